@@ -1,0 +1,1 @@
+"""Certifiers: margins, norms and losses in, bounds out."""
