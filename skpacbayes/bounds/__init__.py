@@ -1,0 +1,40 @@
+"""Risk bounds as plain functions: numbers in, numbers out.
+
+Arguments broadcast against each other, and scalars give a scalar. Every bound is rounded
+up and is at most 1. Bad input, NaN included, raises ``ValueError``.
+"""
+
+from ._binomial import binomial_tail_bound, pick_to_learn_bound
+from ._convex import convex_bound
+from ._fixed import chernoff_bound, hoeffding_bound
+from ._kl import binary_kl, kl_inverse
+from ._pac_bayes import (
+    alquier_bound,
+    catoni_bound,
+    catoni_lambda_bound,
+    kl_bound,
+    lambda_bound,
+    mcallester_bound,
+    quadratic_bound,
+)
+from ._planning import rows_needed
+from ._xi import log_xi
+
+__all__ = [
+    "alquier_bound",
+    "binary_kl",
+    "binomial_tail_bound",
+    "catoni_bound",
+    "catoni_lambda_bound",
+    "chernoff_bound",
+    "convex_bound",
+    "hoeffding_bound",
+    "kl_bound",
+    "kl_inverse",
+    "lambda_bound",
+    "log_xi",
+    "mcallester_bound",
+    "pick_to_learn_bound",
+    "quadratic_bound",
+    "rows_needed",
+]
