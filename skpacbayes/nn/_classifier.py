@@ -1,0 +1,375 @@
+"""The scikit-learn estimator for probabilistic networks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from math import ceil, prod
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._base import CertifiedClassifier
+from .._certifiers._risks import Bounds, Task, unit_shares
+from .._sample import Rows, Sample, draw_seed, stream
+from ._certify import certify_network, mistakes
+from ._dense import dense_network
+from ._descent import Schedule
+from ._distributions import WeightDistributions
+from ._gaussian import parameter_name
+from ._layers import gaussian_layers
+from ._posterior import train_posterior
+from ._prior import train_prior
+from ._rules import RULES, read_device
+from ._scoring import fixed_scores, gibbs_scores, load_weights, to_arrays
+
+# prior_std="auto" in units of 1/√fan-in, the size of freshly initialised weights.
+_AUTO_STD = {"random": 1.0, "learned": 0.1}
+
+
+class PACBayesNetClassifier(CertifiedClassifier):
+    """A neural network with Gaussian weights, trained by minimising a PAC-Bayes bound.
+
+    ``predict`` uses one fixed draw of the weights, and ``certificate_.risk_bound`` is about
+    that network. ``certificate_.gibbs_bound`` is about `predict_gibbs`, which draws fresh
+    weights for every row.
+
+    Parameters
+    ----------
+    module : torch.nn.Module, optional
+        Your network, from a float32 batch of rows to one logit per class. It is copied. Its
+        weights are where the prior starts, so they must not have been fitted on the bound rows.
+        Linear and convolutional layers get Gaussian weights; all else is frozen after the prior.
+        The default is a dense ReLU network.
+    hidden_layer_sizes : sequence of int, default=(600, 600)
+        Widths of the default network.
+    dropout : float, default=0.1
+        Dropout rate of the default network while the prior is learnt.
+    objective : {"quad", "lambda", "classic", "bbb"}, default="quad"
+        What the posterior minimises, with q the bounded cross-entropy: `quadratic_bound`,
+        `lambda_bound` (λ is trained too), `mcallester_bound`, or q + `kl_weight` · KL/n.
+    prior : {"learned", "random"}, default="learned"
+        Whether the prior's mean is trained on the prior rows, or is the initial network.
+    prior_fraction : float, default=0.5
+        Share of the rows that learn the prior. A random prior takes none.
+    prior_std : float or "auto", default="auto"
+        Standard deviation of each weight under the prior. "auto" is 1/√fan-in for a random
+        prior and a tenth of that for a learnt one.
+    prior_epochs : int, default=50
+        Passes over the prior rows.
+    prior_learning_rate : float, default=0.002
+        Peak step size of AdamW for the prior.
+    augment : callable, optional
+        Maps a batch tensor of prior rows to a randomly changed one. Bound rows never reach it.
+        Draw from torch's global generator, which `random_state` seeds.
+    epochs : int, default=10
+        Passes over the bound rows that train the posterior. A random prior needs more.
+    learning_rate : float, default=0.01
+        Peak step size of Adam for the posterior, in units of the prior's standard deviation.
+    batch_size : int, default=128
+        Most rows in a training batch.
+    p_min : float, default=1e-5
+        Floor on the true class's probability, which bounds the cross-entropy.
+    kl_weight : float, default=0.1
+        Weight of the KL under ``objective="bbb"``.
+    n_draws : int, default=100_000
+        Draws of the weights, one per row, that estimate the Gibbs error. It is rounded up to
+        whole passes over the bound rows. More draws tighten only ``gibbs_bound``.
+    class_weight : dict or "balanced", optional
+        Weights of the classes in training.
+    risk : {"error", "balanced"}, default="error"
+        What is certified: the error rate, or the mean of the classes' error rates.
+    delta : float, default=0.05
+        Probability that a bound is false, the sampling of weights included.
+    device : str, default="cpu"
+        Where torch trains and predicts, such as "cuda". It may be changed after ``fit``.
+    mixed_precision : bool, default=False
+        Train in bfloat16, which is faster on hardware that has it. Certifying never does.
+    verbose : bool, default=False
+        Show progress bars.
+    random_state : int, RandomState or None, default=None
+        Seeds the split, the default network, training and the draws.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The bounds and the terms behind them.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of the network's outputs.
+    prior_mask_ : ndarray of shape (n_samples,)
+        The prior rows.
+    weights_, prior_weights_ : dict of ndarray
+        The ``state_dict`` of the network that ``predict`` uses, and of the prior's mean.
+    prior_std_ : dict of float
+        The prior's standard deviation for each Gaussian parameter.
+    posterior_mean_, posterior_std_ : dict of ndarray
+        The posterior of each Gaussian parameter.
+    gaussian_layers_ : list of str
+        The layers that have Gaussian weights.
+    prior_loss_curve_, loss_curve_ : list of float
+        Each epoch's mean cross-entropy for the prior, and mean objective for the posterior.
+    n_features_in_ : int
+        The length of the second axis of X.
+    feature_names_in_ : ndarray of str
+        The column names, if X had them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skpacbayes.nn import PACBayesNetClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> net = PACBayesNetClassifier(hidden_layer_sizes=(100,), random_state=0).fit(X / 16, y)
+    >>> net.certificate_.risk_bound < 0.15
+    True
+    """
+
+    _rules: ClassVar = RULES
+    _method = "single_draw_kl"
+
+    def __init__(
+        self,
+        module: torch.nn.Module | None = None,
+        *,
+        hidden_layer_sizes: Sequence[int] = (600, 600),
+        dropout: float = 0.1,
+        objective: str = "quad",
+        prior: str = "learned",
+        prior_fraction: float = 0.5,
+        prior_std: float | str = "auto",
+        prior_epochs: int = 50,
+        prior_learning_rate: float = 0.002,
+        augment: Callable[[torch.Tensor], torch.Tensor] | None = None,
+        epochs: int = 10,
+        learning_rate: float = 0.01,
+        batch_size: int = 128,
+        p_min: float = 1e-5,
+        kl_weight: float = 0.1,
+        n_draws: int = 100_000,
+        class_weight: Any = None,
+        risk: str = "error",
+        delta: float = 0.05,
+        device: str = "cpu",
+        mixed_precision: bool = False,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.module = module
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.dropout = dropout
+        self.objective = objective
+        self.prior = prior
+        self.prior_fraction = prior_fraction
+        self.prior_std = prior_std
+        self.prior_epochs = prior_epochs
+        self.prior_learning_rate = prior_learning_rate
+        self.augment = augment
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.p_min = p_min
+        self.kl_weight = kl_weight
+        self.n_draws = n_draws
+        self.class_weight = class_weight
+        self.risk = risk
+        self.delta = delta
+        self.device = device
+        self.mixed_precision = mixed_precision
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def decision_function(self, X: Any) -> NDArray:
+        """Score rows with the one drawn network.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Rows of the shape that ``fit`` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
+            The logits; for two classes, the second minus the first.
+        """
+        X = self._read_query(X)
+        scores = fixed_scores(self._network(self.weights_), X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_gibbs(self, X: Any, random_state: Any = None) -> NDArray:
+        """Classify each row with fresh weights. This is what ``gibbs_bound`` is about.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Rows of the shape that ``fit`` saw.
+        random_state : int, RandomState or None, default=None
+            Seeds the draws.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels.
+        """
+        X = self._read_query(X)
+        batches = self._gibbs_scores(X, stream(draw_seed(random_state), "predict_gibbs"))
+        return self._labels(np.concatenate([scores for _, scores in batches]))
+
+    def to_module(self, weights: str = "draw") -> torch.nn.Module:
+        """Export an ordinary torch module, in evaluation mode on `device`.
+
+        Parameters
+        ----------
+        weights : {"draw", "prior"}, default="draw"
+            The certified network that ``predict`` uses, or the prior's mean.
+
+        Returns
+        -------
+        torch.nn.Module
+            A new copy: float64 for the default network, float32 for your own.
+        """
+        check_is_fitted(self)
+        if weights not in ("draw", "prior"):
+            raise ValueError(f"weights must be 'draw' or 'prior'; got {weights!r}.")
+        return self._network(self.weights_ if weights == "draw" else self.prior_weights_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _check(self, *, grouped: bool) -> None:
+        super()._check(grouped=grouped)
+        read_device(self.device)
+        if self.prior == "random" and self.augment is not None:
+            raise ValueError('augment acts on the prior rows only, so it needs prior="learned".')
+
+    def _prior_share(self, *, needed: bool) -> float:
+        return self.prior_fraction if needed or self.prior == "learned" else 0.0
+
+    def _assumptions(self) -> tuple[str, ...]:
+        return (*super()._assumptions(), *(() if self.module is None else ("blind_module",)))
+
+    def _read(self, X: Any, *, reset: bool) -> NDArray:
+        X = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], allow_nd=True)
+        if reset:
+            self._row_shape_ = X.shape[1:]
+        elif X.shape[1:] != self._row_shape_:
+            raise ValueError(f"X has rows of shape {X.shape[1:]}, but fit saw {self._row_shape_}.")
+        return X
+
+    def _train(self, sample: Sample) -> None:
+        def seed(purpose: str) -> int:
+            return int(stream(sample.seed, purpose).integers(2**62))
+
+        self._row_shape_, n_classes = sample.rows.X.shape[1:], len(sample.classes)
+        self._template_, self._widths_ = deepcopy(self.module), []
+        if self.module is None:
+            self._widths_ = [prod(self._row_shape_), *map(int, self.hidden_layer_sizes), n_classes]
+            module: torch.nn.Module = dense_network(self._widths_, self.dropout, seed("initial"))
+        else:
+            module = deepcopy(self.module)
+        self.gaussian_layers_ = gaussian_layers(module, self._row_shape_, n_classes)
+        module.to(read_device(self.device), torch.float32)
+        self._learn_prior(module, sample.prior, seed("prior"))
+        self._learn_posterior(module, sample.bound, seed("posterior"))
+        # The draws take streams of their own, which training has never touched.
+        drawn = self._distributions().draw(stream(sample.seed, "single_draw"))
+        self.weights_ = {key: drawn.get(key, w) for key, w in self.prior_weights_.items()}
+        self._sampling_seed_ = seed("sampling")
+        self._n_passes_ = ceil(self.n_draws / len(sample.bound))
+
+    def _learn_prior(self, module: torch.nn.Module, rows: Rows, seed: int) -> None:
+        epochs = self.prior_epochs if self.prior == "learned" else 0
+        schedule = self._schedule(epochs, self.prior_learning_rate)
+        self.prior_loss_curve_ = train_prior(
+            module, *self._tensors(rows), schedule, augment=self.augment, seed=seed
+        )
+        self.prior_weights_ = to_arrays(module.state_dict())
+        self.prior_std_: dict[str, float] = {}
+        for name in self.gaussian_layers_:
+            layer = module.get_submodule(name)
+            auto = _AUTO_STD[self.prior] / layer.get_parameter("weight")[0].numel() ** 0.5
+            std = auto if self.prior_std == "auto" else float(self.prior_std)
+            self.prior_std_ |= {
+                parameter_name(name, own): std for own, _ in layer.named_parameters()
+            }
+
+    def _learn_posterior(self, prior: torch.nn.Module, rows: Rows, seed: int) -> None:
+        mean, std, self.loss_curve_ = train_posterior(
+            prior,
+            self.gaussian_layers_,
+            self.prior_std_,
+            *self._tensors(rows),
+            self._schedule(self.epochs, self.learning_rate),
+            objective=self.objective,
+            n=unit_shares(len(rows), rows.groups)[1],
+            delta=self.delta,
+            p_min=self.p_min,
+            kl_weight=self.kl_weight,
+            seed=seed,
+        )
+        self.posterior_mean_, self.posterior_std_ = to_arrays(mean), to_arrays(std)
+
+    def _bounds(self, sample: Sample, task: Task) -> Bounds:
+        X, y, n_passes = sample.bound.X, sample.bound.y, self._n_passes_
+        wrong = mistakes(fixed_scores(self._network(self.weights_), X), y)
+        errors = np.zeros(len(y))
+        generator = np.random.default_rng(self._sampling_seed_)
+        for rows, scores in self._gibbs_scores(X, generator, n_passes, bool(self.verbose)):
+            np.add.at(errors, rows, mistakes(scores, y[rows]))
+        distributions = self._distributions()
+        log_ratio = distributions.log_density_ratio(self.weights_)
+        return certify_network(
+            task, wrong, log_ratio, errors / n_passes, n_passes, distributions.kl()
+        )
+
+    def _model_state(self, sample: Sample) -> list[Any]:
+        tables: list[dict[str, Any]] = [self.weights_, self.prior_weights_, self.prior_std_]
+        tables += [self.posterior_mean_, self.posterior_std_]
+        return [table[key] for table in tables for key in sorted(table)]
+
+    def _schedule(self, epochs: int, learning_rate: float) -> Schedule:
+        return Schedule(
+            int(epochs),
+            float(learning_rate),
+            int(self.batch_size),
+            read_device(self.device),
+            bool(self.mixed_precision),
+            bool(self.verbose),
+        )
+
+    def _tensors(self, rows: Rows) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        weight = rows.training_weight(self.class_weight, self.classes_)
+        weight = weight / weight.mean() if weight.any() else weight
+        return (
+            torch.from_numpy(np.array(rows.X, dtype=np.float32, order="C")),
+            torch.tensor(rows.y, dtype=torch.int64),
+            torch.tensor(weight, dtype=torch.float32),
+        )
+
+    def _network(self, weights: dict[str, NDArray]) -> torch.nn.Module:
+        device = read_device(self.device)
+        if self._template_ is not None:
+            return load_weights(deepcopy(self._template_).to(device, torch.float32), weights)
+        dtype = torch.float32 if device.type == "mps" else torch.float64  # it has no float64
+        return load_weights(dense_network(self._widths_, 0.0, None).to(device, dtype), weights)
+
+    def _distributions(self) -> WeightDistributions:
+        return WeightDistributions(
+            self.prior_weights_, self.prior_std_, self.posterior_mean_, self.posterior_std_
+        )
+
+    def _gibbs_scores(
+        self, X: NDArray, generator: np.random.Generator, n_passes: int = 1, verbose: bool = False
+    ) -> Iterator[tuple[NDArray, NDArray]]:
+        return gibbs_scores(
+            self._network(self.prior_weights_),
+            self.gaussian_layers_,
+            self.posterior_mean_,
+            self.posterior_std_,
+            X,
+            generator,
+            n_passes=n_passes,
+            verbose=verbose,
+        )

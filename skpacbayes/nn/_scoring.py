@@ -1,0 +1,79 @@
+"""Carry arrays into and out of torch, and score rows with fixed or random weights."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+from tqdm.auto import tqdm
+
+from ._distributions import Arrays
+from ._gaussian import GaussianNetwork
+
+_BATCH = 256
+_DRAWN_AT_ONCE = 2**23
+
+
+def to_arrays(tensors: Mapping[str, torch.Tensor]) -> dict[str, NDArray]:
+    """Copy tensors into plain arrays."""
+    return {key: value.detach().cpu().numpy().copy() for key, value in tensors.items()}
+
+
+def to_tensor(array: NDArray, like: torch.Tensor) -> torch.Tensor:
+    """Copy an array, which may be read-only or reversed, to the type and device of `like`."""
+    return torch.from_numpy(np.array(array, order="C")).to(like.device, like.dtype)
+
+
+def load_weights(module: nn.Module, weights: Arrays) -> nn.Module:
+    """Write the weights into the module, and put it in evaluation mode."""
+    module.load_state_dict({key: torch.from_numpy(np.array(w)) for key, w in weights.items()})
+    return module.eval()
+
+
+@torch.no_grad()
+def fixed_scores(module: nn.Module, X: NDArray) -> NDArray:
+    """Score the rows with the module's own weights."""
+    like = next(module.parameters())
+    batches = (to_tensor(X[start : start + _BATCH], like) for start in range(0, len(X), _BATCH))
+    return np.concatenate([module(batch).cpu().numpy() for batch in batches], dtype=np.float64)
+
+
+@torch.no_grad()
+def gibbs_scores(
+    module: nn.Module,
+    layers: list[str],
+    mean: Arrays,
+    std: Arrays,
+    X: NDArray,
+    generator: np.random.Generator,
+    *,
+    n_passes: int = 1,
+    verbose: bool = False,
+) -> Iterator[tuple[NDArray, NDArray]]:
+    """Yield row positions and their scores, with fresh weights for every row in every pass.
+
+    `module` holds the prior's values, and is used up.
+    """
+    like = next(module.parameters())
+    largest_draw = 1
+
+    # NumPy's draws are the same on every device, so a certificate can be verified on another.
+    def noise(shape: tuple[int, ...]) -> torch.Tensor:
+        nonlocal largest_draw
+        values = generator.standard_normal(shape, dtype=np.float32)
+        largest_draw = max(largest_draw, values[0].size)
+        return torch.from_numpy(values).to(like.device, like.dtype)
+
+    network = GaussianNetwork(module, layers, noise, per_row=True)
+    means = {key: to_tensor(value, like) for key, value in mean.items()}
+    stds = {key: to_tensor(value, like) for key, value in std.items()}
+    # The first row goes alone, to show how much memory one row's weights take.
+    done, total, batch = 0, n_passes * len(X), 1
+    with tqdm(total=total, desc="certificate", unit="draw", disable=not verbose) as progress:
+        while done < total:
+            rows = np.arange(done, min(done + batch, total)) % len(X)
+            yield rows, network(to_tensor(X[rows], like), means, stds).cpu().numpy()
+            progress.update(len(rows))
+            done += len(rows)
+            batch = min(_BATCH, max(1, _DRAWN_AT_ONCE // largest_draw))
