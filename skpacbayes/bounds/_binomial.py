@@ -6,10 +6,13 @@ from scipy.special import betainc, betaincc, gammaln, xlogy
 
 from ._arguments import FloatOrArray, Floats, as_count, as_delta
 from ._kl import relative_entropy
-from ._rounding import as_risk, first_float
+from ._rounding import EPS, as_risk, first_float
 
-# A comparison of log-probabilities must hold by this much, to cover the special functions' error.
-_MARGIN = 1e-9
+
+def _margin(n: Floats) -> Floats:
+    """Return the relative error that a comparison of binomial probabilities must allow for."""
+    # For small k, SciPy raises a rounded 1 − p to the power n, so its error grows like n.
+    return 1e-10 + 8 * EPS * n
 
 
 def _checked(k: ArrayLike, n: ArrayLike, delta: ArrayLike) -> tuple[Floats, Floats, Floats]:
@@ -22,7 +25,7 @@ def _checked(k: ArrayLike, n: ArrayLike, delta: ArrayLike) -> tuple[Floats, Floa
 def tail_is_below(k: Floats, n: Floats, p: Floats, delta: Floats) -> NDArray[np.bool_]:
     """Tell whether P(Bin(n, p) ≤ k) is surely below `delta`, for real k < n."""
     # The floor keeps a tail that has underflowed from passing for a small one.
-    return np.maximum(betaincc(k + 1, n - k, p), 1e-305) < delta * (1 - _MARGIN)
+    return np.maximum(betaincc(k + 1, n - k, p), 1e-305) < delta * (1 - _margin(n))
 
 
 def binomial_tail_bound(k: ArrayLike, n: ArrayLike, delta: ArrayLike) -> FloatOrArray:
@@ -96,6 +99,6 @@ def pick_to_learn_bound(k: ArrayLike, n: ArrayLike, delta: ArrayLike) -> FloatOr
     def is_above_root(risk: Floats) -> NDArray[np.bool_]:
         log_tail = np.log(betainc(fewer + 1, n - fewer, risk))
         log_mass = log_peak - n * relative_entropy(share, risk)
-        return np.log(delta) + log_tail > np.log(n * risk) + log_mass + _MARGIN
+        return np.log(delta) + log_tail > np.log(n * risk) + log_mass + _margin(n)
 
     return as_risk(np.where(k == n, 1.0, first_float(is_above_root, share)))

@@ -82,14 +82,15 @@ def convex_bound(
     else:
         edge = 0.0
         log_moment = in_interval("log_moment", log_moment, -np.inf, np.inf, "(]")
+        # Jensen's inequality gives n Δ(r, r) ≤ ln I for every r.
+        r = np.linspace(_EDGE, 1 - _EDGE, 33)
+        if (log_moment / n < _evaluate(divergence, r, r).max() - 1e-12).any():
+            raise ValueError("log_moment is too small: for some r it is below n·divergence(r, r).")
     q, budget = np.broadcast_arrays(q, (cost + log_moment + _MARGIN) / n)
 
-    # Jensen's inequality gives n Δ(r, r) ≤ ln I, so p = q is within the budget, and by convexity
-    # Δ crosses the budget at most once above it.
+    # By Jensen's inequality p = q is within the budget, so the convex Δ crosses it once at most
+    # above q.
     start = edge + (1 - 2 * edge) * q
-    inside = (start > 0) & (start < 1)
-    if (_evaluate(divergence, q[inside], start[inside]) > budget[inside]).any():
-        raise ValueError("log_moment is too small for this divergence: it is below n·Δ(q, q).")
     below_one = np.nextafter(1.0, 0.0)
     root = first_float(lambda s: _evaluate(divergence, q, np.minimum(s, below_one)) > budget, start)
     return as_risk((root - edge) / (1 - 2 * edge))

@@ -58,7 +58,7 @@ def kl_inverse(q: ArrayLike, budget: ArrayLike) -> FloatOrArray:
     -------
     float or ndarray
         A value that is never below the true root, and above it by a relative 1e-13 at most
-        (for roots above 1e-280).
+        (for roots above 1e-250).
 
     Examples
     --------
