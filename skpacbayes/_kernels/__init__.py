@@ -1,0 +1,1 @@
+"""Kernels: blocks of kernel values, and weight vectors in the feature space."""

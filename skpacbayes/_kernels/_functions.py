@@ -1,0 +1,200 @@
+"""The kernel functions, evaluated in blocks against a fixed set of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from scipy import sparse
+from sklearn.metrics.pairwise import manhattan_distances
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
+
+from ._threads import for_blocks
+
+NAMES = ("rbf", "linear", "poly", "laplacian", "precomputed")
+WITH_WIDTH = ("rbf", "poly", "laplacian")
+_TILE_ROWS, _TILE_COLUMNS = 256, 512  # a tile stays in the second-level cache
+_SINGLE_FLOOR = -30.0  # exp of this is far below float32's precision, yet its square is no denormal
+# Beyond these squared norms, |x|² - 2x·z + |z|² cancels too much for a near pair.
+_FAR = {np.dtype(np.float32): 1e2, np.dtype(np.float64): 1e3}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel, and the constant `bias` = b² that gives it an intercept."""
+
+    function: str | Callable[..., Any]
+    sigma: float
+    degree: int
+    coef0: float
+    bias: float
+
+    def against(self, Z: Any, index: NDArray, dtype: DTypeLike = np.float64) -> "Basis":
+        """Prepare the rows `Z`, which stand at `index` in the training data."""
+        return (_GaussianBasis if self.function == "rbf" else Basis)(self, Z, index, dtype)
+
+    def diagonal(self, X: Any, index: NDArray | None) -> NDArray:
+        """Compute ‖φ(x)‖², with the bias. Only a precomputed kernel needs the `index`."""
+        n = X.shape[0]
+        if self.function in ("rbf", "laplacian") or not n:
+            values = np.ones(n)
+        elif self.function in ("linear", "poly"):
+            values = self.from_products(row_norms(X, squared=True))
+        elif self.function == "precomputed":
+            if index is None:
+                raise ValueError("A precomputed kernel lacks k(x, x) of new rows; use a callable.")
+            values = X[np.arange(n), index]
+        else:
+            parts = (X[start : start + 64] for start in range(0, n, 64))
+            values = np.concatenate([self.call(part, part).diagonal() for part in parts])
+        return _finite(values) + self.bias
+
+    def from_products(self, products: NDArray) -> NDArray:
+        """Turn dot products into values of the linear or polynomial kernel."""
+        if self.function == "linear":
+            return products
+        base = products / (2 * self.sigma**2) + self.coef0
+        values = base.copy()
+        with np.errstate(over="ignore"):  # reported by the check for finite values
+            for _ in range(self.degree - 1):
+                values *= base
+        return values
+
+    def call(self, X: Any, Z: Any) -> NDArray:
+        """Run the user's kernel."""
+        assert callable(self.function)
+        values = self.function(X, Z)
+        values = np.asarray(values.toarray() if sparse.issparse(values) else values, np.float64)
+        if values.shape != (X.shape[0], Z.shape[0]):
+            raise ValueError(
+                "A callable kernel must map matrices of n and m rows to shape (n, m); "
+                f"got {values.shape} for {X.shape[0]} and {Z.shape[0]} rows."
+            )
+        return values
+
+
+class Basis:
+    """Kernel values, without the bias, between any rows and the rows `Z`."""
+
+    def __init__(self, kernel: Kernel, Z: Any, index: NDArray, dtype: DTypeLike) -> None:
+        self.kernel, self.Z, self.index, self.dtype = kernel, Z, index, np.dtype(dtype)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def matrix(self, X: Any, out: NDArray | None = None) -> NDArray:
+        """Compute the whole block, one row for each row of `X`."""
+        values = np.empty((X.shape[0], len(self)), self.dtype) if out is None else out
+
+        def fill(rows: slice) -> None:
+            self._tile(self._prepare(X[rows]), slice(None), values[rows])
+
+        for_blocks(fill, len(values), _TILE_ROWS // 4, work=self._work(X))
+        return values
+
+    def apply(self, X: Any, coef: NDArray, dtype: DTypeLike = np.float64) -> NDArray:
+        """Multiply the block by `coef` without holding more than a tile of it."""
+        coef = np.ascontiguousarray(coef, self.dtype)
+        out = np.zeros((X.shape[0], coef.shape[1]), dtype)
+
+        def fill(rows: slice) -> None:
+            prepared, height = self._prepare(X[rows]), rows.stop - rows.start
+            buffer = np.empty(height * min(_TILE_COLUMNS, len(self)), self.dtype)
+            for start in range(0, len(self), _TILE_COLUMNS):
+                columns = slice(start, min(start + _TILE_COLUMNS, len(self)))
+                tile = buffer[: height * (columns.stop - start)].reshape(height, -1)
+                self._tile(prepared, columns, tile)
+                out[rows] += tile @ coef[columns]
+
+        if len(self):
+            for_blocks(fill, len(out), _TILE_ROWS, work=self._work(X))
+        return out
+
+    def _work(self, X: Any) -> int:
+        # A user's function need not be safe to call from two threads.
+        return 0 if callable(self.kernel.function) else X.shape[0] * len(self)
+
+    def _prepare(self, X: Any) -> Any:
+        if self.kernel.function == "precomputed" or sparse.issparse(X) == sparse.issparse(self.Z):
+            return X
+        return X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
+
+    def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
+        kernel = self.kernel
+        if kernel.function == "precomputed":
+            values = prepared[:, self.index[columns]]
+        elif kernel.function == "laplacian":
+            exponent = manhattan_distances(prepared, self.Z[columns]) / -kernel.sigma
+            values = np.exp(self._floored(exponent))
+        elif callable(kernel.function):
+            values = kernel.call(prepared, self.Z[columns])
+        else:
+            products = safe_sparse_dot(prepared, self.Z[columns].T, dense_output=True)
+            values = kernel.from_products(products)
+        with np.errstate(over="ignore"):
+            out[...] = values
+        _finite(out)
+
+    def _floored(self, exponent: NDArray) -> NDArray:
+        if self.dtype == np.float32:
+            np.maximum(exponent, _SINGLE_FLOOR, out=exponent)
+        return exponent
+
+
+class _GaussianBasis(Basis):
+    """The RBF kernel as one matrix product and one exponential."""
+
+    def __init__(self, kernel: Kernel, Z: Any, index: NDArray, dtype: DTypeLike) -> None:
+        super().__init__(kernel, Z, index, dtype)
+        # Centring keeps the digits of data far from the origin, such as timestamps.
+        self.centre = None if sparse.issparse(Z) or not len(index) else Z.mean(axis=0)
+        self.scaled, self.norms = self._scale(Z, norm_column=-1)
+
+    def _scale(self, X: Any, norm_column: int) -> tuple[Any, NDArray]:
+        """Append 1 and -|x|²/2 to dense rows, so that one product gives the exponent."""
+        scaled = (X if self.centre is None else X - self.centre) / self.kernel.sigma
+        norms = _finite(row_norms(scaled, squared=True))
+        if self.centre is None:
+            return scaled, norms
+        wide = np.ones((len(X), X.shape[1] + 2), self.dtype)
+        with np.errstate(over="ignore"):  # such rows are far, and are computed again
+            wide[:, :-2], wide[:, norm_column] = scaled, -norms / 2
+        return wide, norms
+
+    def _prepare(self, X: Any) -> Any:
+        X = super()._prepare(X)
+        return X, *self._scale(X, norm_column=-2)
+
+    def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
+        X, scaled, norms = prepared
+        own = self.norms[columns]
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.centre is None:
+                products = safe_sparse_dot(scaled, self.scaled[columns].T, dense_output=True)
+                out[...] = products - (norms[:, None] + own) / 2
+            else:
+                np.matmul(scaled, self.scaled[columns].T, out=out)
+        reach, own_reach = norms.max(), own.max()
+        if min(reach, own_reach) > _FAR[self.dtype]:
+            self._mend_far_pairs(X, norms, columns, out)
+        if (reach**0.5 + own_reach**0.5) ** 2 > -2 * _SINGLE_FLOOR:
+            self._floored(out)
+        np.exp(out, out=out)
+
+    def _mend_far_pairs(self, X: Any, norms: NDArray, columns: slice, out: NDArray) -> None:
+        """Subtract rows directly where both lie far from the centre and may be near each other."""
+        own, Z = self.norms[columns], self.Z[columns]
+        i, j = (np.flatnonzero(values > _FAR[self.dtype]) for values in (norms, own))
+        doubt = 100 * np.finfo(self.dtype).eps * (norms[i, None] + own[j])
+        near_i, near_j = np.nonzero(~(out[np.ix_(i, j)] < -60 - doubt))
+        for start in range(0, len(near_i), 4096):
+            a, b = i[near_i[start : start + 4096]], j[near_j[start : start + 4096]]
+            distances = row_norms((X[a] - Z[b]) / self.kernel.sigma, squared=True)
+            out[a, b] = np.maximum(-distances / 2, -1e30)
+
+
+def _finite(values: NDArray) -> NDArray:
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel gave NaN or infinity. Check its settings and the scale of X.")
+    return values

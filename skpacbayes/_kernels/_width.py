@@ -1,0 +1,32 @@
+"""The width behind ``sigma="scale"``."""
+
+from math import isfinite, log, log2, sqrt
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
+
+
+def data_width(X: Any, function: Any) -> float:
+    """Measure the spread of the rows in the norm that the kernel uses."""
+    if X.shape[0] < 2:
+        return 1.0
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Shifting by a row makes a constant column's variance exactly zero.
+        variance = mean_variance_axis(X, axis=0)[1] if sparse.issparse(X) else (X - X[0]).var(0)
+    width = float(np.sqrt(variance).sum() if function == "laplacian" else sqrt(variance.sum()))
+    if not isfinite(width):
+        raise ValueError("X has values too large for a kernel width; rescale it.")
+    return width or 1.0
+
+
+def ladder_width(X: Any, function: Any) -> tuple[float, float]:
+    """Round the spread of bound rows to a fixed ladder, and give the rung's cost in nats.
+
+    Rung k is 2^(k/2) times the spread of standardised data. Its weight is 1/2 for k = 0 and
+    1/(4|k|(|k| + 1)) otherwise, which sums to 1 over the integers.
+    """
+    standard = X.shape[1] if function == "laplacian" else sqrt(X.shape[1])
+    k = round(2 * log2(data_width(X, function) / standard))
+    return standard * 2 ** (k / 2), log(4 * abs(k) * (abs(k) + 1) if k else 2)
