@@ -1,0 +1,1 @@
+"""Solvers: rows and targets in, a result record out."""

@@ -1,0 +1,100 @@
+"""The dual solver for explicit features: the linear kernel, and kernels cut to low rank."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.extmath import row_norms
+
+from .._kernels._functions import Kernel
+from .._kernels._landmarks import Landmarks
+from .._kernels._weights import Weights
+from . import _steps
+from ._problem import Effort, Hinge, Problem, Solution
+
+
+class FeatureProblem(Problem):
+    """Solve by coordinate descent on the weight vector itself. No Gram matrix is formed."""
+
+    def __init__(
+        self, kernel: Kernel, X: Any, index: NDArray, effort: Effort, landmarks: Landmarks | None
+    ) -> None:
+        super().__init__(kernel, X, index, effort)
+        self.landmarks = landmarks
+        self.features = Z = X if landmarks is None else landmarks.features(X)
+        self.curvature = row_norms(Z, squared=True).astype(np.float64) + kernel.bias
+        if sparse.issparse(Z):
+            self.layout = Z.data, Z.indices, Z.indptr
+        else:
+            starts = np.arange(len(Z) + 1) * Z.shape[1]
+            self.layout = Z.reshape(-1), np.empty(0, np.int64), starts
+
+    def apply(self, beta: NDArray) -> NDArray:
+        """Compute the scores Kβ."""
+        return np.array([self._scores(w) for w in self._primal(beta)])
+
+    def weights(self, beta: NDArray) -> Weights:
+        """Write a solution as exact vectors in the feature space."""
+        if self.landmarks is None:
+            return super().weights(beta)
+        primal = self._primal(beta)
+        return self.landmarks.weights(primal[:, :-1].T, primal[:, -1])
+
+    def solve(self, hinge: Hinge, start: Solution | None = None) -> Solution:
+        """Minimise, from an earlier solution on the same rows if there is one."""
+        beta, scores = self._warm(hinge, start)
+        state = [np.ascontiguousarray(part) for part in (*hinge.box(), beta, scores)]
+        runs = [self._descend(*vector) for vector in zip(*state, self._primal(beta), strict=True)]
+        return Solution(state[3], state[4], max(r[0] for r in runs), all(r[1] for r in runs))
+
+    def _descend(
+        self,
+        target: NDArray,
+        lower: NDArray,
+        upper: NDArray,
+        beta: NDArray,
+        scores: NDArray,
+        w: NDArray,
+    ) -> tuple[float, bool]:
+        n, tol, spent = len(beta), self.effort.tol, 0
+        budget = self.effort.max_iter * n
+        while True:
+            gap, primal = _steps.duality_gap(target, lower, upper, beta, scores)
+            if gap <= tol * primal or spent >= budget:
+                return spent / n, gap <= tol * primal
+            pull = target - scores
+            urge = np.maximum(
+                np.where(beta < upper, pull, -np.inf), np.where(beta > lower, -pull, -np.inf)
+            )
+            active = np.flatnonzero(urge >= -urge.max())
+            steps = _steps.sweep_features(
+                *self.layout,
+                self.kernel.bias,
+                self.curvature,
+                target,
+                lower,
+                upper,
+                beta,
+                w,
+                active,
+                max(tol * primal / 2, gap / 30),
+                min(budget - spent, max(3 * n, 100_000)),
+                spent,
+            )
+            spent += max(steps, n // 2, 1)
+            scores[:] = self._scores(w)
+
+    def _primal(self, beta: NDArray) -> NDArray:
+        """Compute Σ βx in float64, with the intercept last."""
+        Z = self.features
+        w = np.zeros((len(beta), Z.shape[1] + 1))
+        used = np.flatnonzero(beta.any(axis=0))
+        for start in range(0, len(used), 20_000):
+            rows = used[start : start + 20_000]
+            w[:, :-1] += beta[:, rows] @ Z[rows]
+        w[:, -1] = self.kernel.bias * beta.sum(axis=1)
+        return w
+
+    def _scores(self, w: NDArray) -> NDArray:
+        return self.features @ w[:-1].astype(self.features.dtype) + w[-1]

@@ -1,0 +1,125 @@
+"""The one quadratic programme behind every SVM here, and what its solvers share.
+
+With labels y = ±1, costs c and fixed scores s (zero, or those of the prior), the primal is
+
+    minimise  ½‖v‖² + Σ c max(0, 1 − y (s + v·φ(x)))
+
+and the dual, in β = yα with v = Σ β φ(x), has only a box:
+
+    minimise  ½ βᵀKβ − (y − s)ᵀβ   with β between 0 and y c.
+
+Arrays have one row per weight vector (a class against the rest, or a fold) and one column per
+training row.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq
+
+from .._kernels._functions import Kernel
+from .._kernels._weights import Weights
+
+
+@dataclass(frozen=True, eq=False)
+class Hinge:
+    """The data term of the programme."""
+
+    y: NDArray
+    cost: NDArray
+    fixed: NDArray | float = 0.0
+
+    def box(self) -> tuple[NDArray, NDArray, NDArray]:
+        """Give the dual's linear term, and its lower and upper limits."""
+        limit = self.y * self.cost
+        return self.y - self.fixed, np.minimum(limit, 0), np.maximum(limit, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """What a solver returns. The scores are its own, and may be of single precision."""
+
+    beta: NDArray
+    scores: NDArray  # v·φ(x) of the training rows
+    epochs: float = 0.0  # steps per training row, for the slowest vector
+    converged: bool = True
+
+
+@dataclass(frozen=True)
+class Effort:
+    """When a solver stops, and how much memory it may take."""
+
+    tol: float
+    max_iter: int
+    cache_bytes: int
+
+
+class Problem:
+    """A set of training rows, on which many programmes can be solved with shared kernel work."""
+
+    def __init__(self, kernel: Kernel, X: Any, index: NDArray, effort: Effort) -> None:
+        self.kernel, self.X, self.index, self.effort = kernel, X, index, effort
+
+    @cached_property
+    def diagonal(self) -> NDArray:
+        """‖φ(x)‖² of the rows."""
+        return self.kernel.diagonal(self.X, self.index)
+
+    def solve(self, hinge: Hinge, start: Solution | None = None) -> Solution:
+        """Minimise, from an earlier solution on the same rows if there is one."""
+        raise NotImplementedError
+
+    def solve_with_free_scale(
+        self, hinge: Hinge, prior_scores: NDArray, start: Solution | None, eta: float
+    ) -> tuple[float, Solution]:
+        """Solve the η-prior SVM, whose fixed scores are η times the prior's, with η a variable.
+
+        The optimum for a given η is convex in η, with slope −Σ β·prior_scores. That slope's root is
+        the dual's one equality constraint, so a bracket on η reduces it to the programme with a box.
+        """
+        solved: dict[float, Solution] = {}
+
+        def pull(value: float) -> float:
+            if value not in solved:
+                nearest = solved[min(solved, key=lambda e: abs(e - value))] if solved else start
+                solved[value] = self.solve(replace(hinge, fixed=value * prior_scores), nearest)
+            return float((solved[value].beta * prior_scores).sum())
+
+        step = np.sign(pull(eta)) * max(abs(eta), 1e-3) / 2
+        for _ in range(40):
+            if not pull(eta):
+                break
+            if pull(eta + step) * step < 0:
+                precision = max(self.effort.tol, 1e-12)
+                eta = brentq(pull, eta, eta + step, xtol=precision * abs(step), disp=False)
+                break
+            eta, step = eta + step, 2 * step
+        pull(eta)
+        return float(eta), solved[eta]
+
+    def apply(self, beta: NDArray) -> NDArray:
+        """Compute the scores Kβ."""
+        raise NotImplementedError
+
+    def weights(self, beta: NDArray) -> Weights:
+        """Write a solution as exact vectors in the feature space."""
+        return Weights.over(self.kernel, self.X, self.index, beta.T)
+
+    def _warm(self, hinge: Hinge, start: Solution | None) -> tuple[NDArray, NDArray]:
+        """Move a solution into the new box, then along its ray to the best point."""
+        target, lower, upper = hinge.box()
+        if start is None:
+            return np.zeros(target.shape), np.zeros(target.shape)
+        beta, scores = start.beta, start.scores
+        if ((beta < lower) | (beta > upper)).any():
+            beta = np.clip(beta, lower, upper)
+            scores = self.apply(beta)
+        used = beta != 0
+        room = np.divide(lower + upper, beta, out=np.full(beta.shape, np.inf), where=used).min(1)
+        curvature = (beta * scores).sum(axis=1)
+        best = (beta * target).sum(axis=1) / np.where(curvature > 0, curvature, np.inf)
+        factor = np.clip(best, 0, room)[:, None]
+        return np.clip(factor * beta, lower, upper), factor * scores

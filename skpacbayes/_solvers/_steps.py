@@ -1,0 +1,291 @@
+"""Compiled steps of the dual solvers. Each call does bounded work, so Ctrl-C lands soon."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+WORKING_SET = 256
+CONVERGED, NEEDS_ROWS, PAUSED, STALLED = range(4)
+
+# No "nnan" or "ninf": the compiler must not assume away an overflow.
+_compile = njit(
+    cache=True,
+    nogil=True,
+    error_model="numpy",
+    fastmath={"reassoc", "contract", "arcp", "nsz"},
+)
+
+
+@_compile
+def duality_gap(
+    target: NDArray, lower: NDArray, upper: NDArray, beta: NDArray, scores: NDArray
+) -> tuple[float, float]:
+    """Give the gap and the primal objective.
+
+    A cost that no coefficient comes near does not affect the solution, but would inflate the gap
+    beyond what rounding lets us reach. So costs are capped at twice the largest coefficient.
+    """
+    cap = 0.0
+    for i in range(len(beta)):
+        cap = max(cap, 2 * abs(beta[i]))
+    cap = cap if cap > 0 else 1e300
+    slack = norm = hinge = 0.0
+    for i in range(len(beta)):
+        g = scores[i] - target[i]
+        hinge += max(min(-lower[i], cap) * g, -min(upper[i], cap) * g)
+        slack += beta[i] * g
+        norm += beta[i] * scores[i]
+    return slack + hinge, norm / 2 + hinge
+
+
+@_compile
+def _add_steepest(
+    sign: float,
+    target: NDArray,
+    limit: NDArray,
+    beta: NDArray,
+    scores: NDArray,
+    taken: NDArray,
+    work: NDArray,
+    size: int,
+    count: int,
+) -> int:
+    """Append to `work` the `count` rows that most want to move towards `limit`."""
+    keys = np.full(count + 1, -1e300)  # a heap from 1 on, with the least on top
+    rows = np.full(count + 1, -1)
+    for i in range(len(beta) if count else 0):
+        key = sign * (target[i] - scores[i])
+        if key > keys[1] and beta[i] != limit[i] and not taken[i]:
+            at = 1
+            while 2 * at <= count:
+                child = 2 * at + (2 * at < count and keys[2 * at + 1] < keys[2 * at])
+                if keys[child] >= key:
+                    break
+                keys[at], rows[at] = keys[child], rows[child]
+                at = child
+            keys[at], rows[at] = key, i
+    for i in rows:
+        if i >= 0:
+            work[size], taken[i] = i, True
+            size += 1
+    return size
+
+
+@_compile
+def _clip(value: Any, low: Any, high: Any) -> Any:
+    value = value if value > low else low
+    return value if value < high else high
+
+
+@_compile
+def _ranked(gain: Any, position: int) -> Any:
+    """Pack a position into a gain's low bits: an integer maximum vectorises, an argmax does not."""
+    return np.int32((np.float32(gain).view(np.int32) & -WORKING_SET) | position)
+
+
+@_compile
+def _pair_step(
+    a: float, b: float, c: float, gi: float, gj: float, li: float, ui: float, lj: float, uj: float
+) -> tuple[float, float]:
+    """Minimise ½(a x² + 2b xy + c y²) + gi x + gj y over a box, one coordinate after the other."""
+    y = _clip(-(gj - b * gi / a) / max(c - b * b / a, 1e-15 * c), lj, uj)
+    free = -(gi + b * y) / a
+    x = _clip(free, li, ui)
+    if x != free:
+        y = _clip(-(gj + b * x) / c, lj, uj)
+        x = _clip(-(gi + b * y) / a, li, ui)
+    return x, y
+
+
+@_compile
+def _solve_block(block: NDArray, state: NDArray, size: int) -> int:
+    """Take two-coordinate steps on the working set. Rows of `state` are as unpacked below."""
+    g, down, up, diagonal, inverse, moved = (
+        state[0],
+        state[1],
+        state[2],
+        state[3],
+        state[4],
+        state[5],
+    )
+    real = block.dtype.type
+    half, floor = real(0.5), real(1e-7 if block.itemsize == 4 else 1e-15)
+    first = 0.0
+    for step in range(2 * WORKING_SET):
+        best = np.int32(0)
+        for k in range(size):
+            d = _clip(-g[k] * inverse[k], down[k], up[k])
+            best = max(best, _ranked(-d * (g[k] + half * d * diagonal[k]), k))
+        gain = np.int32(best & -WORKING_SET).view(np.float32)
+        first = max(first, gain)
+        if gain <= 0.003 * first:
+            return step
+        i = best & (WORKING_SET - 1)
+        row, lead, scale = block[i], g[i] * inverse[i], inverse[i]
+        # The partner is the row that gains most once i has adapted to it.
+        best = np.int32(0)
+        for k in range(size):
+            slope = g[k] - row[k] * lead
+            curve = diagonal[k] - row[k] * row[k] * scale
+            curve = curve if curve > floor * diagonal[k] else floor * diagonal[k]
+            d = _clip(-slope / curve, down[k], up[k])
+            best = max(best, _ranked(-d * (slope + half * d * curve) if k != i else real(0), k))
+        j = best & (WORKING_SET - 1)
+        low, high = (down[j], up[j]) if j != i else (real(0), real(0))
+        pair = _pair_step(
+            float(diagonal[i]),
+            float(row[j]),
+            float(diagonal[j]),
+            float(g[i]),
+            float(g[j]),
+            float(down[i]),
+            float(up[i]),
+            float(low),
+            float(high),
+        )
+        x, y, other = real(pair[0]), real(pair[1]), block[j]
+        down[i], up[i], moved[i] = down[i] - x, up[i] - x, moved[i] + x
+        down[j], up[j], moved[j] = down[j] - y, up[j] - y, moved[j] + y
+        for k in range(size):
+            g[k] += x * row[k] + y * other[k]
+    return 2 * WORKING_SET
+
+
+@_compile
+def descend(
+    gram: NDArray,
+    slot: NDArray,
+    bias: float,
+    target: NDArray,
+    lower: NDArray,
+    upper: NDArray,
+    beta: NDArray,
+    scores: NDArray,
+    work: NDArray,
+    size: int,
+    tol: float,
+    rest: float,
+    budget: int,
+) -> tuple[int, int, int]:
+    """Solve working sets until the gap closes, `budget` steps are spent, or a row is missing.
+
+    Row i of the kernel is ``gram[slot[i]]``. ``work[:size]`` is the current working set, if the
+    last call stopped for its rows, and is empty otherwise. `rest` is the part of the primal
+    objective that lies outside these rows. Returns the status, the steps taken and `size`.
+    """
+    n, steps = len(beta), 0
+    block = np.empty((WORKING_SET, WORKING_SET), gram.dtype)
+    state = np.empty((6, WORKING_SET), gram.dtype)
+    taken = np.zeros(n, np.bool_)
+    last = work.copy()
+    while True:
+        if size:
+            for a in range(size):
+                i = work[a]
+                row = gram[slot[i]]
+                for b in range(size):
+                    block[a, b] = row[np.uint32(work[b])] + bias
+                state[0, a] = scores[i] - target[i]
+                state[1, a], state[2, a] = lower[i] - beta[i], upper[i] - beta[i]
+                state[3, a] = max(block[a, a], 1e-25)
+                state[4, a], state[5, a] = 1 / state[3, a], 0
+            done = _solve_block(block, state, size)
+            steps += max(done, size // 8)
+            for a in range(size):
+                i = work[a]
+                last[a], taken[i] = i, False
+                if state[5, a] != 0:
+                    new = _clip(beta[i] + state[5, a], lower[i], upper[i])
+                    new = lower[i] if state[1, a] == 0 else upper[i] if state[2, a] == 0 else new
+                    change, row = new - beta[i], gram[slot[i]]
+                    beta[i] = new
+                    for k in range(n):
+                        scores[k] += change * (row[k] + bias)
+        else:
+            done = 1
+        gap, primal = duality_gap(target, lower, upper, beta, scores)
+        if gap <= tol * (primal + rest):
+            return CONVERGED, steps, 0
+        if not done:
+            return STALLED, steps, 0
+        if steps >= budget:
+            return PAUSED, steps, 0
+        # Keeping the newest free rows stops the sets from undoing each other's work.
+        kept = 0
+        for a in range(size - 1, -1, -1):
+            i = last[a]
+            if kept < WORKING_SET // 2 and lower[i] < beta[i] < upper[i]:
+                work[kept], taken[i] = i, True
+                kept += 1
+        room = (WORKING_SET - kept) // 2
+        size = _add_steepest(1.0, target, upper, beta, scores, taken, work, kept, room)
+        room = WORKING_SET - size if n <= WORKING_SET else room
+        size = _add_steepest(-1.0, target, lower, beta, scores, taken, work, size, room)
+        for a in range(size):
+            if slot[work[a]] < 0:
+                return NEEDS_ROWS, steps, size
+
+
+@_compile
+def sweep_features(
+    data: NDArray,
+    columns: NDArray,
+    starts: NDArray,
+    bias: float,
+    diagonal: NDArray,
+    target: NDArray,
+    lower: NDArray,
+    upper: NDArray,
+    beta: NDArray,
+    w: NDArray,
+    active: NDArray,
+    goal: float,
+    budget: int,
+    seed: int,
+) -> int:
+    """Run coordinate descent on explicit features, keeping w = Σ βx; ``w[-1]`` is the intercept.
+
+    The rows are in CSR form, with no `columns` if they are dense. It stops once the gap within
+    the `active` rows seems to be under `goal`, and returns the number of steps.
+    """
+    size, steps, worst = len(active), 0, 1e300
+    random = np.uint64(seed)
+    while size and steps < budget:
+        for a in range(size - 1, 0, -1):
+            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            b = np.int64((random >> np.uint64(33)) % np.uint64(a + 1))
+            active[a], active[b] = active[b], active[a]
+        steps += size
+        kept, gap, limit, worst = 0, 0.0, worst, 0.0
+        for a in range(size):
+            i = active[a]
+            row, where = data[starts[i] : starts[i + 1]], columns[starts[i] : starts[i + 1]]
+            g = w[-1] - target[i]
+            if len(columns):
+                for k in range(len(row)):
+                    g += row[k] * w[np.uint32(where[k])]
+            else:
+                for k in range(len(row)):
+                    g += row[k] * w[k]
+            new = _clip(beta[i] - g / max(diagonal[i], 1e-300), lower[i], upper[i])
+            change = new - beta[i]
+            if change != 0:
+                gap += max(g * (beta[i] - lower[i]), g * (beta[i] - upper[i]))
+                worst, beta[i] = max(worst, abs(g)), new
+                w[-1] += bias * change
+                if len(columns):
+                    for k in range(len(row)):
+                        w[np.uint32(where[k])] += change * row[k]
+                else:
+                    for k in range(len(row)):
+                        w[k] += change * row[k]
+            # Shrinking: drop a row that presses on its limit harder than any other row pulls.
+            if change != 0 or abs(g) <= limit:
+                active[kept] = i
+                kept += 1
+        size = kept
+        if gap <= goal:
+            break
+    return steps

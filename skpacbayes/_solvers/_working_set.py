@@ -1,0 +1,131 @@
+"""The dual solver for kernels: working sets, over rows that are computed on demand."""
+
+from math import isqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._kernels._functions import Kernel
+from . import _steps
+from ._problem import Effort, Hinge, Problem, Solution
+
+_STEPS_PER_CALL = 20_000
+_FIRST_ACTIVE = 2048
+
+
+class _RowCache:
+    """The Gram matrix of some rows, filled as far as it is asked for. It never evicts."""
+
+    def __init__(self, kernel: Kernel, X: Any, index: NDArray, memory: NDArray) -> None:
+        n = len(index)
+        self.X, self.bias = X, kernel.bias
+        self.basis = kernel.against(X, index, memory.dtype)
+        self.gram = memory[: n * n].reshape(n, n)
+        self.slot = np.full(n, -1)
+        self.filled = 0
+
+    def fetch(self, rows: NDArray) -> None:
+        missing = rows[self.slot[rows] < 0]
+        start, self.filled = self.filled, self.filled + len(missing)
+        self.basis.matrix(self.X[missing], out=self.gram[start : self.filled])
+        self.slot[missing] = np.arange(start, self.filled)
+
+    def apply(self, beta: NDArray) -> NDArray:
+        used = np.flatnonzero(beta.any(axis=0))
+        self.fetch(used)
+        coef = np.zeros((len(beta), self.filled), self.gram.dtype)
+        coef[:, self.slot[used]] = beta[:, used]
+        return coef @ self.gram[: self.filled] + self.bias * beta.sum(axis=1, keepdims=True)
+
+    def descend(
+        self, vector: list[NDArray], tol: float, rest: float, budget: int
+    ) -> tuple[int, bool]:
+        """Improve one vector in place; give the steps taken and whether the gap closed."""
+        work, size, spent = np.zeros(_steps.WORKING_SET, np.int64), 0, 0
+        while True:
+            allowed = min(budget - spent, _STEPS_PER_CALL)
+            status, steps, size = _steps.descend(
+                self.gram, self.slot, self.bias, *vector, work, size, tol, rest, allowed
+            )
+            spent += steps
+            if status == _steps.NEEDS_ROWS:
+                self.fetch(work[:size])
+            elif status != _steps.PAUSED or spent >= budget:
+                return spent, status == _steps.CONVERGED
+
+
+class KernelProblem(Problem):
+    """Solve over the whole Gram matrix if it fits the cache, else over shrinking active sets."""
+
+    def __init__(
+        self, kernel: Kernel, X: Any, index: NDArray, effort: Effort, *, single: bool
+    ) -> None:
+        super().__init__(kernel, X, index, effort)
+        n = len(index)
+        dtype = np.dtype(np.float32 if single else np.float64)
+        self.capacity = min(n, max(isqrt(effort.cache_bytes // dtype.itemsize), _steps.WORKING_SET))
+        self.memory = np.empty(self.capacity**2, dtype)
+        self.whole = _RowCache(kernel, X, index, self.memory) if self.capacity == n else None
+
+    def apply(self, beta: NDArray) -> NDArray:
+        """Compute the scores Kβ."""
+        if self.whole is not None:
+            return self.whole.apply(beta)
+        used = np.flatnonzero(beta.any(axis=0))
+        basis = self.kernel.against(self.X[used], self.index[used], self.memory.dtype)
+        scores = basis.apply(self.X, beta[:, used].T).T
+        return scores + self.kernel.bias * beta.sum(axis=1, keepdims=True)
+
+    def solve(self, hinge: Hinge, start: Solution | None = None) -> Solution:
+        """Minimise, from an earlier solution on the same rows if there is one."""
+        n, tol = len(self.index), self.effort.tol
+        beta, scores = self._warm(hinge, start)
+        state = [np.ascontiguousarray(part) for part in (*hinge.box(), beta, scores)]
+        budget = self.effort.max_iter * n
+        if self.whole is None:
+            steps, converged = self._solve_in_rounds(state, budget)
+        else:
+            vectors = zip(*state, strict=True)
+            runs = [self.whole.descend(list(vector), tol, 0.0, budget) for vector in vectors]
+            steps, converged = max(run[0] for run in runs), all(run[1] for run in runs)
+        return Solution(state[3], state[4], steps / n, converged)
+
+    def _solve_in_rounds(self, state: list[NDArray], budget: int) -> tuple[int, bool]:
+        """Solve on the rows that matter, then bring the other rows' scores up to date."""
+        beta, scores = state[3:]
+        tol, spent = self.effort.tol, 0
+        while True:
+            gaps, primals = np.array([_steps.duality_gap(*v) for v in zip(*state, strict=True)]).T
+            unsolved = np.flatnonzero(gaps > tol * primals)
+            if not len(unsolved) or spent >= budget:
+                return spent, not len(unsolved)
+            active = self._choose_active([part[unsolved] for part in state])
+            cache = _RowCache(self.kernel, self.X[active], self.index[active], self.memory)
+            change, longest = np.zeros(beta.shape), 0
+            for k in unsolved:
+                vector = [part[k, active] for part in state]
+                rest = max((beta[k] @ scores[k] - vector[3] @ vector[4]) / 2, 0.0)
+                # No point in polishing while the rows outside are far from settled.
+                local_tol = max(tol / 2, 0.03 * min(gaps[k] / primals[k], 1.0))
+                longest = max(longest, cache.descend(vector, local_tol, rest, budget - spent)[0])
+                change[k, active] = vector[3] - beta[k, active]
+                beta[k, active] = vector[3]
+            if not change.any():
+                return spent, False
+            spent += max(longest, len(self.index) // 4)
+            scores += self.apply(change)
+
+    def _choose_active(self, state: list[NDArray]) -> NDArray:
+        """Pick the free rows, the worst violators, and the rows about to become either."""
+        target, lower, upper, beta, scores = state
+        pull = target - scores
+        rise, fall = np.where(beta < upper, pull, -np.inf), np.where(beta > lower, -pull, -np.inf)
+        urge = np.maximum(rise, fall).max(axis=0)
+        order = np.random.default_rng(0).permutation(len(urge))  # ties must not follow row order
+        free = order[((lower < beta) & (beta < upper)).any(axis=0)[order]]
+        support = int(beta.any(axis=0).sum())
+        wanted = min(len(free) + 2 * int((urge > 0).sum()), len(free) + 2 * support)
+        size = min(self.capacity, max(wanted, _FIRST_ACTIVE))
+        urge[free[np.argsort(-urge[free], kind="stable")[: 3 * size // 4]]] = np.inf
+        return np.sort(order[np.argsort(-urge[order], kind="stable")[:size]])
