@@ -1,0 +1,154 @@
+"""PAC-Bayes bounds for the posterior N(μw/‖w‖, I) around a weight vector w."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import hypot, isnan, log
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logit, ndtr
+
+from ..bounds import catoni_bound, kl_bound, kl_inverse, log_xi
+from ._ladder import Ladder
+from ._margins import LossCurves, expected_loss, leads
+from ._risks import Bound, Bounds, Scope, Task
+
+# Allowance for rounding, relative to the size that a sum would have without cancellation.
+ROUNDING = 1e-12
+_OFFSETS = np.array([0, 0.25, 0.5, 1, 2])  # the best μ lies just beyond a rung
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """All that the bound needs to know of w: its margins, and its angle to the prior."""
+
+    margins: NDArray  # of the unit vector, one column per rival; -inf where φ(x) = 0
+    cos: float
+    sin: float
+    norm: float
+
+    @classmethod
+    def of(
+        cls,
+        scores: NDArray,
+        y: NDArray,
+        row_norms: NDArray,
+        along: float,
+        across: float,
+        extent: float = 0.0,
+    ) -> "Geometry":
+        """Normalise the bound rows' scores. `extent` scales the allowance for their rounding."""
+        norm = hypot(along, across)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            margins = (leads(scores, y) / row_norms[:, None] - ROUNDING * extent) / (norm or 1.0)
+        margins[row_norms == 0] = -np.inf
+        return cls(margins, *((along / norm, across / norm) if norm else (0.0, 1.0)), norm)
+
+
+def catoni_tangent(q: float, budget: float) -> float:
+    """Give the c at which Catoni's bound equals kl⁻¹(q, budget)."""
+    q = min(max(q, 1e-6), 0.99)
+    return float(np.clip(logit(min(kl_inverse(q, budget), 0.999)) - logit(q), 1e-6, 20.0))
+
+
+class GaussianCertifier:
+    """Search μ, the prior's rung and θ on estimates, then evaluate the best choice exactly."""
+
+    def __init__(self, geometry: Geometry, ladder: Ladder) -> None:
+        self.geometry, self.ladder = geometry, ladder
+
+    def certify(self, task: Task, *, per_class: bool = True) -> Bounds:
+        """Compute every figure of the certificate."""
+        return task.certify(self._predict_bound, self._gibbs_bounds, per_class=per_class)
+
+    def estimate(self, scopes: Sequence[Scope], *, shifted: bool) -> tuple[float, float, int, int]:
+        """Estimate the least mean bound over `scopes`; give it with its μ, rung and θ's index."""
+        ladder, geometry = self.ladder, self.geometry
+        thetas = ladder.theta if shifted else np.zeros(1)
+        curves = [LossCurves(geometry.margins[s.rows], s.share, thetas) for s in scopes]
+        centres = ladder.eta[:, None] * max(geometry.cos, 0.0)
+        mu = np.concatenate([curves[0].grid, (centres + _OFFSETS).ravel()])
+        kl = ladder.divergence(mu * geometry.cos, mu * geometry.sin) + ladder.cost[:, None]
+        least = kl.min(axis=0)
+        worth = np.flatnonzero(least <= least.min() + 5 * max(s.n for s in scopes))
+        costs = ladder.theta_cost[:, None] if shifted else 0.0
+        losses = [curve.at(mu[worth]) for curve in curves]
+        complexity = np.broadcast_to(least[worth] + costs, losses[0].shape)
+        factor = np.broadcast_to(ndtr(thetas)[:, None] if shifted else 1.0, complexity.shape)
+        # Only a choice whose loss is below that of every simpler choice can be the best.
+        order = np.argsort(least[worth], kind="stable")
+        total = sum(losses[1:], losses[0])[:, order]
+        rows, columns = np.nonzero(total <= np.minimum.accumulate(total, axis=1))
+        front = rows, order[columns]
+        values = np.mean(
+            [
+                self._inequality(s, q[front], complexity[front])[0]
+                for s, q in zip(scopes, losses, strict=True)
+            ],
+            axis=0,
+        )
+        values = values / factor[front]
+        best = int(values.argmin())
+        at = worth[front[1][best]]
+        return float(values[best]), float(mu[at]), int(kl[:, at].argmin()), int(rows[best])
+
+    def _predict_bound(self, scope: Scope) -> Bound:
+        if scope.recorded is None:
+            _, mu, rung, shift = self.estimate([scope], shifted=True)
+        else:
+            mu, rung = scope.recorded["mu"], int(scope.recorded["rung"])
+            shift = int(np.abs(self.ladder.theta - scope.recorded["theta"]).argmin())
+        theta, cost = float(self.ladder.theta[shift]), float(self.ladder.theta_cost[shift])
+        value, terms = self.evaluate(scope, mu, rung, theta, cost)
+        # Wherever predict errs, a draw's margin is at most θ with probability Φ(θ) or more.
+        return Bound(min(value / ndtr(theta), 1.0), {**terms, "theta": theta, "theta_cost": cost})
+
+    def _gibbs_bounds(self, scopes: Sequence[Scope]) -> list[Bound]:
+        recorded = scopes[0].recorded
+        if recorded is None:
+            _, mu, rung, _ = self.estimate(scopes, shifted=False)
+        else:
+            mu, rung = recorded["mu"], int(recorded["rung"])
+        return [self.evaluate(scope, mu, rung, 0.0, 0.0) for scope in scopes]
+
+    def evaluate(self, scope: Scope, mu: float, rung: int, theta: float, cost: float) -> Bound:
+        """Bound the mean loss of one posterior exactly, paying `cost` for θ."""
+        geometry, ladder = self.geometry, self.ladder
+        margins = geometry.margins[scope.rows]
+        losses = np.zeros(len(geometry.margins))
+        losses[scope.rows] = expected_loss(margins * max(mu, 1e-300), theta)
+        q = scope.mean(losses)
+        kl = ladder.divergence(np.array(mu * geometry.cos), np.array(mu * geometry.sin))[rung, 0]
+        value, own = self._inequality(scope, q, kl + ladder.cost[rung] + cost)
+        terms = {
+            "empirical_loss": q,
+            "kl": kl,
+            **own,
+            "mu": mu,
+            "norm": geometry.norm,
+            "rung": rung,
+            "eta": ladder.eta[rung],
+            "tau": ladder.tau[rung],
+            "rung_cost": ladder.cost[rung],
+        }
+        return Bound(float(value), terms)
+
+    def _inequality(
+        self, scope: Scope, q: NDArray | float, complexity: NDArray | float
+    ) -> tuple[NDArray | float, dict[str, float]]:
+        c = self.catoni_c(scope)
+        if c is not None:
+            return catoni_bound(q, complexity, scope.n, scope.delta, c), {"catoni_c": c}
+        xi = log_xi(scope.n)
+        return kl_bound(q, complexity, scope.n, scope.delta), {"log_xi": xi}
+
+    def catoni_c(self, scope: Scope) -> float | None:
+        """Give Catoni's c where the ladder fixes one. It depends on no bound row, only on n."""
+        ladder = self.ladder
+        if not isnan(ladder.catoni_c):
+            return ladder.catoni_c
+        # The estimate is of the overall risk, and says little about one class.
+        if isnan(ladder.expected_risk) or "class_cost" in scope.costs:
+            return None
+        budget = (log(1 / scope.delta) + float(ladder.cost.min())) / scope.n
+        return catoni_tangent(max(ladder.expected_risk, budget / 2), budget)

@@ -1,0 +1,47 @@
+"""The choices that are fixed before the bound rows are seen, with what each costs."""
+
+from dataclasses import dataclass, field
+from math import nan
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Rungs, as the typical margin that the prior's mean gives a prior row. Steps are fine where the
+# posterior moves far from the prior, and coarse where the bound tends to that of a hold-out.
+RUNGS = 2.0 ** np.array([-1, 0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 8, 10, 14])
+_THETAS = np.array([0, 0.5, 1, 1.5, 2, 2.5, 3, 4])
+_THETA_WEIGHTS = np.array([1, 1, 1, 1, 1, 1, 1, 7]) / 14
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """Gaussian priors along one unit vector, and margin shifts θ. The default is N(0, I).
+
+    Prior j has mean ``eta[j]`` and standard deviation ``tau[j]`` along the vector, and is
+    standard across it. Costs are ln(1/π) for weights π that sum to at most 1. A number for
+    `expected_risk` or `catoni_c` selects Catoni's inequality in place of the kl bound.
+    """
+
+    eta: NDArray = field(default_factory=lambda: np.zeros(1))
+    tau: NDArray = field(default_factory=lambda: np.ones(1))
+    cost: NDArray = field(default_factory=lambda: np.zeros(1))
+    theta: NDArray = field(default_factory=_THETAS.copy)
+    theta_cost: NDArray = field(default_factory=lambda: -np.log(_THETA_WEIGHTS))
+    expected_risk: float = nan
+    catoni_c: float = nan
+
+    @classmethod
+    def mixture(cls, eta: NDArray) -> "Ladder":
+        """Mix unit Gaussians evenly."""
+        return cls(eta, np.ones(len(eta)), np.full(len(eta), np.log(len(eta))))
+
+    @classmethod
+    def stretched(cls, tau: NDArray) -> "Ladder":
+        """Mix, evenly, Gaussians whose mean and standard deviation along the vector are equal."""
+        return cls(tau, tau, np.full(len(tau), np.log(len(tau))))
+
+    def divergence(self, along: NDArray, across: NDArray) -> NDArray:
+        """Compute KL(N(u, I) ‖ prior j), a row for each j, from the two components of u."""
+        eta, tau = self.eta[:, None], self.tau[:, None]
+        stretch = np.maximum(2 * np.log(tau) + tau**-2 - 1, 0)
+        return (stretch + ((along - eta) / tau) ** 2 + across**2) / 2
