@@ -1,5 +1,6 @@
 """The contract that every certified estimator keeps, and that the selector relies on."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from ._certificate import Certificate
 from ._certifiers._risks import Bounds, Task, Terms, empirical_risk, unit_shares
 from ._fingerprint import digest
 from ._parameters import SHARED_RULES, Rule, check_parameters
-from ._sample import Rows, Sample, draw_seed, make_sample
+from ._sample import Rows, Sample, draw_seed, indexable_rows, make_sample
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Trial:
     gibbs_bound: float | None = 1.0
     keep: Callable[[], None] | None = None  # completes the candidate as a fitted estimator
     error: Exception | None = None
+    warning: Warning | None = None  # for the user, should this candidate be kept
 
     @classmethod
     def failed(cls, error: Exception) -> "Trial":
@@ -70,7 +72,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     # Candidates that differ only in these parameters reach `_trials` together.
     _path_parameters: ClassVar[frozenset[str]] = frozenset()
     _covers_groups: ClassVar[bool] = True
-    _method: str
+    _releases_gil: ClassVar[bool] = False  # whether a search should use threads
+    _method: Any  # the certificate's code for the inequality; a string or a property
 
     delta: float
     risk: str
@@ -109,8 +112,9 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         """
         with fresh_fit(self):
             self._check(grouped=groups is not None)
+            features = self._read(X, reset=True)
             sample = make_sample(
-                self._read(X, reset=True),
+                indexable_rows(X),
                 y,
                 sample_weight,
                 groups,
@@ -118,11 +122,13 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
                 prior_fraction=self._prior_share(needed=False),
                 seed=draw_seed(self.random_state),
             )
-            (trial,) = self._trials([self], sample, n_priors=1)
+            (trial,) = self._trials([self], sample.with_features(features), n_priors=1)
             if trial.error is not None:
                 raise trial.error
             assert trial.keep is not None
             trial.keep()
+            if trial.warning is not None:
+                warnings.warn(trial.warning, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> NDArray:
@@ -203,7 +209,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     def _screen(
         self, candidates: Sequence[Self], prior: Rows, classes: NDArray, seed: int
-    ) -> Iterator[float | Exception]:
+    ) -> list[float | Exception]:
         """Estimate each candidate's risk from the prior rows alone."""
         raise NotImplementedError
 
@@ -212,7 +218,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         trials = []
         for candidate in candidates:
             try:
-                candidate._adopt(sample)
+                candidate._adopt(sample, n_priors)
                 candidate._train(sample)
                 bounds = candidate._bounds(sample, candidate._task(sample, n_priors))
                 candidate.certificate_ = candidate._certificate(sample, n_priors, bounds)
@@ -223,7 +229,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     # Shared steps.
 
-    def _adopt(self, sample: Sample) -> None:
+    def _adopt(self, sample: Sample, n_priors: int) -> None:
+        self._n_priors_ = n_priors
         self.classes_ = sample.classes
         self.prior_mask_ = sample.prior_mask
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import chdtrc
-from sklearn.utils import _safe_indexing, check_array, check_random_state  # documented as public
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
@@ -20,7 +20,9 @@ from ._fingerprint import digest, looks_copied
 
 def take(X: Any, index: NDArray) -> Any:
     """Select rows by position from any container that scikit-learn accepts."""
-    return _safe_indexing(X, index)
+    if isinstance(X, list | tuple):
+        return [X[i] for i in index]
+    return X.iloc[index] if hasattr(X, "iloc") else X[index]
 
 
 def indexable_rows(X: Any) -> Any:
@@ -86,7 +88,6 @@ class Sample:
     prior_mask: NDArray
     seed: int
     mask_given: bool
-    weighted: bool
     digest: str
 
     @cached_property
@@ -145,7 +146,6 @@ def make_sample(
         mask,
         seed,
         mask_given=prior_mask is not None,
-        weighted=sample_weight is not None,
         digest=digest(X, codes, mask, units),
     )
 

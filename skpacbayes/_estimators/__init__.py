@@ -1,0 +1,1 @@
+"""Estimators: validate, split, solve, certify."""

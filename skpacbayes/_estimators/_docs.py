@@ -1,0 +1,89 @@
+"""Docstring entries that the kernel estimators share."""
+
+from textwrap import indent
+from typing import TypeVar
+
+_DOCS = {
+    "kernel": """\
+kernel : {"rbf", "linear", "poly", "laplacian", "precomputed"} or callable, default="rbf"
+    ``"rbf"`` is exp(−‖x − z‖²/2σ²), ``"laplacian"`` exp(−‖x − z‖₁/σ), and ``"poly"``
+    (x·z/2σ² + coef0)^degree. A callable maps two matrices of rows to their kernel matrix.
+sigma : "scale" or float, default="scale"
+    The width; SVC's gamma is 1/(2σ²). ``"scale"`` is the root of the summed feature variances
+    of the prior rows (for ``"laplacian"``, the sum of their standard deviations). Without prior
+    rows it is rounded to a fixed ladder, and the certificate pays for the rung.
+sigma_factor : float, default=1.0
+    Multiplies `sigma`.
+degree : int, default=3
+    The degree of ``"poly"``.
+coef0 : float, default=1.0
+    The constant of ``"poly"``, at least 0.
+fit_intercept : "auto" or bool, default="auto"
+    Whether to add a constant feature. ``"auto"`` does so for ``"linear"`` and ``"poly"``.
+intercept_scaling : float, default=1.0
+    The constant feature's value b. The intercept counts in every norm.""",
+    "risk": """\
+risk : {"error", "balanced"}, default="error"
+    What to certify: the error rate, or the mean of the classes' error rates.
+delta : float, default=0.05
+    The probability with which the certificate may be false.""",
+    "solver": """\
+class_weight : dict or "balanced", optional
+    Multiplies the cost of each class's rows. It steers training only.
+solver : {"auto", "cvxpy", "dual"}, default="auto"
+    ``"cvxpy"`` solves the primal programme, and ``"dual"`` is a compiled solver of the same
+    problem. ``"auto"`` takes cvxpy for a single fit of up to 200 rows (times the classes, if
+    there are more than two), and the dual solver otherwise.
+tol : float, default=1e-3
+    The relative duality gap at which the dual solver stops. Below 1e-4 it works in float64.
+max_iter : int, default=1000
+    The most steps per training row. Reaching it warns, and the certificate still holds.
+cache_size : float, default=512
+    Megabytes for the solver's kernel rows.
+random_state : int, RandomState or None, default=None
+    Seeds the split. Fix it beforehand: trying several seeds voids the certificate.""",
+    "components": """\
+n_components : int, optional
+    Keep the weights in the span of this many random landmark rows, which makes the cost linear
+    in the rows. The certificate stays exact. The linear kernel has no use for it.""",
+    "attributes": """\
+certificate_ : Certificate
+    The guaranteed error rate.
+classes_ : ndarray of shape (n_classes,)
+    The labels.
+prior_mask_ : ndarray of bool, shape (n_samples,)
+    True for the prior rows.
+sigma_ : float or None
+    The width that was used, if the kernel has one.
+support_ : ndarray of shape (n_support,)
+    Positions in X of the support vectors.
+support_vectors_ : {ndarray, sparse array} of shape (n_support, n_features)
+    Those rows; without columns for a precomputed kernel.
+dual_coef_ : ndarray of shape (1, n_support) or (n_classes, n_support)
+    Their signed coefficients.
+coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    The weights, for the linear kernel only.
+intercept_ : ndarray of shape (1,) or (n_classes,)
+    The constant in the scores.
+n_features_in_ : int
+    The number of features.
+feature_names_in_ : ndarray of str
+    Their names, if X had any.""",
+    "solved": """\
+solver_ : {"cvxpy", "dual"}
+    The solver that ran.
+n_iter_ : int
+    Its iterations in the longest solve, in the unit of `max_iter`.""",
+}
+
+_Class = TypeVar("_Class", bound=type)
+
+
+def documented(cls: _Class) -> _Class:
+    """Fill a class docstring's ``<name>`` lines with the entries that estimators share."""
+    lines = []
+    for line in (cls.__doc__ or "").splitlines():
+        shared = _DOCS.get(line.strip()[1:-1]) if line.endswith(">") else None
+        lines.append(line if shared is None else indent(shared, line[: line.index("<")]))
+    cls.__doc__ = "\n".join(lines)
+    return cls

@@ -1,0 +1,109 @@
+"""The pick-to-learn loop.
+
+The bound needs each model on the way to depend on the prior rows and the picks so far, and on
+nothing else. So `Learner` is handed those rows alone, and the batch size follows the picks.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._certifiers._margins import leads
+from .._kernels._weights import Weights
+from .._sample import Rows
+from .._solvers._problem import Hinge, Solution
+from ._space import Space, targets
+
+_GROWTH = 16  # a batch is one row, plus one for every so many picks before it
+_NEVER = -1e30  # the score of a class that no training row has
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """An SVM over the classes that its training rows have."""
+
+    known: NDArray
+    weights: Weights
+    solution: Solution | None
+
+    def margins(self, rows: Rows) -> NDArray:
+        """Give each row's least lead, which is positive exactly where the row is classified right."""
+        seen = np.isin(rows.y, self.known)
+        if len(self.known) < 2:
+            return np.where(seen, np.inf, -np.inf)
+        y = np.where(seen, np.searchsorted(self.known, rows.y), 0)
+        return np.where(seen, leads(self.weights.scores(rows.X), y).min(axis=1), -np.inf)
+
+    def for_all_classes(self, n_classes: int) -> Weights:
+        """Write the same classifier with the usual columns, and its vectors in row order."""
+        w, known = self.weights, self.known
+        spread, offsets = np.zeros((w.dual.shape[1], n_classes)), np.full(n_classes, _NEVER)
+        offsets[known] = 0
+        if len(known) == 2:
+            spread[0, known] = -0.5, 0.5
+        elif len(known) > 2:
+            spread[np.arange(len(known)), known] = 1
+        if n_classes == 2:
+            spread, offsets = np.diff(spread), np.diff(offsets)
+        order = np.argsort(w.index)
+        return replace(
+            w,
+            index=w.index[order],
+            vectors=w.vectors[order],
+            dual=w.dual[order] @ spread,
+            intercept=w.intercept @ spread + offsets,
+            primal=None if w.primal is None else w.primal @ spread,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """The SVM, retrained from its last solution as rows are appended."""
+
+    space: Space
+    classes: NDArray
+    C: float
+    class_weight: Any
+    pick_weight: float
+
+    def train(self, rows: Rows, n_prior: int, before: Model | None) -> Model:
+        """Train on `rows`: the prior rows, then the picks."""
+        known, y = np.unique(rows.y, return_inverse=True)
+        if len(known) < 2:
+            nothing = Weights.over(self.space.kernel, rows.X, rows.index, np.zeros((len(y), 1)))
+            return Model(known, nothing, None)
+        start = None
+        if before is not None and before.solution is not None and len(before.known) == len(known):
+            old = before.solution
+            # Scored apart from the unpicked rows, so that not even rounding depends on those.
+            new = before.weights.scores(rows.X[old.beta.shape[1] :]).T
+            start = Solution(np.hstack([old.beta, 0 * new]), np.hstack([old.scores, new]))
+        cost = self.C * rows.training_weight(self.class_weight, self.classes)
+        cost[n_prior:] *= self.pick_weight
+        problem = self.space.problem(rows)
+        solution = problem.solve(Hinge(targets(y, len(known)), cost), start)
+        return Model(known, problem.weights(solution.beta), solution)
+
+
+def pick_to_learn(
+    learner: Learner, rows: Rows, prior_mask: NDArray, keys: NDArray, max_picks: int | None
+) -> tuple[Model, NDArray]:
+    """Run the loop, and give the last model and the positions of the picks."""
+    prior, waiting = np.flatnonzero(prior_mask), np.flatnonzero(~prior_mask)
+    picks, model = np.empty(0, np.intp), None
+    while True:
+        model = learner.train(rows.take(np.concatenate([prior, picks])), len(prior), model)
+        batch = 1 + len(picks) // _GROWTH
+        if max_picks is not None:
+            batch = min(batch, max_picks - len(picks))
+        margins = model.margins(rows.take(waiting))
+        wrong = np.flatnonzero(margins <= 0)
+        if not batch or not len(wrong):
+            return model, picks
+        # Copies of a row can differ in the last digits; dropping those lets the keys decide.
+        digits, exponent = np.frexp(margins[wrong])
+        rounded = np.ldexp(digits.astype(np.float32).astype(float), exponent)
+        worst = wrong[np.lexsort((keys[waiting[wrong]], rounded))[:batch]]
+        picks, waiting = np.concatenate([picks, waiting[worst]]), np.delete(waiting, worst)

@@ -1,0 +1,132 @@
+"""Measure a posterior against the prior, on the bound rows."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._certifiers._gaussian import ROUNDING, GaussianCertifier, Geometry
+from .._certifiers._ladder import Ladder
+from .._certifiers._risks import Task
+from .._kernels._functions import Kernel
+from .._kernels._validity import NOT_PSD
+from .._kernels._weights import Weights
+from .._sample import Sample
+from .._solvers._problem import Problem, Solution
+from ._priors import Prior
+from ._space import Space
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The weights w = η w_r + v. Keeping the two apart saves the KL from cancelling."""
+
+    eta: float
+    step: Weights | None = None  # v; without it, η is 1
+    solution: Solution | None = None
+    chosen: dict[str, Any] = field(default_factory=dict)  # fitted attributes to expose
+
+    def weights(self, prior: Prior) -> Weights:
+        """Add the two parts up."""
+        if prior.weights is None or not self.eta:
+            assert self.step is not None
+            return self.step
+        if self.step is None:
+            return prior.weights
+        return self.step.plus(self.eta, prior.weights)
+
+
+class Yardstick:
+    """Exact margins and norms, in float64, from the weights that the model keeps."""
+
+    def __init__(self, sample: Sample, kernel: Kernel) -> None:
+        self.sample = sample
+        squares = kernel.diagonal(sample.rows.X, sample.rows.index)
+        if (squares < 0).any():
+            raise ValueError(f"{NOT_PSD}: k(x, x) is negative for some row.")
+        self.all_norms = np.sqrt(squares)
+        self.row_norms = self.all_norms[sample.bound.index]
+
+    def measure(self, prior: Prior, prior_scores: NDArray, posterior: Posterior) -> Geometry:
+        """Measure w, given w_r's scores on the bound rows."""
+        bound, step = self.sample.bound, posterior.step
+        scores, square, cross, extent = 0.0, 0.0, 0.0, 0.0
+        if step is not None:
+            scores = step.scores(bound.X)
+            square, extent = (
+                self._inner(step, step, scores),
+                step.extent(self.all_norms[step.index]),
+            )
+            if square < -1e-5 * extent**2:
+                raise ValueError(f"{NOT_PSD}: the weights have a negative squared norm.")
+            if prior.weights is not None:
+                cross = self._inner(step, prior.weights, prior_scores)
+        return self.geometry(prior, prior_scores, posterior.eta, scores, square, cross, extent)
+
+    def geometry(
+        self,
+        prior: Prior,
+        prior_scores: NDArray,
+        eta: float,
+        scores: NDArray | float,
+        square: float,
+        cross: float,
+        extent: float = 0.0,
+    ) -> Geometry:
+        """Describe η w_r + v, from v's scores, ‖v‖², v·w_r and v's extent."""
+        share = cross / prior.norm**2 if prior.norm else 0.0  # of w_r in v
+        doubt = ROUNDING * (extent + abs(share) * prior.extent) ** 2
+        across = sqrt(abs(square - share * cross) + doubt)
+        return Geometry.of(
+            eta * prior_scores + scores,
+            self.sample.bound.y,
+            self.row_norms,
+            (eta + share) * prior.norm,
+            across,
+            extent + abs(eta) * prior.extent,
+        )
+
+    def _inner(self, one: Weights, other: Weights, other_scores: Any) -> float:
+        rows = self.sample.rows
+        known = np.full((len(rows), other_scores.shape[1]), np.nan)
+        known[self.sample.bound.index] = other_scores
+        return float(one.inner(other, rows.X, rows.index, known).sum())
+
+
+class Workbench(Yardstick):
+    """What the posteriors of one batch of candidates share: kernel rows and warm starts."""
+
+    def __init__(self, sample: Sample, space: Space, task: Task) -> None:
+        super().__init__(sample, space.kernel)
+        self.space, self.task = space, task
+        self.last: Solution | None = None
+
+    @cached_property
+    def on_bound_rows(self) -> Problem:
+        """The solver on the bound rows."""
+        return self.space.problem(self.sample.bound)
+
+    @cached_property
+    def on_all_rows(self) -> Problem:
+        """The solver on all the rows."""
+        return (
+            self.space.problem(self.sample.rows) if len(self.sample.prior) else self.on_bound_rows
+        )
+
+    def preview(
+        self, prior: Prior, prior_scores: NDArray, ladder: Ladder, eta: float, step: Solution | None
+    ) -> GaussianCertifier:
+        """Look at a step on the bound rows through the solver's own scores, to choose among steps."""
+        if step is None:
+            return GaussianCertifier(self.geometry(prior, prior_scores, eta, 0.0, 0, 0), ladder)
+        square, cross = (step.beta * step.scores).sum(), (step.beta * prior_scores.T).sum()
+        geometry = self.geometry(prior, prior_scores, eta, step.scores.T, square, cross)
+        return GaussianCertifier(geometry, ladder)
+
+    def estimate(self, preview: GaussianCertifier) -> tuple[float, float, int, int]:
+        """Estimate a previewed Gibbs bound; give it with its μ and rung."""
+        scopes = [scope for scope in self.task.scopes("gibbs_bound") if scope.n]
+        return preview.estimate(scopes, shifted=False)

@@ -1,0 +1,1 @@
+"""Model selection by the bound."""

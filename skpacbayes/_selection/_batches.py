@@ -1,0 +1,73 @@
+"""The units of work of a search. They may run in another thread, process or machine."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from .._base import CertifiedClassifier, Trial
+from .._sample import Sample, indexable_rows
+
+
+def fit_steps(steps: Pipeline, sample: Sample) -> Pipeline:
+    """Fit a pipeline's leading steps on the prior rows alone."""
+    prior = sample.prior
+    if not len(prior):
+        raise ValueError("The pipeline's leading steps have no prior rows to be fitted on.")
+    return clone(steps).fit(prior.X, sample.classes[prior.y])
+
+
+def transform(steps: Pipeline, X: Any) -> Any:
+    """Run fitted steps over rows that they may not have seen."""
+    try:
+        return indexable_rows(steps.transform(X))
+    except ValueError as error:
+        if "unknown categor" not in str(error):
+            raise
+        raise ValueError(
+            f"{error}. The pipeline's steps are fitted on the prior rows alone, which lack this "
+            'category. Give OneHotEncoder handle_unknown="ignore" (or OrdinalEncoder '
+            'handle_unknown="use_encoded_value"), or list the categories beforehand.'
+        ) from error
+
+
+def certify_batch(
+    estimators: Sequence[CertifiedClassifier], sample: Sample, n_priors: int, criterion: str
+) -> list[tuple[Trial, CertifiedClassifier | None]]:
+    """Try estimators that share their kernel work, and complete only the best of them."""
+    estimators = [clone(estimator) for estimator in estimators]
+    first = estimators[0]
+    try:
+        sample = sample.with_features(first._read(sample.rows.X, reset=True))
+        for other in estimators[1:]:
+            vars(other).update({k: v for k, v in vars(first).items() if k.endswith("_")})
+        trials = first._trials(estimators, sample, n_priors)
+        best = int(np.argmin([rank_key(trial, criterion) for trial in trials]))
+        if (keep := trials[best].keep) is not None:
+            keep()
+    except Exception as error:
+        return [(Trial.failed(error), None)] * len(estimators)
+    return [
+        (replace(trial, keep=None), estimators[i] if i == best and trial.keep else None)
+        for i, trial in enumerate(trials)
+    ]
+
+
+def screen_batch(
+    estimators: Sequence[CertifiedClassifier], prior_only: Sample
+) -> list[float | Exception]:
+    """Estimate risks from a sample that holds the prior rows and nothing else."""
+    first = clone(estimators[0])
+    try:
+        rows = prior_only.with_features(first._read(prior_only.rows.X, reset=True)).rows
+        return first._screen(estimators, rows, prior_only.classes, prior_only.seed)
+    except Exception as error:
+        return [error] * len(estimators)
+
+
+def rank_key(trial: Trial, criterion: str) -> float:
+    """Order trials by the criterion, with those that have no certificate last."""
+    return {"ok": trial.score(criterion), "failed": np.inf}.get(trial.status, 2.0)

@@ -1,0 +1,92 @@
+"""Check a stored certificate against its model and its data."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from math import isclose
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from ._fingerprint import digest
+from ._sample import indexable_rows, make_sample
+from ._selection._plan import final_step, leading_steps
+from ._selection._selector import PACBayesModelSelector
+
+
+def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> bool:
+    """Recompute a model's certificate from its weights and its training data, without training.
+
+    It notices changed data, weights and terms. It cannot see how the data was collected or
+    what else was tried, so the certificate's assumptions remain for the auditor to check.
+
+    Parameters
+    ----------
+    model : fitted estimator, selector or Pipeline
+        The holder of the certificate.
+    X, y : array-like
+        What ``fit`` was given, in the same order. X must again be dense, or again be sparse.
+    groups : array-like, optional
+        The groups, if ``fit`` was given any.
+
+    Returns
+    -------
+    bool
+        True. Every failure raises, so that it cannot be overlooked.
+
+    Raises
+    ------
+    ValueError
+        If anything differs. The message names it.
+    """
+    check_is_fitted(model)
+    holder = model
+    if isinstance(model, PACBayesModelSelector):
+        model = model.best_estimator_
+    steps, final = leading_steps(model), final_step(model)[1]
+    stored = getattr(holder, "certificate_", final.certificate_)
+    if (stored.unit == "groups") != (groups is not None):
+        raise _refusal(f"it is by {stored.unit}, so pass groups exactly if fit had them")
+    mask = final.prior_mask_
+    if len(y) != len(mask):
+        raise _refusal(f"the data has {len(y)} rows, and the model was fitted on {len(mask)}")
+    X = indexable_rows(X)
+    sample = make_sample(X, y, None, groups, mask, prior_fraction=0, seed=0, warn=False)
+    if steps is not None:
+        X, rows = indexable_rows(steps.transform(X)), sample.rows
+        if sample.digest != stored.data_digest:  # in an ordinary Pipeline, fit saw only this X
+            sample = replace(sample, digest=digest(X, rows.y, mask, rows.groups))
+    if sample.digest != stored.data_digest:
+        raise _refusal("the data or its split has changed")
+    if list(sample.classes) != list(final.classes_):
+        raise _refusal("the labels have changed")
+    sample = replace(sample, mask_given="blind_mask" in stored.assumptions)
+    sample = sample.with_features(final._read(X, reset=False))
+    if digest(*final._model_state(sample)) != stored.model_digest:
+        raise _refusal("the model's weights have changed")
+    try:
+        bounds = final._bounds(sample, final._task(sample, final._n_priors_, stored.terms))
+    except (KeyError, IndexError) as error:
+        raise _refusal(f"its terms are incomplete or out of range ({error})") from error
+    fresh = final._certificate(sample, final._n_priors_, bounds)
+    for difference in _differences(stored.to_dict(), fresh.to_dict(), "certificate"):
+        raise _refusal(difference)
+    return True
+
+
+def _refusal(cause: str) -> ValueError:
+    return ValueError(f"The certificate does not verify: {cause}.")
+
+
+def _differences(stored: Any, fresh: Any, path: str) -> Iterator[str]:
+    """Compare records, allowing for another machine's rounding."""
+    if isinstance(fresh, Mapping) and isinstance(stored, Mapping) and stored.keys() == fresh.keys():
+        for key in fresh:
+            yield from _differences(stored[key], fresh[key], f"{path}.{key}")
+    elif isinstance(fresh, list) and isinstance(stored, list) and len(stored) == len(fresh):
+        for i, pair in enumerate(zip(stored, fresh, strict=True)):
+            yield from _differences(*pair, f"{path}[{i}]")
+    elif stored != fresh:
+        numbers = isinstance(stored, float) and isinstance(fresh, float)
+        slack = 1e-6 if path.endswith(".kl") else 1e-12
+        if not (numbers and isclose(stored, fresh, rel_tol=1e-6, abs_tol=slack)):
+            yield f"{path} is {stored!r}, but recomputes as {fresh!r}"
