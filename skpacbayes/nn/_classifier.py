@@ -70,8 +70,10 @@ class PACBayesNetClassifier(CertifiedClassifier):
         Peak step size of Adam for the posterior, in units of the prior's standard deviation.
     batch_size : int, default=128
         Most rows in a training batch.
-    p_min : float, default=1e-5
-        Floor on the true class's probability, which bounds the cross-entropy.
+    p_min : float or "auto", default="auto"
+        Floor on the true class's probability, which bounds the cross-entropy. "auto" is a tenth
+        of 1/n_classes. A far lower floor makes the loss small beside the error rate, and the KL
+        then holds the posterior too close to the prior.
     kl_weight : float, default=0.1
         Weight of the KL under ``objective="bbb"``.
     n_draws : int, default=100_000
@@ -144,7 +146,7 @@ class PACBayesNetClassifier(CertifiedClassifier):
         epochs: int = 10,
         learning_rate: float = 0.01,
         batch_size: int = 128,
-        p_min: float = 1e-5,
+        p_min: float | str = "auto",
         kl_weight: float = 0.1,
         n_draws: int = 100_000,
         class_weight: Any = None,
@@ -305,7 +307,7 @@ class PACBayesNetClassifier(CertifiedClassifier):
             objective=self.objective,
             n=unit_shares(len(rows), rows.groups)[1],
             delta=self.delta,
-            p_min=self.p_min,
+            p_min=0.1 / len(self.classes_) if self.p_min == "auto" else float(self.p_min),
             kl_weight=self.kl_weight,
             seed=seed,
         )

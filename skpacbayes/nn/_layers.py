@@ -20,7 +20,7 @@ def gaussian_layers(module: nn.Module, row_shape: tuple[int, ...], n_classes: in
     _refuse_layers(module)
     probe = deepcopy(module).to("cpu", torch.float32).eval()
     noise = torch.rand(
-        (5, *row_shape), generator=torch.Generator().manual_seed(0), dtype=torch.float32
+        (7, *row_shape), generator=torch.Generator().manual_seed(0), dtype=torch.float32
     )
     _check_scores(probe, noise, n_classes)
     owners = Counter(id(p) for _, p in probe.named_parameters(remove_duplicate=False))
@@ -59,13 +59,13 @@ def _refuse_layers(module: nn.Module) -> None:
 def _check_scores(module: nn.Module, rows: torch.Tensor, n_classes: int) -> None:
     """Check that the module is a fixed function of one row, with one score for each class."""
     try:
-        together, alone = module(rows.clone()), module(rows[-1:].clone())
+        together, alone = module(rows.clone()), [module(row) for row in rows.clone().split(1)]
     except Exception as error:
         raise ValueError(
             f"module cannot take float32 rows of shape {tuple(rows.shape[1:])}, in batches of any "
             f"size: {error}. For flat X and a convolution, begin the module with nn.Unflatten."
         ) from error
-    for scores, n_rows in ((together, len(rows)), (alone, 1)):
+    for scores, n_rows in ((together, len(rows)), (alone[0], 1)):
         found = tuple(scores.shape) if isinstance(scores, torch.Tensor) else type(scores).__name__
         if found != (n_rows, n_classes):
             raise ValueError(
@@ -74,7 +74,7 @@ def _check_scores(module: nn.Module, rows: torch.Tensor, n_classes: int) -> None
             )
     if not together.isfinite().all():
         raise ValueError("module returns scores that are not finite for inputs between 0 and 1.")
-    if (together[-1:] - alone).abs().max() > 1e-4 * together.abs().max():
+    if (together - torch.cat(alone)).abs().max() > 1e-4 * together.abs().max():
         raise ValueError(
             "In evaluation mode, module gives a row other scores alone than in a batch. It mixes "
             "rows (batch statistics) or stays random (dropout), which the proof does not cover."

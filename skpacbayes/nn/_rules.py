@@ -40,7 +40,7 @@ RULES = {
     "epochs": _EPOCHS,
     "learning_rate": POSITIVE,
     "batch_size": COUNT,
-    "p_min": FRACTION,
+    "p_min": one_of("auto") | FRACTION,
     "kl_weight": NON_NEGATIVE,
     "n_draws": COUNT,
     "mixed_precision": BOOLEAN,
