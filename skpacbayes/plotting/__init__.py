@@ -1,0 +1,10 @@
+"""Pictures of a search and of a certificate, in the style of scikit-learn's ``Display`` classes.
+
+Drawing needs matplotlib, which is the extra ``plot``.
+"""
+
+from ._grid import BoundGridDisplay
+from ._margins import MarginDisplay
+from ._terms import BoundTermsDisplay
+
+__all__ = ["BoundGridDisplay", "BoundTermsDisplay", "MarginDisplay"]

@@ -1,0 +1,197 @@
+"""The bound over the grid of a search."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._report import round_up
+from .._selection._selector import PACBayesModelSelector
+from ._axes import PLAIN_TEXT, axes_or_new
+
+_TITLES = {
+    "risk_bound": "risk_bound, with the search paid for",
+    "gibbs_bound": "gibbs_bound, with the search paid for",
+    "prior_risk": "prior_risk: an estimate, not a bound",
+}
+_USUAL_ORDER = {"C": 0, "sigma": 1, "sigma_factor": 1}
+_MOST_ANNOTATED = 12  # cells along a side; beyond that their texts would collide
+
+
+class BoundGridDisplay:
+    """A heat map of a search, usually over C × σ, with the winner outlined.
+
+    Create it with `from_estimator`.
+
+    Parameters
+    ----------
+    values : ndarray of shape (n_rows, n_columns)
+        The figure of each cell; NaN where there is none.
+    status : ndarray of str, shape (n_rows, n_columns)
+        The status of each cell's candidate; empty where the grid has no candidate.
+    ticks : dict
+        The parameter along x and then, if there is one, along y, each with its values as text.
+    best : tuple of int
+        The winner's row and column.
+    column : {"risk_bound", "gibbs_bound", "prior_risk"}
+        The column of the selector's ``results_`` that `values` holds.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes of the heat map.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self,
+        *,
+        values: NDArray,
+        status: NDArray,
+        ticks: Mapping[str, Sequence[str]],
+        best: tuple[int, int],
+        column: str,
+    ) -> None:
+        self.values = values
+        self.status = status
+        self.ticks = ticks
+        self.best = best
+        self.column = column
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        *,
+        column: str | None = None,
+        params: Sequence[str] | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Draw the results of a search.
+
+        Parameters
+        ----------
+        estimator : PACBayesModelSelector
+            A fitted selector, or a Pipeline that ends in one.
+        column : {"risk_bound", "gibbs_bound", "prior_risk"}, optional
+            The column of ``results_`` to show. By default it is the one that chose the winner.
+        params : sequence of one or two str, optional
+            The grid's keys along x and y. By default they are the first two that vary, with C
+            and the width first. Of several candidates in one cell, the best ranked is shown.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        BoundGridDisplay
+            The display, already drawn.
+        """
+        while isinstance(estimator, Pipeline):
+            estimator = estimator[-1]
+        if not isinstance(estimator, PACBayesModelSelector):
+            raise ValueError(
+                f"Only a PACBayesModelSelector has a grid to show; got {type(estimator).__name__}."
+            )
+        check_is_fitted(estimator)
+        results = estimator.results_
+        column = _choose_column(results, estimator.criterion, column)
+        sides = {name: _side(results["params"], name) for name in _choose_params(results, params)}
+        (x_ticks, x), *others = sides.values()
+        y_ticks, y = others[0] if others else ([""], np.zeros_like(x))
+        values = np.full((len(y_ticks), len(x_ticks)), np.nan)
+        status = np.full(values.shape, "", dtype=object)
+        # A candidate that was never certified is recorded with a bound of 1, which is no result.
+        known = (results["status"] == "ok") | (column == "prior_risk")
+        winner = estimator.best_index_
+        for i in [*np.argsort(results["rank"], kind="stable")[::-1], winner]:
+            values[y[i], x[i]] = results[column][i] if known[i] else np.nan
+            status[y[i], x[i]] = results["status"][i]
+        return cls(
+            values=values,
+            status=status,
+            ticks={name: side[0] for name, side in sides.items()},
+            best=(int(y[winner]), int(x[winner])),
+            column=column,
+        ).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the stored values.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        BoundGridDisplay
+            This display.
+        """
+        ax = axes_or_new(ax)
+        # The cells that matter differ little, and the worst ones by orders of magnitude.
+        low, high = np.nanmin(self.values), np.nanmax(self.values)
+        scale, spaced = ("log", np.geomspace) if low > 0 else ("linear", np.linspace)
+        image = ax.imshow(self.values, cmap="viridis_r", norm=scale, origin="lower", aspect="auto")
+        ax.figure.colorbar(image, ticks=spaced(low, high, 5), format="{x:.3g}").minorticks_off()
+        if max(self.values.shape) <= _MOST_ANNOTATED:
+            for (row, col), value in np.ndenumerate(self.values):
+                known = not np.isnan(value)
+                text = round_up(value) if known else self.status[row, col]
+                colour = "white" if known and image.norm(value) > 0.5 else "black"
+                ax.text(col, row, text, ha="center", va="center", fontsize="x-small", color=colour)
+        row, col = self.best
+        corners = np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5]])
+        ax.fill(*(corners + np.array([[col], [row]])), fill=False, ec="red", lw=2, clip_on=False)
+        ax.set_yticks([])
+        for axis, (name, ticks) in zip((ax.xaxis, ax.yaxis), self.ticks.items(), strict=False):
+            step = -(-len(ticks) // _MOST_ANNOTATED)
+            axis.set_ticks(range(0, len(ticks), step), ticks[::step], **PLAIN_TEXT)
+            axis.set_label_text(name, **PLAIN_TEXT)
+        ax.set_facecolor("0.92")
+        ax.set_title(_TITLES[self.column])
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _choose_column(results: Mapping[str, Any], criterion: str, column: str | None) -> str:
+    present = [name for name in _TITLES if not np.isnan(results[name]).all()]
+    if column is None:
+        return next(name for name in ("prior_risk", criterion, "risk_bound") if name in present)
+    if column not in present:
+        raise ValueError(f"For this search, column must be one of {present}; got {column!r}.")
+    return column
+
+
+def _choose_params(results: Mapping[str, Any], params: Sequence[str] | None) -> list[str]:
+    grid = results["params"]
+    keys = sorted({name for point in grid for name in point})
+    if not keys:
+        raise ValueError("This selector has an empty param_grid, so there is no grid to show.")
+    if params is None:
+        keys.sort(key=lambda name: _USUAL_ORDER.get(name.rpartition("__")[2], 2))
+        return [name for name in keys if len(_side(grid, name)[0]) > 1][:2] or keys[:1]
+    chosen = [params] if isinstance(params, str) else list(params)
+    if len(chosen) not in (1, 2) or len(set(chosen) & set(keys)) != len(chosen):
+        raise ValueError(f"params must be one or two of the grid's keys {keys}; got {params!r}.")
+    return chosen
+
+
+def _side(grid: Sequence[Mapping[str, Any]], name: str) -> tuple[list[str], NDArray]:
+    """Give a parameter's tick labels, numbers first and rising, and each candidate's tick."""
+    # Values may be unhashable or unordered, so all but numbers are told apart by their text.
+    values = [point.get(name, "not set") for point in grid]
+    keys = [float(v) if isinstance(v, Real) and not isinstance(v, bool) else str(v) for v in values]
+    numbers = sorted({key for key in keys if isinstance(key, float)})
+    texts = list(dict.fromkeys(key for key in keys if isinstance(key, str)))
+    position = {key: i for i, key in enumerate([*numbers, *texts])}
+    labels = [f"{number:.5g}" for number in numbers] + [_clipped(text) for text in texts]
+    return labels, np.array([position[key] for key in keys])
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= 24 else f"{text[:23]}…"

@@ -1,0 +1,226 @@
+import io
+import subprocess
+import sys
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from sklearn.exceptions import FitFailedWarning, NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skpacbayes import (
+    CompressionSVC,
+    EtaPriorSVC,
+    HoldoutClassifier,
+    PACBayesModelSelector,
+    PACBayesSVC,
+    ParzenClassifier,
+    PriorSVC,
+    ProbitClassifier,
+)
+from skpacbayes.datasets import make_waveform
+from skpacbayes.plotting import BoundGridDisplay, BoundTermsDisplay, MarginDisplay
+
+X, Y3 = make_waveform(240, random_state=0)
+Y = (Y3 == 1).astype(int)
+GRID = {"C": [10, 0.1, 1], "sigma_factor": [1, 2]}
+DUAL = {"solver": "dual", "random_state": 0}
+FORMULA = r"$\notacommand{$"  # drawing raises if this is read as mathtext
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+@pytest.fixture(scope="module")
+def search():
+    return PACBayesModelSelector(PriorSVC(**DUAL), GRID).fit(X, Y)
+
+
+def drawn_texts(display):
+    display.figure_.savefig(io.BytesIO(), format="png", dpi=30)
+    return [text.get_text() for text in display.figure_.findobj(Text)]
+
+
+@pytest.mark.parametrize("column", [None, "risk_bound"])
+def test_grid_puts_each_candidate_in_its_cell(search, column, ax):
+    display = BoundGridDisplay.from_estimator(search, column=column, ax=ax)
+    assert display.ticks == {"C": ["0.1", "1", "10"], "sigma_factor": ["1", "2"]}
+    cells = [
+        ([1, 2].index(point["sigma_factor"]), [0.1, 1, 10].index(point["C"]))
+        for point in search.results_["params"]
+    ]
+    expected = search.results_[column or "gibbs_bound"]
+    np.testing.assert_array_equal([display.values[cell] for cell in cells], expected)
+    np.testing.assert_array_equal(ax.images[0].get_array(), display.values)
+    assert display.best == cells[search.best_index_]
+
+
+def test_grid_shows_the_best_of_a_cell(search, ax):
+    display = BoundGridDisplay.from_estimator(search, params=["sigma_factor"], ax=ax)
+    least = search.results_["gibbs_bound"].reshape(3, 2).min(axis=0)
+    np.testing.assert_array_equal(display.values, [least])
+
+
+def test_search_inside_the_prior_rows_shows_estimates(ax):
+    model = PACBayesModelSelector(CompressionSVC(**DUAL), GRID).fit(X, Y)
+    display = BoundGridDisplay.from_estimator(model, ax=ax)
+    assert display.values[display.best] == np.nanmin(model.results_["prior_risk"])
+    assert "not a bound" in ax.get_title()
+
+    display = BoundGridDisplay.from_estimator(model, column="risk_bound", ax=Figure().subplots())
+    assert display.values[~np.isnan(display.values)].tolist() == [model.certificate_.risk_bound]
+    assert drawn_texts(display).count("screened") == 5
+    with pytest.raises(ValueError, match="column must be one of"):
+        BoundGridDisplay.from_estimator(model, column="gibbs_bound", ax=ax)
+
+
+def test_failed_and_absent_cells_have_no_value(ax):
+    def broken(A, B):
+        return rbf_kernel(A, B) * np.nan
+
+    grid = [{"C": [1, 10], "kernel": ["rbf"]}, {"C": [1], "kernel": [broken]}]
+    with pytest.warns(FitFailedWarning):
+        model = PACBayesModelSelector(PriorSVC(**DUAL), grid).fit(X, Y)
+    display = BoundGridDisplay.from_estimator(model, ax=ax)
+    assert display.status.tolist() == [["ok", "ok"], ["failed", ""]]
+    assert np.isnan(display.values).tolist() == [[False, False], [True, True]]
+    assert "failed" in drawn_texts(display)
+
+
+def test_grid_keys_and_values_stay_text(ax):
+    display = BoundGridDisplay(
+        values=np.array([[0.0, 0.123401, np.nan]]),
+        status=np.array([["ok", "ok", "pruned"]]),
+        ticks={FORMULA: [FORMULA + "a", "b", "c"]},
+        best=(0, 0),
+        column="prior_risk",
+    ).plot(ax)
+    assert {FORMULA, FORMULA + "a", "pruned", "0.1235"} <= set(drawn_texts(display))
+
+
+def test_grid_refusals(search, ax):
+    for params in (["gamma"], [], ["C", "C"]):
+        with pytest.raises(ValueError, match="one or two of the grid's keys"):
+            BoundGridDisplay.from_estimator(search, params=params, ax=ax)
+    with pytest.raises(ValueError, match="Only a PACBayesModelSelector"):
+        BoundGridDisplay.from_estimator(search.best_estimator_, ax=ax)
+    with pytest.raises(NotFittedError):
+        BoundGridDisplay.from_estimator(PACBayesModelSelector(PriorSVC()), ax=ax)
+    single = PACBayesModelSelector(ParzenClassifier(), {}).fit(X, Y)
+    with pytest.raises(ValueError, match="empty param_grid"):
+        BoundGridDisplay.from_estimator(single, ax=ax)
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "groups"),
+    [
+        (PACBayesSVC(**DUAL), Y, None),
+        (PriorSVC(**DUAL), Y3, None),
+        (PriorSVC(risk="balanced", **DUAL), Y, None),
+        (EtaPriorSVC(**DUAL), Y, np.arange(len(Y)) // 2),
+        (ProbitClassifier(**DUAL), Y, None),
+        (ParzenClassifier(kernel="linear"), Y, None),
+        (PACBayesModelSelector(make_pipeline(StandardScaler(), PriorSVC(**DUAL))), Y, None),
+    ],
+)
+def test_terms_stack_up_to_the_certificate(model, y, groups, ax):
+    certificate = model.fit(X, y, groups=groups).certificate_
+    display = BoundTermsDisplay.from_estimator(model, X, y, groups=groups, ax=ax)
+    losses = [t["empirical_loss"] for name, t in certificate.terms.items() if "gibbs" in name]
+    assert display.bound[display.best] == pytest.approx(certificate.gibbs_bound)
+    assert display.empirical_loss[display.best] == pytest.approx(np.mean(losses))
+    assert display.bound.min() > 0.95 * certificate.gibbs_bound
+    assert (display.empirical_loss < display.without_kl).all()
+    assert (display.without_kl <= display.bound + 1e-12).all()
+    assert "+ KL" in drawn_texts(display)
+
+
+@pytest.mark.parametrize("y", [Y, Y3], ids=["two classes", "three classes"])
+@pytest.mark.parametrize(
+    "final",
+    [
+        PriorSVC(**DUAL),
+        CompressionSVC(**DUAL),
+        HoldoutClassifier(LogisticRegression(), random_state=0),
+    ],
+    ids=lambda final: type(final).__name__,
+)
+def test_margins_are_negative_where_predict_errs(final, y, ax):
+    table = pd.DataFrame(X, columns=[f"x{i}" for i in range(X.shape[1])])
+    steps = make_pipeline(StandardScaler().set_output(transform="pandas"), final)
+    model = PACBayesModelSelector(steps, {}).fit(table, y)
+    display = MarginDisplay.from_estimator(model, table, y, ax=ax)
+    bound_rows = ~model.prior_mask_
+    np.testing.assert_array_equal(display.margins <= 0, (model.predict(table) != y)[bound_rows])
+    np.testing.assert_array_equal(display.labels, y[bound_rows])
+    assert sum(bar.get_height() for bar in ax.patches) == bound_rows.sum()
+
+
+def test_ties_and_zero_rows_are_drawn_as_errors(ax):
+    margins = np.array([-np.inf, -1e30, 0.0, 0.001, 1.0])
+    MarginDisplay(margins=margins, labels=np.zeros(5)).plot(ax)
+    left = [bar.get_height() for bar in ax.patches if bar.get_center()[0] < 0]
+    assert sum(left) == 3
+    assert ax.get_title().startswith("3 of 5")
+
+
+def test_class_labels_stay_text(ax):
+    y = np.array([FORMULA, "_hidden"])[Y]
+    model = make_pipeline(StandardScaler(), ParzenClassifier()).fit(X, y)
+    display = MarginDisplay.from_estimator(model, X, y, ax=ax)
+    assert {f"class {FORMULA}", "class _hidden"} <= set(drawn_texts(display))
+
+
+@pytest.mark.parametrize("display", [BoundTermsDisplay, MarginDisplay])
+def test_an_uninformative_fit_is_still_drawn(display, ax):
+    rows, y = np.array([[0.0, 0.0], [1.0, 2.0]]), [0, 1]
+    model = PriorSVC(kernel="linear", fit_intercept=False, risk="balanced", **DUAL).fit(rows, y)
+    texts = drawn_texts(display.from_estimator(model, rows, y, ax=ax))
+    assert not model.certificate_.informative
+    assert ax.get_title() in texts
+
+
+@pytest.mark.parametrize("display", [BoundTermsDisplay, MarginDisplay])
+def test_other_rows_and_unfitted_models_are_refused(display, search, ax):
+    with pytest.raises(ValueError, match="the X, y and groups that fit had"):
+        display.from_estimator(search, X + 1, Y, ax=ax)
+    with pytest.raises(NotFittedError):
+        display.from_estimator(PriorSVC(), X, Y, ax=ax)
+
+
+def test_models_without_the_quantity_are_refused(ax):
+    model = HoldoutClassifier(GaussianNB(), random_state=0).fit(X, Y)
+    with pytest.raises(ValueError, match="no scale μ"):
+        BoundTermsDisplay.from_estimator(model, X, Y, ax=ax)
+    with pytest.raises(ValueError, match="no decision_function"):
+        MarginDisplay.from_estimator(model, X, Y, ax=ax)
+
+
+def test_a_new_figure_is_made_by_default(search):
+    matplotlib.use("agg")
+    from matplotlib import pyplot
+
+    display = BoundGridDisplay.from_estimator(search)
+    assert display.figure_ is pyplot.gcf()
+    pyplot.close(display.figure_)
+
+
+def test_matplotlib_is_needed_only_to_draw():
+    code = (
+        "import sys; sys.modules['matplotlib'] = None\n"
+        "from skpacbayes.plotting import MarginDisplay\n"
+        "print('imported')\n"
+        "MarginDisplay(margins=[1.0], labels=[0]).plot()"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.stdout.strip() == "imported"
+    assert 'pip install ".[plot]"' in result.stderr
