@@ -10,7 +10,11 @@ from numpy.typing import NDArray
 # posterior moves far from the prior, and coarse where the bound tends to that of a hold-out.
 RUNGS = 2.0 ** np.array([-1, 0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 8, 10, 14])
 _THETAS = np.array([0, 0.5, 1, 1.5, 2, 2.5, 3, 4])
-_THETA_WEIGHTS = np.array([1, 1, 1, 1, 1, 1, 1, 7]) / 14
+
+
+def _costs(count: int, last: float) -> NDArray:
+    """Give the last of `count` choices the weight `last`, and share the rest evenly."""
+    return -np.log(np.append(np.full(count - 1, (1 - last) / (count - 1)), last))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,14 +30,15 @@ class Ladder:
     tau: NDArray = field(default_factory=lambda: np.ones(1))
     cost: NDArray = field(default_factory=lambda: np.zeros(1))
     theta: NDArray = field(default_factory=_THETAS.copy)
-    theta_cost: NDArray = field(default_factory=lambda: -np.log(_THETA_WEIGHTS))
+    theta_cost: NDArray = field(default_factory=lambda: _costs(len(_THETAS), 0.5))
     expected_risk: float = nan
     catoni_c: float = nan
 
     @classmethod
-    def mixture(cls, eta: NDArray) -> "Ladder":
-        """Mix unit Gaussians evenly."""
-        return cls(eta, np.ones(len(eta)), np.full(len(eta), np.log(len(eta))))
+    def mixture(cls, eta: NDArray, top: float = 0.5) -> "Ladder":
+        """Mix unit Gaussians. The greatest rung and θ, which usually win, have weight `top`."""
+        costs = _costs(len(eta), top)
+        return cls(eta, np.ones(len(eta)), costs, theta_cost=_costs(len(_THETAS), top))
 
     @classmethod
     def stretched(cls, tau: NDArray) -> "Ladder":

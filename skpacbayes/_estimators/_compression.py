@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._base import Trial
 from .._certifiers._margins import leads
 from .._certifiers._risks import Bound, Bounds, Scope, Task
+from .._kernels._functions import WITH_WIDTH
 from .._kernels._threads import own_cores
 from .._parameters import COUNT, POSITIVE, one_of
 from .._sample import Rows, Sample, stream
@@ -28,14 +29,16 @@ class CompressionSVC(KernelClassifier):
     It trains on the prior rows, then repeatedly picks the worst misclassified bound rows and
     trains again. The certificate is Campi and Garatti's bound for sample compression. It needs
     independent rows, so `groups` are refused. In the selector, the grid is searched by
-    cross-validation inside the prior rows, which costs the certificate nothing.
+    cross-validation inside the prior rows, which costs the certificate nothing. No norm enters
+    the bound, so ``fit_intercept="auto"`` gives every built-in kernel an intercept.
 
     Parameters
     ----------
     C : float, default=1.0
         The penalty of the SVM.
-    pick_weight : float, default=1.0
-        Multiplies the penalty of picked rows.
+    pick_weight : float, default=0.5
+        Multiplies the penalty of picked rows. They are the hardest rows, and often mislabelled,
+        so at full weight they pull the boundary over easy ones, which must then be picked too.
     max_picks : int, optional
         Stop training after this many picks. Rows that are still wrong count against the
         certificate, but are never trained on.
@@ -66,7 +69,7 @@ class CompressionSVC(KernelClassifier):
         self,
         *,
         C: float = 1.0,
-        pick_weight: float = 1.0,
+        pick_weight: float = 0.5,
         max_picks: int | None = None,
         prior_fraction: float = 0.5,
         kernel: Any = "rbf",
@@ -107,6 +110,11 @@ class CompressionSVC(KernelClassifier):
 
     def _assumptions(self) -> tuple[str, ...]:
         return ()  # the classes come from the rows trained on, and any kernel will do
+
+    def _has_intercept(self) -> bool:
+        if self.fit_intercept == "auto":
+            return self._named(*WITH_WIDTH, "linear")
+        return super()._has_intercept()
 
     def _screens(self) -> bool:
         return True

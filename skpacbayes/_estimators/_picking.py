@@ -29,7 +29,7 @@ class Model:
     solution: Solution | None
 
     def margins(self, rows: Rows) -> NDArray:
-        """Give each row's least lead, which is positive exactly where the row is classified right."""
+        """Give each row's least lead, which is positive exactly where it is classified right."""
         seen = np.isin(rows.y, self.known)
         if len(self.known) < 2:
             return np.where(seen, np.inf, -np.inf)

@@ -119,7 +119,7 @@ class Workbench(Yardstick):
     def preview(
         self, prior: Prior, prior_scores: NDArray, ladder: Ladder, eta: float, step: Solution | None
     ) -> GaussianCertifier:
-        """Look at a step on the bound rows through the solver's own scores, to choose among steps."""
+        """Look at a step through the solver's own scores, to choose among steps."""
         if step is None:
             return GaussianCertifier(self.geometry(prior, prior_scores, eta, 0.0, 0, 0), ladder)
         square, cross = (step.beta * step.scores).sum(), (step.beta * prior_scores.T).sum()

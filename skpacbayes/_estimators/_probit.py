@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._certifiers._gaussian import catoni_tangent
 from .._certifiers._ladder import Ladder
 from .._certifiers._risks import empirical_risk
+from .._kernels._functions import WITH_WIDTH
 from .._parameters import FRACTION, POSITIVE, one_of
 from .._sample import Rows
 from .._solvers._probit import ProbitLoss, minimise_probit
@@ -24,7 +25,7 @@ from ._screening import screen_svms
 from ._space import Space, targets
 from ._svc import TRAINING_ONLY
 
-_RUNGS = np.array([4.0, 16.0, 1024.0])
+_RUNGS = np.array([2.0, 8.0, 32.0, 4096.0])
 
 
 @documented
@@ -32,7 +33,8 @@ class ProbitClassifier(GaussianClassifier):
     """Minimise the PAC-Bayes bound on the probit loss directly, starting from the SVM.
 
     A learnt prior cross-validates inside the prior rows, and takes from that all that a bound
-    would otherwise pay for: Catoni's c and, in the selector, the choice from the grid.
+    would otherwise pay for: Catoni's c and, in the selector, the choice from the grid. Its
+    intercept comes free too, so ``fit_intercept="auto"`` gives it one with every built-in kernel.
 
     Parameters
     ----------
@@ -119,6 +121,11 @@ class ProbitClassifier(GaussianClassifier):
     def _learns_prior(self) -> bool:
         return self.prior == "learned"
 
+    def _has_intercept(self) -> bool:
+        if self.fit_intercept == "auto" and self._learns_prior():
+            return self._named(*WITH_WIDTH, "linear")
+        return super()._has_intercept()
+
     def _posterior_only(self) -> frozenset[str]:
         return frozenset() if self._learns_prior() else TRAINING_ONLY
 
@@ -136,7 +143,7 @@ class ProbitClassifier(GaussianClassifier):
     def _ladder(
         self, prior: Prior, space: Space, rows: Rows, classes: NDArray, seed: int
     ) -> Ladder:
-        ladder = Ladder.mixture(_RUNGS / prior.typical_margin)
+        ladder = Ladder.mixture(_RUNGS / prior.typical_margin, top=0.85)
         if self.lam != "auto":
             return replace(ladder, catoni_c=1 / float(self.lam))
         ((margins, _),) = held_out_margins(space, rows, classes, self.class_weight, [self.C], seed)

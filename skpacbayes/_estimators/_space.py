@@ -17,7 +17,7 @@ from .._solvers._problem import Effort, Problem, Solution
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """A kernel with its width settled. It holds nothing that was learnt from bound rows for free."""
+    """A kernel with its width settled, from the prior rows or for a price."""
 
     kernel: Kernel
     width_cost: float  # paid where there were no prior rows to set the width

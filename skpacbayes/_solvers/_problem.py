@@ -78,7 +78,7 @@ class Problem:
         """Solve the η-prior SVM, whose fixed scores are η times the prior's, with η a variable.
 
         The optimum for a given η is convex in η, with slope −Σ β·prior_scores. That slope's root is
-        the dual's one equality constraint, so a bracket on η reduces it to the programme with a box.
+        the dual's one equality constraint, so a bracket on η leaves only the box.
         """
         solved: dict[float, Solution] = {}
 
