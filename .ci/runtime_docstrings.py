@@ -1,15 +1,23 @@
-"""Let the API page show docstrings that a decorator completes at import."""
+"""Let the API page show the docstrings in full, as ``help`` does."""
 
+import re
 from inspect import cleandoc
 from typing import Any
 
 import griffe
 
+_CHOICES = re.compile(r"^(\w+ : )\{(.*?)\}", re.MULTILINE)
+
 
 class RuntimeDocstrings(griffe.Extension):
-    """Replace a decorated class's docstring, as it stands in the source, with the imported one."""
+    """Mend what reading the source alone would lose."""
 
-    def on_class_instance(self, *, cls: griffe.Class, **_: Any) -> None:
-        """Import the class if it is marked ``@documented``."""
-        if cls.docstring and any(str(d.value) == "documented" for d in cls.decorators):
-            cls.docstring.value = cleandoc(griffe.dynamic_import(cls.path).__doc__)
+    def on_instance(self, *, obj: griffe.Object, **_: Any) -> None:
+        """Import a docstring that ``@documented`` completes, and spell out sets of choices."""
+        if obj.docstring is None:
+            return
+        text = obj.docstring.value
+        if any(str(d.value) == "documented" for d in getattr(obj, "decorators", ())):
+            text = cleandoc(griffe.dynamic_import(obj.path).__doc__)
+        # The parser drops whatever follows the braces, as in {"auto", "tied"} or float.
+        obj.docstring.value = _CHOICES.sub(lambda m: m[1] + m[2].replace(", ", " or "), text)
