@@ -122,6 +122,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
                 prior_fraction=self._prior_share(needed=False),
                 seed=draw_seed(self.random_state),
             )
+            self._check_size(sample)
             (trial,) = self._trials([self], sample.with_features(features), n_priors=1)
             if trial.error is not None:
                 raise trial.error
@@ -187,6 +188,9 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         if grouped and self.risk == "balanced":
             raise ValueError('risk="balanced" is not proved for groups; use risk="error".')
 
+    def _check_size(self, sample: Sample) -> None:
+        """Refuse, by its numbers of rows alone, a sample that would take too long."""
+
     def _prior_share(self, *, needed: bool) -> float:
         """Give the fraction of prior rows. `needed` says that earlier steps must be fitted."""
         return self.prior_fraction
@@ -202,6 +206,10 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     def _assumptions(self) -> tuple[str, ...]:
         """Name what this estimator assumes beyond the usual."""
         return ("known_classes",)
+
+    def _rests_on(self, sample: Sample) -> bool:
+        """Say whether the training rows that the model keeps are those of `sample`."""
+        return True
 
     def _screens(self) -> bool:
         """Say whether a search should choose among candidates inside the prior rows."""
@@ -246,10 +254,12 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         classes = tuple(map(_plain, sample.classes.tolist()))
         per_class = bounds.class_bounds
 
+        own = self._assumptions()
+        if self.risk == "balanced" and "known_classes" not in own:  # it is a mean over them
+            own = ("known_classes", *own)
+
         def count(part: NDArray) -> int:
-            return unit_shares(int(part.sum()), None if rows.groups is None else rows.groups[part])[
-                1
-            ]
+            return int(part.sum()) if rows.groups is None else len(np.unique(rows.groups[part]))
 
         return Certificate(
             risk_bound=bounds.risk_bound,
@@ -270,7 +280,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
                 "no_earlier_fit",
                 "no_outer_search",
                 "single_seed",
-                *self._assumptions(),
+                *own,
                 *(("blind_mask", "no_derived_rows") if sample.mask_given else ()),
             ),
             data_digest=sample.digest,

@@ -30,7 +30,7 @@ def digest(*items: Any) -> str:
         for start in range(0, len(values), step):
             block = values[start : start + step]
             if _is_numeric(block):
-                state.update(np.ascontiguousarray(block, dtype="<f8"))
+                state.update(np.ascontiguousarray(block, dtype="<f8").data)
             else:
                 state.update(ascii([str(cell) for cell in block.ravel()]).encode())
     return state.hexdigest()
@@ -45,7 +45,7 @@ def looks_copied(X: Any) -> bool:
     if not sparse.issparse(table):
         table = table.reshape(n, -1)
     if _is_numeric(table):
-        direction = np.random.default_rng(0).uniform(1, 2, table.shape[1])
+        direction = np.random.default_rng(0).uniform(1, 2, table.shape[1]) / _column_sizes(table)
         # Unlike BLAS, einsum rounds alike wherever a row stands.
         keys = table @ direction if sparse.issparse(table) else np.einsum("ij,j", table, direction)
     else:
@@ -58,6 +58,16 @@ def looks_copied(X: Any) -> bool:
     if len(first) >= 10 and counts.min() == counts.max():
         return True
     return _collision_chance(table[first[:1000]]) * n < 0.1
+
+
+def _column_sizes(table: Any) -> NDArray:
+    """Give divisors that keep a huge column, such as nanoseconds, from drowning the others."""
+    sizes = np.ones(table.shape[1])
+    if sparse.issparse(table):
+        np.fmax.at(sizes, table.indices, np.abs(table.data, dtype=float))
+        return sizes
+    ends = [end.reduce(table).astype(float) for end in (np.fmin, np.fmax)]
+    return np.fmax.reduce([sizes, *np.abs(ends)])
 
 
 def _collision_chance(table: Any) -> float:

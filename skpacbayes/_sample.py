@@ -2,6 +2,8 @@
 
 import warnings
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -30,6 +32,21 @@ def indexable_rows(X: Any) -> Any:
     if sparse.issparse(X):
         return X.tocsr()
     return X if hasattr(X, "__getitem__") else np.asarray(X)
+
+
+@contextmanager
+def unseen_categories() -> Iterator[None]:
+    """Explain an encoder's refusal of a category that only the split has hidden from it."""
+    try:
+        yield
+    except ValueError as error:
+        if "unknown categor" not in str(error):
+            raise
+        raise ValueError(
+            f"{error}. The pipeline's steps are fitted on prior rows alone, which lack this "
+            'category. Give OneHotEncoder handle_unknown="ignore" (or OrdinalEncoder '
+            'handle_unknown="use_encoded_value"), or list the categories beforehand.'
+        ) from error
 
 
 def draw_seed(random_state: Any) -> int:

@@ -5,8 +5,10 @@ from dataclasses import replace
 from math import isclose
 from typing import Any
 
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from ._base import CertifiedClassifier
 from ._fingerprint import digest
 from ._sample import indexable_rows, make_sample
 from ._selection._plan import final_step, leading_steps
@@ -18,6 +20,7 @@ def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> boo
 
     It notices changed data, weights and terms. It cannot see how the data was collected or
     what else was tried, so the certificate's assumptions remain for the auditor to check.
+    The model inside a `HoldoutClassifier` is known only by its answers on the bound rows.
 
     Parameters
     ----------
@@ -39,19 +42,21 @@ def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> boo
         If anything differs. The message names it.
     """
     check_is_fitted(model)
-    holder = model
-    if isinstance(model, PACBayesModelSelector):
-        model = model.best_estimator_
-    steps, final = leading_steps(model), final_step(model)[1]
-    stored = getattr(holder, "certificate_", final.certificate_)
+    stages, final, holders = _unwrap(model)
+    stored = holders[0].certificate_
+    if any(holder.certificate_ != stored for holder in holders[1:]):
+        raise _refusal("the selector and its best estimator hold different certificates")
     if (stored.unit == "groups") != (groups is not None):
         raise _refusal(f"it is by {stored.unit}, so pass groups exactly if fit had them")
     mask = final.prior_mask_
     if len(y) != len(mask):
         raise _refusal(f"the data has {len(y)} rows, and the model was fitted on {len(mask)}")
     X = indexable_rows(X)
-    sample = make_sample(X, y, None, groups, mask, prior_fraction=0, seed=0, warn=False)
-    if steps is not None:
+    try:
+        sample = make_sample(X, y, None, groups, mask, prior_fraction=0, seed=0, warn=False)
+    except ValueError as error:
+        raise _refusal(f"fit would not have taken this data ({error})") from error
+    for steps in stages:
         X, rows = indexable_rows(steps.transform(X)), sample.rows
         if sample.digest != stored.data_digest:  # in an ordinary Pipeline, fit saw only this X
             sample = replace(sample, digest=digest(X, rows.y, mask, rows.groups))
@@ -63,14 +68,31 @@ def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> boo
     sample = sample.with_features(final._read(X, reset=False))
     if digest(*final._model_state(sample)) != stored.model_digest:
         raise _refusal("the model's weights have changed")
+    if not final._rests_on(sample):
+        raise _refusal("the pipeline's steps have changed")
     try:
         bounds = final._bounds(sample, final._task(sample, final._n_priors_, stored.terms))
-    except (KeyError, IndexError) as error:
+    except (KeyError, IndexError, ValueError) as error:
         raise _refusal(f"its terms are incomplete or out of range ({error})") from error
     fresh = final._certificate(sample, final._n_priors_, bounds)
     for difference in _differences(stored.to_dict(), fresh.to_dict(), "certificate"):
         raise _refusal(difference)
     return True
+
+
+def _unwrap(model: Any) -> tuple[list[Pipeline], CertifiedClassifier, list[Any]]:
+    """Find the steps that X passes, the certified estimator, and all that hold its certificate."""
+    stages, holders = [], []
+    while isinstance(model, Pipeline | PACBayesModelSelector):
+        if isinstance(model, PACBayesModelSelector):
+            holders.append(model)
+            model = model.best_estimator_
+            continue
+        if (steps := leading_steps(model)) is not None:
+            stages.append(steps)
+        model = model[-1]
+    final = final_step(model)[1]
+    return stages, final, [*holders, final]
 
 
 def _refusal(cause: str) -> ValueError:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from .._base import CertifiedClassifier
 from .._certifiers._risks import Bound, Bounds, Scope, Task, empirical_risk
-from .._sample import Rows, Sample, indexable_rows
+from .._sample import Rows, Sample, indexable_rows, unseen_categories
 from ..bounds import binomial_tail_bound, chernoff_bound
 from ._priors import FOLDS
 
@@ -144,7 +144,10 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
 
     def _fit_clone(self, rows: Rows, classes: NDArray) -> Any:
         if not len(rows):
-            raise ValueError("HoldoutClassifier has no prior rows to train on.")
+            raise ValueError(
+                "HoldoutClassifier has no prior rows to train on: it needs two groups or more, "
+                "and a prior_mask must mark some rows."
+            )
         X, y = self._columns(rows.X, rows.index), classes[rows.y]
         if len(np.unique(rows.y[rows.weight > 0])) < 2:
             return DummyClassifier(strategy="constant", constant=y[[rows.weight.argmax()]]).fit(
@@ -172,7 +175,7 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
                 held = np.flatnonzero(folds == fold)
                 train, test = prior.take(np.flatnonzero(folds != fold)), prior.take(held)
                 model = candidate._fit_clone(train, classes)
-                wrong[held] = model.predict(self._columns(test.X, train.index)) != classes[test.y]
+                wrong[held] = candidate._ask(model, test, train.index) != classes[test.y]
             risks.append(empirical_risk(wrong, prior.y, prior.groups, self.risk))
         return risks
 
@@ -189,8 +192,11 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
         return self._method_
 
     def _answers(self, sample: Sample) -> NDArray:
-        predicted = self.estimator_.predict(self._columns(sample.bound.X, self.prior_mask_))
-        return np.asarray(predicted).reshape(len(sample.bound))
+        return self._ask(self.estimator_, sample.bound, self.prior_mask_)
+
+    def _ask(self, model: Any, rows: Rows, trained_on: NDArray) -> NDArray:
+        with unseen_categories():
+            return np.asarray(model.predict(self._columns(rows.X, trained_on))).reshape(len(rows))
 
     def _bounds(self, sample: Sample, task: Task) -> Bounds:
         wrong = self._answers(sample) != sample.classes[sample.bound.y]

@@ -27,7 +27,7 @@ from .._parameters import (
 )
 from .._sample import Rows, Sample, stream
 from .._solvers._problem import Effort
-from ._space import Space
+from ._space import Space, refuse_large_primal
 
 WIDTH_FACTORS = [0.25, 0.5, 1.0, 2.0, 4.0]
 PENALTIES = [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
@@ -65,11 +65,11 @@ class KernelClassifier(CertifiedClassifier):
     fit_intercept: Any
     intercept_scaling: float
     class_weight: Any
+    max_iter: int  # no default, or scikit-learn would expect n_iter_ where nothing is solved
     # Estimators without these parameters behave as if they had these values.
     solver: str = "dual"
     n_components: int | None = None
     tol: float = 1e-3
-    max_iter: int = 1000
     cache_size: float = 512
 
     def decision_function(self, X: Any) -> NDArray:
@@ -108,6 +108,14 @@ class KernelClassifier(CertifiedClassifier):
                 f"n_components is limited to {MAX_COMPONENTS}; got {self.n_components}. "
                 "Use n_components=None, the exact kernel, whose memory cache_size bounds."
             )
+
+    def _check_size(self, sample: Sample) -> None:
+        if self.solver == "cvxpy":
+            refuse_large_primal(self._programme_rows(sample))
+
+    def _programme_rows(self, sample: Sample) -> int:
+        """Give the most rows that one programme of a fit may have."""
+        return len(sample.rows)
 
     def _read(self, X: Any, *, reset: bool) -> Any:
         accept = False if self._named("precomputed") else "csr"
@@ -158,7 +166,8 @@ class KernelClassifier(CertifiedClassifier):
         if solver == "auto":
             small = primal_rows is not None and primal_rows <= _SMALL_PRIMAL
             solver = "cvxpy" if small and landmarks is None else "dual"
-        effort = Effort(float(self.tol), int(self.max_iter), int(self.cache_size * 2**20))
+        max_iter = int(getattr(self, "max_iter", 1))
+        effort = Effort(float(self.tol), max_iter, int(self.cache_size * 2**20))
         # Polynomial values can pass float32's range, and so can those of a user's kernel.
         single = self.tol >= 1e-4 and self._named("rbf", "laplacian")
         return Space(kernel, cost, solver, effort, single, landmarks)
@@ -196,6 +205,13 @@ class KernelClassifier(CertifiedClassifier):
     def _task(self, sample: Sample, n_priors: int, recorded: Terms | None = None) -> Task:
         task = super()._task(sample, n_priors, recorded)
         return task.paying(width_cost=self._width_cost_) if self._width_cost_ else task
+
+    def _rests_on(self, sample: Sample) -> bool:
+        kept = self.support_vectors_
+        if 0 in kept.shape:
+            return True
+        # A pipeline's steps may round differently on another machine.
+        return bool(abs(sample.rows.X[self.support_] - kept).max() <= 1e-5 * abs(kept).max())
 
     def _model_state(self, sample: Sample) -> Sequence[Any]:
         w = self._weights()

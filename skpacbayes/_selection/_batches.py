@@ -9,7 +9,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from .._base import CertifiedClassifier, Trial
-from .._sample import Sample, indexable_rows
+from .._sample import Sample, indexable_rows, unseen_categories
+from ._shipping import Parcel
 
 
 def fit_steps(steps: Pipeline, sample: Sample) -> Pipeline:
@@ -22,24 +23,16 @@ def fit_steps(steps: Pipeline, sample: Sample) -> Pipeline:
 
 def transform(steps: Pipeline, X: Any) -> Any:
     """Run fitted steps over rows that they may not have seen."""
-    try:
+    with unseen_categories():
         return indexable_rows(steps.transform(X))
-    except ValueError as error:
-        if "unknown categor" not in str(error):
-            raise
-        raise ValueError(
-            f"{error}. The pipeline's steps are fitted on the prior rows alone, which lack this "
-            'category. Give OneHotEncoder handle_unknown="ignore" (or OrdinalEncoder '
-            'handle_unknown="use_encoded_value"), or list the categories beforehand.'
-        ) from error
 
 
 def certify_batch(
-    estimators: Sequence[CertifiedClassifier], sample: Sample, n_priors: int, criterion: str
+    estimators: Sequence[CertifiedClassifier], parcel: Parcel, n_priors: int, criterion: str
 ) -> list[tuple[Trial, CertifiedClassifier | None]]:
     """Try estimators that share their kernel work, and complete only the best of them."""
     estimators = [clone(estimator) for estimator in estimators]
-    first = estimators[0]
+    first, sample = estimators[0], parcel.open()
     try:
         sample = sample.with_features(first._read(sample.rows.X, reset=True))
         for other in estimators[1:]:
@@ -57,10 +50,10 @@ def certify_batch(
 
 
 def screen_batch(
-    estimators: Sequence[CertifiedClassifier], prior_only: Sample
+    estimators: Sequence[CertifiedClassifier], parcel: Parcel
 ) -> list[float | Exception]:
     """Estimate risks from a sample that holds the prior rows and nothing else."""
-    first = clone(estimators[0])
+    first, prior_only = clone(estimators[0]), parcel.open()
     try:
         rows = prior_only.with_features(first._read(prior_only.rows.X, reset=True)).rows
         return first._screen(estimators, rows, prior_only.classes, prior_only.seed)

@@ -7,6 +7,7 @@ from math import prod
 from numbers import Number
 from typing import Any
 
+from numpy.random import RandomState
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
@@ -39,6 +40,8 @@ def final_step(model: Any) -> tuple[str, CertifiedClassifier]:
     prefix, final = "", model
     if isinstance(model, Pipeline):
         prefix, final = f"{model.steps[-1][0]}__", model.steps[-1][1]
+    if isinstance(final, Pipeline):
+        raise ValueError("The last step is itself a Pipeline; list its steps in the outer one.")
     if not isinstance(final, CertifiedClassifier):
         raise ValueError(
             "Expected an estimator of skpacbayes, or a Pipeline that ends in one; got "
@@ -64,11 +67,12 @@ def make_plan(estimator: Any, param_grid: Any, *, grouped: bool) -> list[Candida
     candidates = []
     for position, params in enumerate(grid):
         model = clone(estimator).set_params(**clone(params, safe=False))
-        final = final_step(model)[1]
+        prefix, final = final_step(model)  # a grid over "steps" can rename the last one
+        _refuse_keys(list(params), prefix)
         final._check(grouped=grouped)
-        _refuse_other_terms(final, base, params)
+        _refuse_other_terms(final, base)
         own = [name for name in names if f"{name}__".startswith(prefix)]
-        keys = [
+        keys: list[Any] = [
             _key(params, (name for name in names if name not in excluded))
             for excluded in (
                 own,
@@ -76,6 +80,9 @@ def make_plan(estimator: Any, param_grid: Any, *, grouped: bool) -> list[Candida
                 [prefix + name for name in final._posterior_only()],
             )
         ]
+        if not final._posterior_only():
+            # Its training may be random, and then a repeated point is another try.
+            keys[2] = position
         candidates.append(Candidate(position, params, model, *keys))
     if len(candidates) > 1 and base.risk == "error" and any(map(_weighs_classes, candidates)):
         warnings.warn(
@@ -92,8 +99,9 @@ def _expand(param_grid: Any, prefix: str, base: CertifiedClassifier) -> list[dic
             raise ValueError(f'param_grid must be "auto", a dict or a list; got {param_grid!r}.')
         default = base._default_grid() or {}
         param_grid = {prefix + name: values for name, values in default.items()}
-    grid = ParameterGrid(param_grid)
     parts = [param_grid] if isinstance(param_grid, Mapping) else param_grid
+    parts = list(parts) if isinstance(parts, Iterable) else parts  # a generator runs only once
+    grid = ParameterGrid(parts)
     size = sum(prod(len(values) for values in part.values()) for part in parts)
     if not size:
         raise ValueError("param_grid has no candidates; {} certifies the estimator as it is.")
@@ -119,12 +127,12 @@ def _refuse_keys(names: list[str], prefix: str) -> None:
         )
 
 
-def _refuse_other_terms(final: Any, base: Any, params: dict[str, Any]) -> None:
+def _refuse_other_terms(final: Any, base: Any) -> None:
     """Stop a grid that swaps in an estimator with a guarantee or a split of its own."""
-    if not any(isinstance(value, CertifiedClassifier) for value in params.values()):
-        return
     for name in ("delta", "risk", "random_state"):
-        if getattr(final, name) != getattr(base, name):
+        values = getattr(final, name), getattr(base, name)
+        # Cloning copies a generator, and copies do not compare equal.
+        if values[0] != values[1] and not all(isinstance(v, RandomState) for v in values):
             raise ValueError(f"All estimators in a grid must have the same {name}.")
 
 
@@ -133,7 +141,7 @@ def _weighs_classes(candidate: Candidate) -> bool:
     return any(k.endswith("class_weight") and v is not None for k, v in params.items())
 
 
-def _key(params: dict[str, Any], names: Iterable[str]) -> Hashable:
+def _key(params: dict[str, Any], names: Iterable[str]) -> tuple[Any, ...]:
     """Identify settings. Values that only look equal stay apart, which can only overpay."""
     values = ((name, params[name]) for name in names if name in params)
     return tuple(

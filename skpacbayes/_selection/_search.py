@@ -14,6 +14,7 @@ from .._base import Trial
 from .._sample import Sample
 from ._batches import certify_batch, fit_steps, rank_key, screen_batch, transform
 from ._plan import Candidate, leading_steps
+from ._shipping import shipped
 
 
 @dataclass
@@ -31,6 +32,8 @@ class Search:
 
     def run(self) -> tuple[int, Any]:
         """Fill `trials`, and give the position and the fitted model of the winner."""
+        for candidate in self.plan:
+            candidate.final._check_size(self.sample)
         entrants = self.plan
         if (
             len(entrants) > 1
@@ -93,13 +96,14 @@ class Search:
                 parallel = Parallel(
                     self.n_jobs, prefer="threads" if threads else None, return_as="generator"
                 )
-                results = parallel(
-                    delayed(task)([c.final for c in batch], prepared, *arguments)
-                    for batch in batches
-                )
-                for batch, outcomes in zip(batches, results, strict=True):
-                    yield from zip(batch, outcomes, strict=True)
-                    progress.update(len(batch))
+                with shipped(prepared) as parcel:
+                    results = parallel(
+                        delayed(task)([c.final for c in batch], parcel, *arguments)
+                        for batch in batches
+                    )
+                    for batch, outcomes in zip(batches, results, strict=True):
+                        yield from zip(batch, outcomes, strict=True)
+                        progress.update(len(batch))
 
     def _prepare(self, candidate: Candidate, sample: Sample) -> Sample:
         steps = leading_steps(candidate.model)

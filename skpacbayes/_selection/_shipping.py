@@ -1,0 +1,68 @@
+"""Send a search's sample to each Dask worker once, in place of once for every batch.
+
+joblib would scatter a large argument, but scattered data dies with the worker that holds it and
+takes the waiting batches along. A worker plugin is kept by the scheduler, which hands it to every
+worker, also to one that joins or restarts later.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import uuid4
+
+from joblib.parallel import get_active_backend
+
+from .._sample import Sample
+
+_RETRIES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Parcel:
+    """A sample. If the workers hold it under a `name`, only that name travels with a batch."""
+
+    sample: Sample | None
+    name: str | None = None
+
+    def open(self) -> Sample:
+        """Give the sample, in whichever process this runs."""
+        if self.sample is not None:
+            return self.sample
+        from distributed import get_worker
+
+        plugin: Any = get_worker().plugins[str(self.name)]
+        return plugin.sample
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (None if self.name else self.sample, self.name)
+
+
+@contextmanager
+def shipped(sample: Sample) -> Iterator[Parcel]:
+    """Make `sample` available to the active joblib backend for the length of the block."""
+    sample = replace(sample)  # without its cached parts, which would be sent as well
+    distributed = sys.modules.get("distributed")
+    client = getattr(get_active_backend()[0], "client", None)
+    if distributed is None or not isinstance(client, distributed.Client):
+        yield Parcel(sample)
+        return
+    plugin, name = distributed.WorkerPlugin(), f"skpacbayes-{uuid4().hex}"
+    plugin.sample = sample
+    try:
+        _register(client, plugin, name)
+        yield Parcel(sample, name)
+    finally:
+        # A worker that is lost or restarts just now has nothing to drop.
+        with suppress(OSError, KeyError, ValueError):
+            client.unregister_worker_plugin(name)
+
+
+def _register(client: Any, plugin: Any, name: str) -> None:
+    """Hand a plugin to the workers, and try again if one is lost on the way."""
+    for _ in range(_RETRIES):
+        with suppress(OSError):
+            client.register_plugin(plugin, name=name)
+            return
+    client.register_plugin(plugin, name=name)
