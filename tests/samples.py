@@ -1,0 +1,81 @@
+"""Sample data and the list of estimators, shared by the tests."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC
+
+from skpacbayes import (
+    CompressionSVC,
+    EtaPriorSVC,
+    HoldoutClassifier,
+    PACBayesModelSelector,
+    PACBayesSVC,
+    ParzenClassifier,
+    PriorSVC,
+    ProbitClassifier,
+)
+
+# Small fits default to cvxpy, which is slower. Tests that are about it ask for it.
+_DUAL = {"solver": "dual", "random_state": 0}
+ESTIMATORS = {
+    "origin": PACBayesSVC(**_DUAL),
+    "learned": PACBayesSVC(prior="learned", **_DUAL),
+    "prior": PriorSVC(**_DUAL),
+    "eta": EtaPriorSVC(**_DUAL),
+    "probit": ProbitClassifier(**_DUAL),
+    "probit_origin": ProbitClassifier(prior="origin", **_DUAL),
+    "parzen": ParzenClassifier(random_state=0),
+    "compression": CompressionSVC(**_DUAL),
+    "holdout": HoldoutClassifier(SVC(), random_state=0),
+}
+ALL = [*ESTIMATORS, "selector"]
+KERNEL = [name for name in ESTIMATORS if name != "holdout"]
+GAUSSIAN = [name for name in KERNEL if name != "compression"]
+SOLVED = [name for name in KERNEL if name != "parzen"]
+
+
+def make(name, **params):
+    """Build an estimator, or for "selector" a small search around PriorSVC."""
+    if name == "selector":
+        return PACBayesModelSelector(make("prior", **params), {"C": [1.0, 10.0]})
+    return clone(ESTIMATORS[name]).set_params(**params)
+
+
+def each(names):
+    return pytest.mark.parametrize("name", names)
+
+
+def certified(model):
+    """Find the estimator that made a fitted model's certificate."""
+    model = getattr(model, "best_estimator_", model)
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
+def parabola(n=200, seed=0):
+    """Draw two normal features, labelled without noise by x₀ + x₁² > 1."""
+    X = np.random.default_rng(seed).normal(size=(n, 2))
+    return X, (X[:, 0] + X[:, 1] ** 2 > 1).astype(int)
+
+
+def blobs(n=200, seed=0, shares=(0.5, 0.5), radius=2.0):
+    """Draw a unit Gaussian for each class, with the centres spread around a circle."""
+    rng = np.random.default_rng(seed)
+    y = rng.choice(len(shares), n, p=shares)
+    angle = 2 * np.pi * y / len(shares)
+    return rng.normal(size=(n, 2)) + radius * np.column_stack([np.cos(angle), np.sin(angle)]), y
+
+
+def figures(model):
+    """List every bound of a model's certificate."""
+    certificate = model.certificate_
+    gibbs = [] if certificate.gibbs_bound is None else [certificate.gibbs_bound]
+    return [certificate.risk_bound, *gibbs, *(certificate.class_bounds or {}).values()]
+
+
+def assert_same_search(one, other):
+    assert one.certificate_ == other.certificate_
+    assert one.best_params_ == other.best_params_
+    for column in ("risk_bound", "gibbs_bound", "prior_risk", "rank", "status"):
+        np.testing.assert_array_equal(one.results_[column], other.results_[column])

@@ -1,0 +1,135 @@
+"""The prior never sees a bound row. Each check is shown to fail when a leak is planted."""
+
+import numpy as np
+import pytest
+from samples import ALL, ESTIMATORS, blobs, certified, each, make
+from sklearn.feature_selection import SelectKBest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skpacbayes import PACBayesModelSelector
+from skpacbayes._estimators._kernel_base import KernelClassifier
+from skpacbayes._fingerprint import digest
+from skpacbayes._sample import Sample, make_sample
+
+
+@pytest.fixture
+def leak(monkeypatch):
+    monkeypatch.setattr(Sample, "prior", property(lambda sample: sample.rows))
+
+
+def least_bound_on_noise(name, seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(200, 6000)), rng.integers(2, size=200)
+    model = make(name, delta=0.05, random_state=seed)
+    search = PACBayesModelSelector(make_pipeline(SelectKBest(k=300), model), {}).fit(X, y)
+    return min(search.certificate_.risk_bound, search.certificate_.gibbs_bound or 1)
+
+
+@each(ESTIMATORS)
+def test_noise_behind_feature_selection_never_certifies(name):
+    assert min(least_bound_on_noise(name, seed) for seed in range(2)) >= 0.5
+
+
+@each(["learned", "prior", "eta", "probit", "compression", "holdout"])
+def test_feature_selection_on_all_rows_is_caught(name, monkeypatch):
+    def fit_on_all_rows(steps, sample):
+        return steps.fit(sample.rows.X, sample.rows.y)
+
+    monkeypatch.setattr("skpacbayes._selection._search.fit_steps", fit_on_all_rows)
+    assert least_bound_on_noise(name, 0) < 0.5
+
+
+def prior_of(model):
+    """Digest all that the proof needs to be independent of the bound rows."""
+    final, parts = certified(model), [model.prior_mask_]
+    if final is not model and "screened" in model.results_["status"]:
+        parts += [model.best_index_, model.results_["prior_risk"]]
+    if hasattr(getattr(model, "best_estimator_", None), "steps"):
+        parts.append(model.best_estimator_[0].scale_)
+    if hasattr(final, "estimator_"):
+        return digest(*parts, final.estimator_.dual_coef_)
+    # The posterior's own η is stored beside the prior's weights.
+    centre = {k: v for k, v in (getattr(final, "_prior_", None) or {}).items() if k != "eta"}
+    parts += [*centre.values(), *getattr(final, "_ladder_", {}).values(), *final._kernel_.values()]
+    return digest(*parts, final.sigma_, final.certificate_.terms["risk_bound"].get("catoni_c"))
+
+
+def prior_moves_with_the_bound_rows(model, shares=(0.5, 0.5)):
+    X, y = blobs(120, shares=shares, radius=1)
+    weight = np.ones(len(y))
+    before = prior_of(model.fit(X, y, weight))
+    bound = ~model.prior_mask_
+    other_X, other_y = blobs(bound.sum(), seed=1, shares=(0.85, 0.15))
+    X[bound], y[bound], weight[bound] = 5 * other_X + 3, other_y, 1 + other_y
+    return prior_of(model.fit(X, y, weight)) != before
+
+
+def behind_scaler(name):
+    return PACBayesModelSelector(make_pipeline(StandardScaler(), make(name)), {})
+
+
+GRID = {"C": [0.1, 10.0], "sigma_factor": [0.5, 2.0]}
+LEARNERS = {
+    **{
+        name: make(name) for name in ("learned", "prior", "eta", "probit", "compression", "holdout")
+    },
+    "class_weight": make("prior", class_weight="balanced"),
+    "landmarks": make("probit", n_components=20),
+    "cvxpy": make("eta", solver="cvxpy", posterior_C=1.0),
+    "linear": make("probit", kernel="linear"),
+    "laplacian": make("prior", kernel="laplacian"),
+    "set_aside": behind_scaler("origin"),
+    "scaled": behind_scaler("prior"),
+    "probit_search": PACBayesModelSelector(make("probit"), GRID),
+    "compression_search": PACBayesModelSelector(make("compression"), GRID),
+    "holdout_search": PACBayesModelSelector(make("holdout"), {"estimator__C": [0.1, 10.0]}),
+}
+
+
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.4, 0.3, 0.3)], ids=["two", "three"])
+@each(LEARNERS)
+def test_changing_the_bound_rows_changes_nothing_in_the_prior(name, shares):
+    assert not prior_moves_with_the_bound_rows(LEARNERS[name], shares)
+
+
+@each(LEARNERS)
+def test_a_prior_from_all_rows_is_caught(name, leak):
+    assert prior_moves_with_the_bound_rows(LEARNERS[name])
+
+
+@each(["prior", "compression"])
+def test_a_width_from_the_bound_rows_is_caught(name, monkeypatch):
+    def peek(self, sample, primal_rows=None):
+        return self._space(sample.rows, sample.seed, paid=False, primal_rows=primal_rows)
+
+    monkeypatch.setattr(KernelClassifier, "_space_of", peek)
+    assert prior_moves_with_the_bound_rows(make(name))
+
+
+@each(["probit", "compression"])
+def test_screening_a_precomputed_kernel_reads_only_the_prior_block(name):
+    X, y = blobs(120, radius=1)
+    search = PACBayesModelSelector(make(name, kernel="precomputed"), {"C": [0.01, 1.0]})
+    before = search.fit(X @ X.T, y).results_["prior_risk"]
+    X[~search.prior_mask_] *= -4
+    np.testing.assert_array_equal(search.fit(X @ X.T, y).results_["prior_risk"], before)
+
+
+@each([name for name in ALL if name not in ("origin", "probit_origin", "parzen")])
+def test_the_split_follows_from_the_seed_and_the_size_alone(name):
+    X, y = blobs(60)
+    mask = make(name).fit(X, y).prior_mask_
+    other = make(name).fit(X[::-1] * 2, np.sort(y)).prior_mask_
+    np.testing.assert_array_equal(mask, other)
+    assert (make(name, random_state=1).fit(X, y).prior_mask_ != mask).any()
+
+
+def test_every_row_is_equally_likely_to_be_a_prior_row():
+    X, y = blobs(9)
+    masks = [
+        make_sample(X, y, None, None, None, prior_fraction=1 / 3, seed=seed).prior_mask
+        for seed in range(500)
+    ]
+    assert np.mean(masks, axis=0) == pytest.approx(1 / 3, abs=0.07)
+    assert len({y[mask].sum() for mask in masks}) > 2  # so it is not stratified
