@@ -19,7 +19,7 @@ from .._solvers._problem import Solution
 from ._kernel_base import KernelClassifier
 from ._posterior import Posterior, Workbench, Yardstick
 from ._priors import Prior, is_slow, learn_priors
-from ._space import Space, iterations, refuse_large_primal, unsolved
+from ._space import Space, iterations, unsolved
 
 SET_ASIDE = 0.1  # of the rows, for earlier steps, where the prior itself needs none
 
@@ -110,8 +110,6 @@ class GaussianClassifier(KernelClassifier):
     ) -> None:
         """Fill `trials` along rising C, and stop where solves turn slow and no longer help."""
         size = self._programme_rows(sample)
-        if self.solver == "cvxpy":
-            refuse_large_primal(size)
         vectors = 1 if len(sample.classes) == 2 else len(sample.classes)
         space = self._space_of(sample, size * vectors if len(candidates) == n_priors == 1 else None)
         for candidate in candidates:

@@ -1,7 +1,6 @@
 """The prior SVM, which is regularised towards the SVM of the prior rows."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,9 +12,17 @@ from ._posterior import Posterior, Workbench
 from ._space import targets
 
 # Typical margins of η w_r to try, in units of the hinge's margin.
-_STRETCHES = (2.0, 4.0, 8.0)
+_STRETCHES = (8.0, 4.0, 2.0, 1.0)
 # Penalties to try, for rows of unit norm.
 _STEP_PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+_NEAR = 1.02
+
+
+class _Step(NamedTuple):
+    bound: float
+    C: float
+    eta: float
+    solution: Solution | None
 
 
 class SteppingClassifier(GaussianClassifier):
@@ -49,39 +56,40 @@ class SteppingClassifier(GaussianClassifier):
 
     def _posterior(self, bench: Workbench, start: Start) -> Posterior:
         """Try steps, and keep the one of least Gibbs bound. The choice is free."""
-        steps = list(self._steps(bench, start))
+        best = _Step(np.inf, 0.0, 1.0, None)
         if self._may_keep_prior() and start.prior.weights is not None:
             unmoved = bench.preview(start.prior, start.scores, start.ladder, 1.0, None)
-            if bench.estimate(unmoved)[0] <= min(step[0] for step in steps):
-                return Posterior(1.0, chosen=self._unmoved())
-        _, C, eta, solution = min(steps, key=lambda step: step[0])
-        weights = bench.on_bound_rows.weights(solution.beta)
-        return Posterior(eta, weights, solution, {"posterior_C_": C, "eta_": eta})
+            best = best._replace(bound=bench.estimate(unmoved)[0])
+        for eta in self._starting_etas(bench, start):
+            step = self._best_step(bench, start, eta)
+            if step.bound > _NEAR * best.bound:
+                break  # a smaller η leans less on the prior still
+            best = step if step.bound < best.bound else best
+        chosen = {"posterior_C_": best.C, "eta_": best.eta}
+        if best.solution is None:
+            return Posterior(1.0, chosen=chosen)
+        weights = bench.on_bound_rows.weights(best.solution.beta)
+        return Posterior(best.eta, weights, best.solution, chosen)
 
-    def _steps(
-        self, bench: Workbench, start: Start
-    ) -> Iterator[tuple[float, float, float, Solution]]:
-        """Yield steps with their estimated bound, raising the penalty while that falls."""
+    def _best_step(self, bench: Workbench, start: Start, eta: float) -> _Step:
+        """Raise the penalty for as long as the estimated bound falls."""
         bound, classes = bench.sample.bound, bench.sample.classes
-        y, weight = (
-            targets(bound.y, len(classes)),
-            bound.training_weight(self.class_weight, classes),
-        )
+        y = targets(bound.y, len(classes))
+        weight = bound.training_weight(self.class_weight, classes)
         if self.posterior_C == "auto":
             unit = float(np.mean(bench.row_norms**2)) or 1.0
-            penalties = [C / unit for C in _STEP_PENALTIES]
+            penalties, bench.last = [C / unit for C in _STEP_PENALTIES], None
         else:
             penalties = [float(self.C if self.posterior_C == "tied" else self.posterior_C)]
-        for eta in self._starting_etas(bench, start):
-            previous = np.inf
-            for C in penalties:
-                eta, bench.last = self._step(bench, start, Hinge(y, C * weight), eta)
-                preview = bench.preview(start.prior, start.scores, start.ladder, eta, bench.last)
-                value = bench.estimate(preview)[0]
-                yield value, C, eta, bench.last
-                if value >= previous:
-                    break
-                previous = value
+        best = _Step(np.inf, 0.0, eta, None)
+        for C in penalties:
+            eta, bench.last = self._step(bench, start, Hinge(y, C * weight), eta)
+            preview = bench.preview(start.prior, start.scores, start.ladder, eta, bench.last)
+            step = _Step(bench.estimate(preview)[0], C, eta, bench.last)
+            if step.bound >= best.bound:
+                break
+            best = step
+        return best
 
 
 @documented

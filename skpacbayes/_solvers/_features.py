@@ -1,5 +1,6 @@
 """The dual solver for explicit features: the linear kernel, and kernels cut to low rank."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,10 @@ from .._kernels._functions import Kernel
 from .._kernels._landmarks import Landmarks
 from .._kernels._weights import Weights
 from . import _steps
-from ._problem import Effort, Hinge, Problem, Solution
+from ._interior import interior_point
+from ._problem import Effort, Hinge, Problem, Solution, violations
+
+_FEW_FEATURES, _FEW_VALUES = 1000, 30_000_000
 
 
 class FeatureProblem(Problem):
@@ -59,14 +63,18 @@ class FeatureProblem(Problem):
     ) -> tuple[float, bool]:
         n, tol, spent = len(beta), self.effort.tol, 0
         budget = self.effort.max_iter * n
+        # Coordinate descent gets about as much work as the interior-point method would take.
+        few = len(w) <= _FEW_FEATURES and n * len(w) <= _FEW_VALUES
+        patience = (20 + len(w) // 2) * n if few else budget
         while True:
             gap, primal = _steps.duality_gap(target, lower, upper, beta, scores)
             if gap <= tol * primal or spent >= budget:
                 return spent / n, gap <= tol * primal
-            pull = target - scores
-            urge = np.maximum(
-                np.where(beta < upper, pull, -np.inf), np.where(beta > lower, -pull, -np.inf)
-            )
+            if spent >= patience:
+                self._jump(target, lower, upper, beta, scores, w)
+                patience = budget
+                continue
+            urge = violations(target, lower, upper, beta, scores)
             active = np.flatnonzero(urge >= -urge.max())
             steps = _steps.sweep_features(
                 *self.layout,
@@ -79,11 +87,33 @@ class FeatureProblem(Problem):
                 w,
                 active,
                 max(tol * primal / 2, gap / 30),
-                min(budget - spent, max(3 * n, 100_000)),
+                min(min(budget, patience) - spent, max(3 * n, 100_000)),
                 spent,
             )
             spent += max(steps, n // 2, 1)
             scores[:] = self._scores(w)
+
+    def _jump(
+        self,
+        target: NDArray,
+        lower: NDArray,
+        upper: NDArray,
+        beta: NDArray,
+        scores: NDArray,
+        w: NDArray,
+    ) -> None:
+        """Replace a slow descent's state by the interior-point solution, if that is better."""
+        rows = np.flatnonzero(lower < upper)
+        Z = self.features[rows]
+        constant = np.full(len(rows), self.kernel.bias**0.5)
+        Z = np.column_stack([Z.toarray() if sparse.issparse(Z) else Z, constant])
+        found = np.zeros(len(beta))
+        with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+            found[rows] = interior_point(Z, target[rows], lower[rows], upper[rows], self.effort.tol)
+            (new_w,) = self._primal(found[None])
+            new_scores = self._scores(new_w)
+            if found @ (new_scores / 2 - target) < beta @ (scores / 2 - target):
+                beta[:], scores[:], w[:] = found, new_scores, new_w
 
     def _primal(self, beta: NDArray) -> NDArray:
         """Compute Σ βx in float64, with the intercept last."""

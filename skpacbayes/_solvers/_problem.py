@@ -38,6 +38,14 @@ class Hinge:
         return self.y - self.fixed, np.minimum(limit, 0), np.maximum(limit, 0)
 
 
+def violations(
+    target: NDArray, lower: NDArray, upper: NDArray, beta: NDArray, scores: NDArray
+) -> NDArray:
+    """Give how hard each coefficient pulls where it can move; negative if it presses on a limit."""
+    pull = target - scores
+    return np.maximum(np.where(beta < upper, pull, -np.inf), np.where(beta > lower, -pull, -np.inf))
+
+
 @dataclass(frozen=True, eq=False)
 class Solution:
     """What a solver returns. The scores are its own, and may be of single precision."""

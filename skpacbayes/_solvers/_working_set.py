@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._kernels._functions import Kernel
 from . import _steps
-from ._problem import Effort, Hinge, Problem, Solution
+from ._problem import Effort, Hinge, Problem, Solution, violations
 
 _STEPS_PER_CALL = 20_000
 _FIRST_ACTIVE = 2048
@@ -72,9 +72,12 @@ class KernelProblem(Problem):
         """Compute the scores Kβ."""
         if self.whole is not None:
             return self.whole.apply(beta)
+        return self._apply_to(self.X, beta)
+
+    def _apply_to(self, X: Any, beta: NDArray) -> NDArray:
         used = np.flatnonzero(beta.any(axis=0))
         basis = self.kernel.against(self.X[used], self.index[used], self.memory.dtype)
-        scores = basis.apply(self.X, beta[:, used].T).T
+        scores = basis.apply(X, beta[:, used].T).T
         return scores + self.kernel.bias * beta.sum(axis=1, keepdims=True)
 
     def solve(self, hinge: Hinge, start: Solution | None = None) -> Solution:
@@ -94,13 +97,13 @@ class KernelProblem(Problem):
     def _solve_in_rounds(self, state: list[NDArray], budget: int) -> tuple[int, bool]:
         """Solve on the rows that matter, then bring the other rows' scores up to date."""
         beta, scores = state[3:]
-        tol, spent = self.effort.tol, 0
+        tol, spent, random = self.effort.tol, 0, np.random.default_rng(0)
         while True:
             gaps, primals = np.array([_steps.duality_gap(*v) for v in zip(*state, strict=True)]).T
             unsolved = np.flatnonzero(gaps > tol * primals)
             if not len(unsolved) or spent >= budget:
                 return spent, not len(unsolved)
-            active = self._choose_active([part[unsolved] for part in state])
+            active = self._choose_active([part[unsolved] for part in state], random)
             cache = _RowCache(self.kernel, self.X[active], self.index[active], self.memory)
             change, longest = np.zeros(beta.shape), 0
             for k in unsolved:
@@ -110,22 +113,23 @@ class KernelProblem(Problem):
                 local_tol = max(tol / 2, 0.03 * min(gaps[k] / primals[k], 1.0))
                 longest = max(longest, cache.descend(vector, local_tol, rest, budget - spent)[0])
                 change[k, active] = vector[3] - beta[k, active]
-                beta[k, active] = vector[3]
+                beta[k, active], scores[k, active] = vector[3:]
             if not change.any():
                 return spent, False
             spent += max(longest, len(self.index) // 4)
-            scores += self.apply(change)
+            others = np.delete(np.arange(len(self.index)), active)
+            scores[:, others] += self._apply_to(self.X[others], change)
 
-    def _choose_active(self, state: list[NDArray]) -> NDArray:
-        """Pick the free rows, the worst violators, and the rows about to become either."""
-        target, lower, upper, beta, scores = state
-        pull = target - scores
-        rise, fall = np.where(beta < upper, pull, -np.inf), np.where(beta > lower, -pull, -np.inf)
-        urge = np.maximum(rise, fall).max(axis=0)
-        order = np.random.default_rng(0).permutation(len(urge))  # ties must not follow row order
-        free = order[((lower < beta) & (beta < upper)).any(axis=0)[order]]
-        support = int(beta.any(axis=0).sum())
-        wanted = min(len(free) + 2 * int((urge > 0).sum()), len(free) + 2 * support)
-        size = min(self.capacity, max(wanted, _FIRST_ACTIVE))
-        urge[free[np.argsort(-urge[free], kind="stable")[: 3 * size // 4]]] = np.inf
-        return np.sort(order[np.argsort(-urge[order], kind="stable")[:size]])
+    def _choose_active(self, state: list[NDArray], random: np.random.Generator) -> NDArray:
+        """Pick the free rows, then violators, then the rows about to become either."""
+        _, lower, upper, beta, _ = state
+        urge = violations(*state).max(axis=0)
+        free, violating = ((lower < beta) & (beta < upper)).any(axis=0), urge > 0
+        others = min(2 * int(violating.sum()), 2 * int(beta.any(axis=0).sum()))
+        size = min(self.capacity, max(int(free.sum()) + others, _FIRST_ACTIVE))
+        # Violators are drawn at random. The worst ones are mostly of one class, or outliers, and
+        # solving on those alone swings the solution from side to side.
+        draw = random.random(len(urge))
+        urge = np.where(violating, draw, urge)
+        urge[free & (draw * free.sum() < 0.75 * size)] = np.inf
+        return np.sort(np.argpartition(-urge, size - 1)[:size])
