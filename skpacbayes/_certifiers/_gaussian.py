@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import hypot, isnan, log
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -133,9 +134,7 @@ class GaussianCertifier:
         }
         return Bound(float(value), terms)
 
-    def _inequality(
-        self, scope: Scope, q: NDArray | float, complexity: NDArray | float
-    ) -> tuple[NDArray | float, dict[str, float]]:
+    def _inequality(self, scope: Scope, q: Any, complexity: Any) -> tuple[Any, dict[str, float]]:
         c = self.catoni_c(scope)
         if c is not None:
             return catoni_bound(q, complexity, scope.n, scope.delta, c), {"catoni_c": c}

@@ -128,7 +128,7 @@ class CompressionSVC(KernelClassifier):
         with own_cores():
             trials = super()._trials(candidates, sample, n_priors)
         return [
-            replace(trial, warning=vars(candidate).pop("_warning_", None))
+            replace(trial, warning=candidate.__dict__.pop("_warning_", None))
             for candidate, trial in zip(candidates, trials, strict=True)
         ]
 

@@ -197,7 +197,7 @@ class GaussianClassifier(KernelClassifier):
         prior = start.prior
         self._adopt(sample, n_priors)
         self._store(space, posterior.weights(prior))
-        vars(self).update(posterior.chosen)
+        self.__dict__.update(posterior.chosen)
         if solutions:
             self.solver_, self.n_iter_ = space.solver, iterations(solutions)
         self._ladder_ = dict(vars(start.ladder))

@@ -53,7 +53,8 @@ class Yardstick:
     def measure(self, prior: Prior, prior_scores: NDArray, posterior: Posterior) -> Geometry:
         """Measure w, given w_r's scores on the bound rows."""
         bound, step = self.sample.bound, posterior.step
-        scores, square, cross, extent = 0.0, 0.0, 0.0, 0.0
+        scores: NDArray | float = 0.0
+        square = cross = extent = 0.0
         if step is not None:
             scores = step.scores(bound.X)
             square, extent = (

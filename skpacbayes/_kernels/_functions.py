@@ -78,7 +78,8 @@ class Basis:
     """Kernel values, without the bias, between any rows and the rows `Z`."""
 
     def __init__(self, kernel: Kernel, Z: Any, index: NDArray, dtype: DTypeLike) -> None:
-        self.kernel, self.Z, self.index, self.dtype = kernel, Z, index, np.dtype(dtype)
+        self.kernel, self.Z, self.index = kernel, Z, index
+        self.dtype: np.dtype = np.dtype(dtype)
 
     def __len__(self) -> int:
         return len(self.index)

@@ -26,7 +26,8 @@ class FeatureProblem(Problem):
     ) -> None:
         super().__init__(kernel, X, index, effort)
         self.landmarks = landmarks
-        self.features = Z = X if landmarks is None else landmarks.features(X)
+        Z: Any = X if landmarks is None else landmarks.features(X)
+        self.features = Z
         self.curvature = row_norms(Z, squared=True).astype(np.float64) + kernel.bias
         if sparse.issparse(Z):
             self.layout = Z.data, Z.indices, Z.indptr

@@ -70,6 +70,6 @@ class PrimalProblem(Problem):
             alpha = np.clip(margins.dual_value, 0, cost)
         if programme.status == cp.OPTIMAL:
             # An interior point never reaches zero: rows that clear the margin have no coefficient.
-            alpha[margins.expr.value < -1e-3] = 0
-        steps = programme.solver_stats.num_iters
+            alpha[(margins.expr.value < -1e-3) & (alpha < 1e-6 * alpha.max())] = 0
+        steps = programme.solver_stats.num_iters or 0
         return Solution(y * alpha, self.apply(y * alpha), steps, programme.status == cp.OPTIMAL)

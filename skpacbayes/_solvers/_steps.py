@@ -10,7 +10,7 @@ WORKING_SET = 256
 CONVERGED, NEEDS_ROWS, PAUSED, STALLED = range(4)
 
 # No "nnan" or "ninf": the compiler must not assume away an overflow.
-_compile = njit(
+_compile: Any = njit(
     cache=True,
     nogil=True,
     error_model="numpy",
@@ -119,7 +119,7 @@ def _solve_block(block: NDArray, state: NDArray, size: int) -> int:
             d = _clip(-g[k] * inverse[k], down[k], up[k])
             best = max(best, _ranked(-d * (g[k] + half * d * diagonal[k]), k))
         gain = np.int32(best & -WORKING_SET).view(np.float32)
-        first = max(first, gain)
+        first = max(first, float(gain))
         if gain <= 0.003 * first:
             return step
         i = best & (WORKING_SET - 1)
@@ -213,7 +213,7 @@ def descend(
         if steps >= budget:
             return PAUSED, steps, 0
         # Keeping the newest free rows stops the sets from undoing each other's work.
-        kept = 0
+        kept = size - size  # a literal 0 would compile the selection a second time
         for a in range(size - 1, -1, -1):
             i = last[a]
             if kept < WORKING_SET // 2 and lower[i] < beta[i] < upper[i]:

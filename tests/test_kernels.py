@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import pairwise_kernels
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from skpacbayes import PriorSVC
+from skpacbayes._kernels._functions import Kernel
+from skpacbayes._kernels._threads import for_blocks
+from skpacbayes._kernels._weights import Weights
+from skpacbayes._kernels._width import ladder_width
+from skpacbayes.datasets import make_ringnorm
+
+ORACLES = {
+    "rbf": {"gamma": 1 / 8},
+    "laplacian": {"gamma": 1 / 2},
+    "poly": {"gamma": 1 / 8, "degree": 3, "coef0": 0.5},
+    "linear": {},
+}
+CONTAINERS = [np.asarray, sparse.csr_array]
+
+
+def kernel(name, bias=0.0):
+    return Kernel(name, 2.0, 3, 0.5, bias)
+
+
+@pytest.mark.parametrize("name", ORACLES)
+@pytest.mark.parametrize("left", CONTAINERS)
+@pytest.mark.parametrize("right", CONTAINERS)
+def test_blocks_match_scikit_learn(name, left, right):
+    random = np.random.default_rng(0)
+    X, Z, coef = (random.normal(size=shape) for shape in [(300, 4), (600, 4), (600, 2)])
+    expected = pairwise_kernels(X, Z, name, **ORACLES[name])
+    basis = kernel(name).against(right(Z), np.arange(600))
+    np.testing.assert_allclose(basis.matrix(left(X)), expected, atol=1e-12)
+    np.testing.assert_allclose(basis.apply(left(X), coef), expected @ coef, atol=1e-10)
+    diagonal = pairwise_kernels(X, X, name, **ORACLES[name]).diagonal()
+    np.testing.assert_allclose(kernel(name, 0.3).diagonal(left(X), None), diagonal + 0.3)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize(("dtype", "error"), [(np.float64, 1e-12), (np.float32, 1e-4)])
+@pytest.mark.parametrize("distance", [30.0, 1e3, 1e9, 1e25])
+def test_clusters_far_apart_keep_their_digits(container, dtype, error, distance):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    X[:25, 0] += distance
+    values = kernel("rbf").against(container(X), np.arange(60), dtype).matrix(container(X))
+    np.testing.assert_allclose(values, np.exp(-cdist(X, X, "sqeuclidean") / 8), atol=error)
+
+
+@pytest.mark.parametrize("name", ["rbf", "linear"])
+def test_inner_products_count_the_intercept(name):
+    random = np.random.default_rng(0)
+    X, index = random.normal(size=(40, 3)), np.arange(40)
+    a, b = random.normal(size=(2, 40, 1)) * (random.random((2, 40, 1)) < 0.5)
+    gram = pairwise_kernels(X, X, name, **ORACLES[name]) + 0.3
+    one, other = (Weights.over(kernel(name, 0.3), X, index, dual) for dual in (a, b))
+    np.testing.assert_allclose(one.inner(other, X, index), (a.T @ gram @ b)[0])
+    np.testing.assert_allclose(one.plus(-2, other).scores(X), gram @ (a - 2 * b), atol=1e-12)
+
+
+def test_the_weights_of_the_width_ladder_sum_to_at_most_one():
+    X = np.array([[-1.0], [1.0]])
+    rungs = dict(ladder_width(X * 2 ** (k / 8), "rbf") for k in range(-1600, 1600))
+    assert len(rungs) == 801
+    assert 0.99 < np.exp(-np.array(list(rungs.values()))).sum() <= 1
+
+
+def test_results_do_not_depend_on_the_threads_and_blas_is_given_back():
+    X, y = make_ringnorm(3000, random_state=0)
+    fits = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            before = threadpool_info()
+            fits.append(PriorSVC(random_state=0).fit(X, y))
+            assert threadpool_info()[: len(before)] == before
+    assert fits[0].certificate_ == fits[1].certificate_
+
+
+def test_an_error_in_any_block_reaches_the_caller():
+    def task(block):
+        if block.start == 7:
+            raise ZeroDivisionError
+
+    with threadpool_limits(2), pytest.raises(ZeroDivisionError):
+        for_blocks(task, 20, 1, work=10**9)

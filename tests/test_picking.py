@@ -1,0 +1,95 @@
+"""The two properties on which the pick-to-learn bound rests."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+
+from skpacbayes import CompressionSVC, bounds
+from skpacbayes._estimators import _picking
+from skpacbayes._estimators._picking import Learner, pick_to_learn
+from skpacbayes._sample import Rows
+
+CASES = {
+    "two classes": (2, {}),
+    "three classes, balanced": (3, {"class_weight": "balanced"}),
+    "linear": (2, {"kernel": "linear"}),
+    "capped": (2, {"max_picks": 7}),
+}
+
+
+def data(classes):
+    X, y = make_classification(
+        300, 5, n_informative=3, n_classes=classes, flip_y=0.15, random_state=0
+    )
+    X[-30:], y[-30:] = X[-60:-30], y[-60:-30]  # copies tie, so the keys matter
+    return X, y, np.arange(300) < 80
+
+
+def run(X, y, mask, keys, params):
+    model, rows = CompressionSVC(**params), Rows(X, y, np.ones(len(y)), None, np.arange(len(y)))
+    space = model._space(rows.take(np.flatnonzero(mask)), 0, paid=False, primal_rows=None)
+    learner = Learner(space, np.unique(y), model.C, model.class_weight, model.pick_weight)
+    last, picks = pick_to_learn(learner, rows, mask, keys, model.max_picks)
+    counted = ~mask & (last.margins(rows) <= 0)
+    counted[picks] = True
+    return last, picks, counted
+
+
+def deletion_changes_nothing(classes, params):
+    X, y, mask = data(classes)
+    random = np.random.default_rng(0)
+    keys = random.random(len(y))
+    model, picks, counted = run(X, y, mask, keys, params)
+    assert 0 < counted.sum() < (~mask).sum()
+    for share in (0.0, 0.5):
+        kept = np.flatnonzero(mask | counted | (random.random(len(y)) < share))
+        again, new_picks, new_counted = run(X[kept], y[kept], mask[kept], keys[kept], params)
+        if not (
+            np.array_equal(kept[new_picks], picks)
+            and np.array_equal(new_counted, counted[kept])
+            and np.array_equal(again.weights.dual, model.weights.dual)
+        ):
+            return False
+    return True
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_deleting_uncounted_rows_changes_neither_picks_nor_model(case):
+    assert deletion_changes_nothing(*CASES[case])
+
+
+def test_that_check_fails_if_the_order_looks_at_unpicked_rows(monkeypatch):
+    margins = _picking.Model.margins
+
+    def leaky(self, rows):
+        values = margins(self, rows)
+        return np.where(values <= 0, -np.abs(values + np.abs(values).mean()), values)
+
+    monkeypatch.setattr(_picking.Model, "margins", leaky)
+    assert not deletion_changes_nothing(*CASES["two classes"])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_uncounted_row_is_right(case):
+    classes, params = CASES[case]
+    X, y, mask = data(classes)
+    model = CompressionSVC(random_state=0, **params).fit(X, y, prior_mask=mask)
+    wrong = np.setdiff1d(np.flatnonzero(~mask & (model.predict(X) != y)), model.picks_)
+    assert (len(wrong) > 0) == ("max_picks" in params)
+    assert len(model.picks_) == params.get("max_picks", len(model.picks_))
+    assert not np.isin(wrong, model.support_).any()
+    k = len(model.picks_) + len(wrong)
+    assert model.certificate_.risk_bound == pytest.approx(bounds.pick_to_learn_bound(k, 220, 0.05))
+
+
+@pytest.mark.filterwarnings("ignore:prior_mask follows the labels")
+def test_a_class_that_was_never_trained_on_leaves_no_trace():
+    X, y, mask = data(2)
+    more_X, more_y = np.vstack([X, X[:3] + 0.1]), np.append(y, [2, 2, 2])
+    settings = {"max_picks": 1, "random_state": 0}
+    more = CompressionSVC(**settings).fit(more_X, more_y, prior_mask=np.append(mask, [False] * 3))
+    assert more_y[more.picks_].tolist() == [2]  # a class that the model lacks has the least margin
+    alone = CompressionSVC(**settings).fit(
+        more_X[np.r_[:80, more.picks_]], more_y[np.r_[:80, more.picks_]], prior_mask=mask[:81]
+    )
+    np.testing.assert_allclose(more.decision_function(X), alone.decision_function(X))
