@@ -1,0 +1,139 @@
+"""The data and the contenders of the speed benchmark. A case's first contender is its baseline."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from protocol import PENALTIES, scaled, split
+from rivals import gammas
+from scipy import sparse
+from sklearn.datasets import fetch_openml, make_classification
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.kernel_approximation import Nystroem
+from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.svm import SVC, LinearSVC
+
+from skpacbayes import CompressionSVC, PACBayesModelSelector, PACBayesSVC, PriorSVC
+from skpacbayes.datasets import make_ringnorm
+
+LARGE_SETS = ("digits", "waveform", "ringnorm", "spam")
+SCALING = {
+    "exact": (1000, 4000, 16_000, 100_000),
+    "low-rank": (10_000, 100_000, 1_000_000),
+}
+RANK = 256
+_TEST_ROWS = 10_000
+_LIBSVM_ROWS = 16_000
+
+
+def intelex_svc(**params: Any) -> Any:
+    from sklearnex.svm import SVC
+
+    return SVC(**params)
+
+
+def gamma(X: Any) -> float:
+    """Give SVC the width that sigma="scale" gives us."""
+    return gammas(X)[2]
+
+
+def _held_out(X: Any, y: Any) -> list:
+    return train_test_split(X, y, test_size=_TEST_ROWS, random_state=0)
+
+
+def uci(name: str, folder: Path | None) -> list:
+    return split(name, folder and folder / "uci", 0)
+
+
+def ringnorm(n: int, folder: Path | None) -> list:
+    return _held_out(*make_ringnorm(n + _TEST_ROWS, random_state=0))
+
+
+def noisy(n: int, folder: Path | None) -> list:
+    rows = n + _TEST_ROWS
+    return _held_out(*make_classification(rows, 20, n_informative=10, flip_y=0.2, random_state=0))
+
+
+def bag_of_words(folder: Path | None) -> list:
+    """Draw 50 words a row from Zipf's law over 100,000 words, and label by a random plane."""
+    random, n, words = np.random.default_rng(0), 100_000 + _TEST_ROWS, 100_000
+    chance = 1 / np.arange(10, words + 10)
+    columns = random.choice(words, 50 * n, p=chance / chance.sum()).astype(np.int32)
+    rows = np.repeat(np.arange(n, dtype=np.int32), 50)
+    X = normalize(sparse.csr_array((np.ones(50 * n), (rows, columns)), shape=(n, words)))
+    scores = X @ random.normal(size=words)
+    return _held_out(X, scores > np.median(scores))
+
+
+def mnist(folder: Path | None) -> list:
+    if folder is None:
+        X, y = fetch_openml(data_id=554, return_X_y=True, as_frame=False)
+        return [X[:60_000] / 255, X[60_000:] / 255, y[:60_000], y[60_000:]]
+    with np.load(folder / "mnist.npz") as file:
+        images = [file[part].reshape(-1, 784) / 255 for part in ("x_train", "x_test")]
+        return [*images, file["y_train"], file["y_test"]]
+
+
+def searches(name: str) -> dict[str, Callable]:
+    def cross_validation(search: type, svc: Callable, X: Any) -> Any:
+        prefix, X = ("", X) if name == "digits" else ("svc__", StandardScaler().fit_transform(X))
+        grid = {f"{prefix}C": PENALTIES, f"{prefix}gamma": gammas(X)}
+        return search(scaled(name, svc()), grid, cv=10, n_jobs=2)
+
+    def by_bound(kind: type, X: Any) -> Any:
+        return PACBayesModelSelector(scaled(name, kind(delta=0.01, random_state=0)), n_jobs=2)
+
+    halving = partial(HalvingGridSearchCV, random_state=0)
+    return {
+        "GridSearchCV": partial(cross_validation, GridSearchCV, SVC),
+        "GridSearchCV, intelex": partial(cross_validation, GridSearchCV, intelex_svc),
+        "HalvingGridSearchCV": partial(cross_validation, halving, SVC),
+        "PriorSVC search": partial(by_bound, PriorSVC),
+        "CompressionSVC search": partial(by_bound, CompressionSVC),
+    }
+
+
+def single_fits(C: float = 1.0) -> dict[str, Callable]:
+    return {
+        "SVC": lambda X: SVC(C=C, gamma=gamma(X)),
+        "SVC, intelex": lambda X: intelex_svc(C=C, gamma=gamma(X)),
+        "PACBayesSVC": lambda X: PACBayesSVC(C=C),
+        "PriorSVC": lambda X: PriorSVC(C=C, random_state=0),
+    }
+
+
+def _only(contenders: dict[str, Callable], *names: str) -> dict[str, Callable]:
+    return {name: contenders[name] for name in names}
+
+
+LOW_RANK = {
+    "Nystroem + LinearSVC": lambda X: make_pipeline(
+        Nystroem(gamma=gamma(X), n_components=RANK, random_state=0), LinearSVC()
+    ),
+    "PriorSVC": lambda X: PriorSVC(n_components=RANK, random_state=0),
+}
+LINEAR = {
+    "LinearSVC": lambda X: LinearSVC(),
+    "PACBayesSVC": lambda X: PACBayesSVC(kernel="linear"),
+    "PriorSVC": lambda X: PriorSVC(kernel="linear", random_state=0),
+}
+CASES: dict[str, tuple[Callable, dict[str, Callable]]] = {
+    **{
+        f"exact-{n}": (
+            partial(ringnorm, n),
+            single_fits()
+            if n <= _LIBSVM_ROWS
+            else _only(single_fits(), "SVC, intelex", "PriorSVC"),
+        )
+        for n in SCALING["exact"]
+    },
+    **{f"noisy-{n}": (partial(noisy, n), single_fits()) for n in (4000, 15_000)},
+    **{f"low-rank-{n}": (partial(ringnorm, n), LOW_RANK) for n in SCALING["low-rank"]},
+    "sparse": (bag_of_words, LINEAR),
+    **{f"search-{name}": (partial(uci, name), searches(name)) for name in LARGE_SETS},
+    "mnist": (mnist, _only(single_fits(10), "SVC", "SVC, intelex", "PriorSVC")),
+}
