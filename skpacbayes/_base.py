@@ -98,7 +98,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         y : array-like of shape (n_samples,)
             Class labels.
         sample_weight : array-like of shape (n_samples,), optional
-            Weights that steer training. The certificate counts every row alike.
+            Weights that steer training. The certificate counts every row alike. A row's weight
+            must not depend on the other rows: for class frequencies, use ``class_weight``.
         groups : array-like of shape (n_samples,), optional
             Ids of independent groups of dependent rows. The split and the bound go by group.
         prior_mask : array-like of bool, shape (n_samples,), optional
@@ -280,6 +281,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
                 "no_earlier_fit",
                 "no_outer_search",
                 "single_seed",
+                "row_by_row",
                 *own,
                 *(("blind_mask", "no_derived_rows") if sample.mask_given else ()),
             ),

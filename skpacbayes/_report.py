@@ -14,6 +14,8 @@ VOIDED_BY = {
     "no_earlier_fit": "an earlier step (scaling, feature selection) fitted on these rows",
     "no_outer_search": "an outer search, or any setting chosen by looking at these rows",
     "single_seed": "trying several seeds and keeping the best",
+    "row_by_row": "a weight, step or model that treats a row differently given the other rows",
+    "blind_module": "a module whose starting weights were fitted on these rows",
     "known_classes": "a class that exists but is not in the list",
     "blind_mask": "a prior_mask chosen by looking at the data",
     "no_derived_rows": "prior rows derived from bound rows (copies, SMOTE)",

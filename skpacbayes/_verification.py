@@ -13,6 +13,7 @@ from ._fingerprint import digest
 from ._sample import indexable_rows, make_sample
 from ._selection._plan import final_step, leading_steps
 from ._selection._selector import PACBayesModelSelector
+from ._selection._steps import transform
 
 
 def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> bool:
@@ -57,7 +58,7 @@ def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> boo
     except ValueError as error:
         raise _refusal(f"fit would not have taken this data ({error})") from error
     for steps in stages:
-        X, rows = indexable_rows(steps.transform(X)), sample.rows
+        X, rows = transform(steps, X), sample.rows
         if sample.digest != stored.data_digest:  # in an ordinary Pipeline, fit saw only this X
             sample = replace(sample, digest=digest(X, rows.y, mask, rows.groups))
     if sample.digest != stored.data_digest:

@@ -4,7 +4,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import ndtr
 
-from skpacbayes import bounds
+from skpacbayes import PACBayesSVC, PriorSVC, bounds
 from skpacbayes._certifiers._gaussian import GaussianCertifier, Geometry, catoni_tangent
 from skpacbayes._certifiers._ladder import RUNGS, Ladder
 from skpacbayes._certifiers._margins import LossCurves, expected_loss, leads
@@ -94,3 +94,13 @@ def test_catoni_at_its_tangent_is_the_kl_bound_without_xi():
     assert bounds.catoni_bound(0.08, 0, 1000, 0.01, c) == pytest.approx(
         bounds.chernoff_bound(0.08, 1000, 0.01)
     )
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("kind", [PACBayesSVC, PriorSVC])
+@pytest.mark.parametrize(("C", "size"), [(5e-164, 1.0), (1e-162, 1.0), (1.0, 1e-162)])
+def test_norms_that_underflow_certify_nothing(kind, C, size):
+    random = np.random.default_rng(0)
+    X, y = size * random.normal(size=(300, 600)), random.integers(2, size=300)
+    model = kind(C=C, kernel="linear", fit_intercept=False, solver="dual", random_state=0)
+    assert model.fit(X, y).certificate_.gibbs_bound >= 0.5

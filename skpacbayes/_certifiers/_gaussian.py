@@ -16,6 +16,7 @@ from ._risks import Bound, Bounds, Scope, Task
 
 # Allowance for rounding, relative to the size that a sum would have without cancellation.
 ROUNDING = 1e-12
+UNDERFLOW = 1e-280  # a squared norm below this may have lost its digits
 _OFFSETS = np.array([0, 0.25, 0.5, 1, 2])  # the best μ lies just beyond a rung
 
 

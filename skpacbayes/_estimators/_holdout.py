@@ -1,6 +1,7 @@
 """Any classifier, certified on rows that it never saw."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -195,8 +196,9 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
         return self._ask(self.estimator_, sample.bound, self.prior_mask_)
 
     def _ask(self, model: Any, rows: Rows, trained_on: NDArray) -> NDArray:
+        X = deepcopy(self._columns(rows.X, trained_on))  # the model may work in place
         with unseen_categories():
-            return np.asarray(model.predict(self._columns(rows.X, trained_on))).reshape(len(rows))
+            return np.asarray(model.predict(X)).reshape(len(rows))
 
     def _bounds(self, sample: Sample, task: Task) -> Bounds:
         wrong = self._answers(sample) != sample.classes[sample.bound.y]

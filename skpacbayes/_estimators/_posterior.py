@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._certifiers._gaussian import ROUNDING, GaussianCertifier, Geometry
+from .._certifiers._gaussian import ROUNDING, UNDERFLOW, GaussianCertifier, Geometry
 from .._certifiers._ladder import Ladder
 from .._certifiers._risks import Task
 from .._kernels._functions import Kernel
@@ -47,7 +47,7 @@ class Yardstick:
         squares = kernel.diagonal(sample.rows.X, sample.rows.index)
         if (squares < 0).any():
             raise ValueError(f"{NOT_PSD}: k(x, x) is negative for some row.")
-        self.all_norms = np.sqrt(squares)
+        self.all_norms = np.sqrt(np.where(squares > UNDERFLOW, squares, 0))
         self.row_norms = self.all_norms[sample.bound.index]
 
     def measure(self, prior: Prior, prior_scores: NDArray, posterior: Posterior) -> Geometry:
@@ -79,7 +79,7 @@ class Yardstick:
     ) -> Geometry:
         """Describe η w_r + v, from v's scores, ‖v‖², v·w_r and v's extent."""
         share = cross / prior.norm**2 if prior.norm else 0.0  # of w_r in v
-        doubt = ROUNDING * (extent + abs(share) * prior.extent) ** 2
+        doubt = ROUNDING * (extent + abs(share) * prior.extent) ** 2 + UNDERFLOW
         across = sqrt(abs(square - share * cross) + doubt)
         return Geometry.of(
             eta * prior_scores + scores,

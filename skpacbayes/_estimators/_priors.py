@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._certifiers._gaussian import ROUNDING
+from .._certifiers._gaussian import ROUNDING, UNDERFLOW
 from .._certifiers._margins import leads
 from .._kernels._weights import Weights, side_by_side
 from .._sample import Rows
@@ -69,7 +69,7 @@ def _describe(problem: Problem, rows: Rows, solutions: list[Solution]) -> list[P
         extent = weights.extent(row_norms[np.searchsorted(rows.index, weights.index)])
         margins = leads(solution.scores.T, rows.y).min(axis=1) / np.maximum(row_norms, 1e-100)
         typical = sqrt(np.mean(margins**2))
-        if square > 1e3 * ROUNDING * extent**2 and typical > 0:
+        if square > 1e3 * ROUNDING * extent**2 + UNDERFLOW and typical > 0:
             priors.append(Prior(weights, sqrt(square), extent, typical / sqrt(square), solution))
         else:  # the vector is zero, or rounding has swallowed its direction
             priors.append(Prior(solution=solution))

@@ -2,29 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from .._base import CertifiedClassifier, Trial
-from .._sample import Sample, indexable_rows, unseen_categories
 from ._shipping import Parcel
-
-
-def fit_steps(steps: Pipeline, sample: Sample) -> Pipeline:
-    """Fit a pipeline's leading steps on the prior rows alone."""
-    prior = sample.prior
-    if not len(prior):
-        raise ValueError("The pipeline's leading steps have no prior rows to be fitted on.")
-    return clone(steps).fit(prior.X, sample.classes[prior.y])
-
-
-def transform(steps: Pipeline, X: Any) -> Any:
-    """Run fitted steps over rows that they may not have seen."""
-    with unseen_categories():
-        return indexable_rows(steps.transform(X))
 
 
 def certify_batch(

@@ -12,9 +12,10 @@ from tqdm.auto import tqdm
 
 from .._base import Trial
 from .._sample import Sample
-from ._batches import certify_batch, fit_steps, rank_key, screen_batch, transform
+from ._batches import certify_batch, rank_key, screen_batch
 from ._plan import Candidate, leading_steps
 from ._shipping import shipped
+from ._steps import fit_steps, transform
 
 
 @dataclass

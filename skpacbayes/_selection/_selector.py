@@ -112,7 +112,7 @@ class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         y : array-like of shape (n_samples,)
             Class labels.
         sample_weight : array-like of shape (n_samples,), optional
-            Weights that steer the final estimator's training.
+            Weights that steer the final estimator's training, each set from its own row alone.
         groups : array-like of shape (n_samples,), optional
             Ids of independent groups of dependent rows. The split and the bound go by group.
         prior_mask : array-like of bool, shape (n_samples,), optional
