@@ -18,7 +18,15 @@ ORACLES = {
     "poly": {"gamma": 1 / 8, "degree": 3, "coef0": 0.5},
     "linear": {},
 }
-CONTAINERS = [np.asarray, sparse.csr_array]
+
+
+def wide_indices(X):
+    X = sparse.csr_array(X)
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
+
+
+CONTAINERS = [np.asarray, wide_indices]
 
 
 def kernel(name, bias=0.0):

@@ -144,6 +144,14 @@ def test_minimising_the_bound_beats_the_svm_that_it_starts_from(classes):
     assert probit.certificate_.gibbs_bound < svm.certificate_.gibbs_bound - 0.01
 
 
+@pytest.mark.parametrize("kind", [PriorSVC, ProbitClassifier])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("verbose", [False, True])
+def test_progress_shows_only_on_request(kind, kernel, verbose, capsys):
+    kind(kernel=kernel, solver="dual", verbose=verbose, random_state=0).fit(*data(100))
+    assert ("SVM on 50 rows" in capsys.readouterr().err) == verbose
+
+
 ENDLESS_FIT = """
 import numpy as np
 from skpacbayes import PACBayesSVC

@@ -86,6 +86,7 @@ class CompressionSVC(KernelClassifier):
         tol: float = 1e-3,
         max_iter: int = 1000,
         cache_size: float = 512,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.C = C
@@ -106,6 +107,7 @@ class CompressionSVC(KernelClassifier):
         self.tol = tol
         self.max_iter = max_iter
         self.cache_size = cache_size
+        self.verbose = verbose
         self.random_state = random_state
 
     def _assumptions(self) -> tuple[str, ...]:

@@ -40,6 +40,8 @@ max_iter : int, default=1000
     The most steps per training row. Reaching it warns, and the certificate still holds.
 cache_size : float, default=512
     Megabytes for the solver's kernel rows.
+verbose : bool, default=False
+    Show the progress of the dual solver.
 random_state : int, RandomState or None, default=None
     Seeds the split. Fix it beforehand: trying several seeds voids the certificate.""",
     "components": """\

@@ -71,6 +71,7 @@ class KernelClassifier(CertifiedClassifier):
     n_components: int | None = None
     tol: float = 1e-3
     cache_size: float = 512
+    verbose: bool = False
 
     def decision_function(self, X: Any) -> NDArray:
         """Score rows.
@@ -167,7 +168,7 @@ class KernelClassifier(CertifiedClassifier):
             small = primal_rows is not None and primal_rows <= _SMALL_PRIMAL
             solver = "cvxpy" if small and landmarks is None else "dual"
         max_iter = int(getattr(self, "max_iter", 1))
-        effort = Effort(float(self.tol), max_iter, int(self.cache_size * 2**20))
+        effort = Effort(float(self.tol), max_iter, int(self.cache_size * 2**20), bool(self.verbose))
         # Polynomial values can pass float32's range, and so can those of a user's kernel.
         single = self.tol >= 1e-4 and self._named("rbf", "laplacian")
         return Space(kernel, cost, solver, effort, single, landmarks)

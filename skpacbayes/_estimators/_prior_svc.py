@@ -148,6 +148,7 @@ class PriorSVC(SteppingClassifier):
         tol: float = 1e-3,
         max_iter: int = 1000,
         cache_size: float = 512,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.C = C
@@ -169,6 +170,7 @@ class PriorSVC(SteppingClassifier):
         self.tol = tol
         self.max_iter = max_iter
         self.cache_size = cache_size
+        self.verbose = verbose
         self.random_state = random_state
 
     def _may_keep_prior(self) -> bool:

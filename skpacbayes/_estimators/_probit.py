@@ -89,6 +89,7 @@ class ProbitClassifier(GaussianClassifier):
         tol: float = 1e-3,
         max_iter: int = 1000,
         cache_size: float = 512,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.C = C
@@ -110,6 +111,7 @@ class ProbitClassifier(GaussianClassifier):
         self.tol = tol
         self.max_iter = max_iter
         self.cache_size = cache_size
+        self.verbose = verbose
         self.random_state = random_state
 
     @property
@@ -184,10 +186,11 @@ class ProbitClassifier(GaussianClassifier):
                 return n * fixed_c
             return n * catoni_tangent(q, (kl + log_xi(n) - log(scopes[0].delta)) / n)
 
-        steps = [
-            (eta, minimise_probit(problem, loss, eta * start.scores.T, first, pressure))
-            for eta in etas
-        ]
+        with problem.progress("Probit bound") as count:
+            steps = [
+                (eta, minimise_probit(problem, loss, eta * start.scores.T, first, pressure, count))
+                for eta in etas
+            ]
         eta, step = min(
             steps,
             key=lambda s: bench.estimate(bench.preview(prior, start.scores, start.ladder, *s))[0],

@@ -12,7 +12,7 @@ from ._space import targets
 
 # With the prior at the origin, these only change how the posterior is found.
 TRAINING_ONLY = frozenset(
-    {"C", "class_weight", "solver", "n_components", "tol", "max_iter", "cache_size"}
+    {"C", "class_weight", "solver", "n_components", "tol", "max_iter", "cache_size", "verbose"}
 )
 
 
@@ -69,6 +69,7 @@ class PACBayesSVC(GaussianClassifier):
         tol: float = 1e-3,
         max_iter: int = 1000,
         cache_size: float = 512,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self.C = C
@@ -89,6 +90,7 @@ class PACBayesSVC(GaussianClassifier):
         self.tol = tol
         self.max_iter = max_iter
         self.cache_size = cache_size
+        self.verbose = verbose
         self.random_state = random_state
 
     def _learns_prior(self) -> bool:

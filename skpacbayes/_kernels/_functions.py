@@ -126,7 +126,9 @@ class Basis:
         if kernel.function == "precomputed":
             values = prepared[:, self.index[columns]]
         elif kernel.function == "laplacian":
-            exponent = manhattan_distances(prepared, self.Z[columns]) / -kernel.sigma
+            exponent = (
+                manhattan_distances(_int32(prepared), _int32(self.Z[columns])) / -kernel.sigma
+            )
             values = np.exp(self._floored(exponent))
         elif callable(kernel.function):
             values = kernel.call(prepared, self.Z[columns])
@@ -193,6 +195,13 @@ class _GaussianBasis(Basis):
             a, b = i[near_i[start : start + 4096]], j[near_j[start : start + 4096]]
             distances = row_norms((X[a] - Z[b]) / self.kernel.sigma, squared=True)
             out[a, b] = np.maximum(-distances / 2, -1e30)
+
+
+def _int32(X: Any) -> Any:
+    """Narrow a sparse block's indices, as scikit-learn's L1 distance requires."""
+    if not sparse.issparse(X):
+        return X
+    return sparse.csr_array((X.data, *sparse.safely_cast_index_arrays(X)), shape=X.shape)
 
 
 def _finite(values: NDArray) -> NDArray:

@@ -1,5 +1,6 @@
 """The dual solver for explicit features: the linear kernel, and kernels cut to low rank."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -50,18 +51,14 @@ class FeatureProblem(Problem):
         """Minimise, from an earlier solution on the same rows if there is one."""
         beta, scores = self._warm(hinge, start)
         state = [np.ascontiguousarray(part) for part in (*hinge.box(), beta, scores)]
-        runs = [self._descend(*vector) for vector in zip(*state, self._primal(beta), strict=True)]
+        with self.progress("SVM") as count:
+            vectors = zip(*state, self._primal(beta), strict=True)
+            runs = [self._descend(list(vector), count) for vector in vectors]
         return Solution(state[3], state[4], max(r[0] for r in runs), all(r[1] for r in runs))
 
-    def _descend(
-        self,
-        target: NDArray,
-        lower: NDArray,
-        upper: NDArray,
-        beta: NDArray,
-        scores: NDArray,
-        w: NDArray,
-    ) -> tuple[float, bool]:
+    def _descend(self, vector: list[NDArray], count: Callable) -> tuple[float, bool]:
+        """Improve one vector in place; give the steps per row and whether the gap closed."""
+        target, lower, upper, beta, scores, w = vector
         n, tol, spent = len(beta), self.effort.tol, 0
         budget = self.effort.max_iter * n
         # Coordinate descent gets about as much work as the interior-point method would take.
@@ -72,7 +69,7 @@ class FeatureProblem(Problem):
             if gap <= tol * primal or spent >= budget:
                 return spent / n, gap <= tol * primal
             if spent >= patience:
-                self._jump(target, lower, upper, beta, scores, w)
+                self._jump(vector)
                 patience = budget
                 continue
             urge = violations(target, lower, upper, beta, scores)
@@ -91,19 +88,13 @@ class FeatureProblem(Problem):
                 min(min(budget, patience) - spent, max(3 * n, 100_000)),
                 spent,
             )
+            count(steps)
             spent += max(steps, n // 2, 1)
             scores[:] = self._scores(w)
 
-    def _jump(
-        self,
-        target: NDArray,
-        lower: NDArray,
-        upper: NDArray,
-        beta: NDArray,
-        scores: NDArray,
-        w: NDArray,
-    ) -> None:
+    def _jump(self, vector: list[NDArray]) -> None:
         """Replace a slow descent's state by the interior-point solution, if that is better."""
+        target, lower, upper, beta, scores, w = vector
         rows = np.flatnonzero(lower < upper)
         Z = self.features[rows]
         constant = np.full(len(rows), self.kernel.bias**0.5)

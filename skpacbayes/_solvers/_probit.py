@@ -50,6 +50,7 @@ def minimise_probit(
     fixed: NDArray,
     start: Solution,
     pressure: Callable[[float, float], float],
+    count: Callable[[int], object],
 ) -> Solution:
     """Find a local minimum of p · loss(fixed + v·φ) + ½‖v‖², where p = pressure(loss, ½‖v‖²).
 
@@ -61,6 +62,7 @@ def minimise_probit(
     q, gradient = loss(fixed + scores)
     previous_square, length = np.inf, 1.0
     for iteration in range(1, problem.effort.max_iter + 1):
+        count(1)
         kl = float(np.vdot(beta, scores)) / 2
         p = pressure(q, max(kl, 0.0))
         residual = beta + p * gradient

@@ -12,6 +12,8 @@ Arrays have one row per weight vector (a class against the rest, or a fold) and 
 training row.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +21,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
+from tqdm.auto import tqdm
 
 from .._kernels._functions import Kernel
 from .._kernels._weights import Weights
@@ -58,11 +61,12 @@ class Solution:
 
 @dataclass(frozen=True)
 class Effort:
-    """When a solver stops, and how much memory it may take."""
+    """When a solver stops, how much memory it may take, and whether it shows progress."""
 
     tol: float
     max_iter: int
     cache_bytes: int
+    verbose: bool = False
 
 
 class Problem:
@@ -115,6 +119,16 @@ class Problem:
     def weights(self, beta: NDArray) -> Weights:
         """Write a solution as exact vectors in the feature space."""
         return Weights.over(self.kernel, self.X, self.index, beta.T)
+
+    @contextmanager
+    def progress(self, task: str) -> Iterator[Callable[[int], Any]]:
+        """Give a function that counts steps, on a progress bar if the user asked for one."""
+        if not self.effort.verbose:
+            yield lambda steps: None
+            return
+        title = f"{task} on {len(self.index)} rows"
+        with tqdm(desc=title, unit=" steps", unit_scale=True, leave=False) as bar:
+            yield bar.update
 
     def _warm(self, hinge: Hinge, start: Solution | None) -> tuple[NDArray, NDArray]:
         """Move a solution into the new box, then along its ray to the best point."""

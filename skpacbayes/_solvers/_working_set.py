@@ -1,5 +1,6 @@
 """The dual solver for kernels: working sets, over rows that are computed on demand."""
 
+from collections.abc import Callable
 from math import isqrt
 from typing import Any
 
@@ -39,7 +40,7 @@ class _RowCache:
         return coef @ self.gram[: self.filled] + self.bias * beta.sum(axis=1, keepdims=True)
 
     def descend(
-        self, vector: list[NDArray], tol: float, rest: float, budget: int
+        self, vector: list[NDArray], tol: float, rest: float, budget: int, count: Callable
     ) -> tuple[int, bool]:
         """Improve one vector in place; give the steps taken and whether the gap closed."""
         work, size, spent = np.zeros(_steps.WORKING_SET, np.int64), 0, 0
@@ -49,6 +50,7 @@ class _RowCache:
                 self.gram, self.slot, self.bias, *vector, work, size, tol, rest, allowed
             )
             spent += steps
+            count(steps)
             if status == _steps.NEEDS_ROWS:
                 self.fetch(work[:size])
             elif status != _steps.PAUSED or spent >= budget:
@@ -86,15 +88,18 @@ class KernelProblem(Problem):
         beta, scores = self._warm(hinge, start)
         state = [np.ascontiguousarray(part) for part in (*hinge.box(), beta, scores)]
         budget = self.effort.max_iter * n
-        if self.whole is None:
-            steps, converged = self._solve_in_rounds(state, budget)
-        else:
-            vectors = zip(*state, strict=True)
-            runs = [self.whole.descend(list(vector), tol, 0.0, budget) for vector in vectors]
-            steps, converged = max(run[0] for run in runs), all(run[1] for run in runs)
+        with self.progress("SVM") as count:
+            if self.whole is None:
+                steps, converged = self._solve_in_rounds(state, budget, count)
+            else:
+                vectors = zip(*state, strict=True)
+                runs = [self.whole.descend(list(v), tol, 0.0, budget, count) for v in vectors]
+                steps, converged = max(run[0] for run in runs), all(run[1] for run in runs)
         return Solution(state[3], state[4], steps / n, converged)
 
-    def _solve_in_rounds(self, state: list[NDArray], budget: int) -> tuple[int, bool]:
+    def _solve_in_rounds(
+        self, state: list[NDArray], budget: int, count: Callable
+    ) -> tuple[int, bool]:
         """Solve on the rows that matter, then bring the other rows' scores up to date."""
         beta, scores = state[3:]
         tol, spent, random = self.effort.tol, 0, np.random.default_rng(0)
@@ -111,7 +116,8 @@ class KernelProblem(Problem):
                 rest = max((beta[k] @ scores[k] - vector[3] @ vector[4]) / 2, 0.0)
                 # No point in polishing while the rows outside are far from settled.
                 local_tol = max(tol / 2, 0.03 * min(gaps[k] / primals[k], 1.0))
-                longest = max(longest, cache.descend(vector, local_tol, rest, budget - spent)[0])
+                steps, _ = cache.descend(vector, local_tol, rest, budget - spent, count)
+                longest = max(longest, steps)
                 change[k, active] = vector[3] - beta[k, active]
                 beta[k, active], scores[k, active] = vector[3:]
             if not change.any():
