@@ -8,9 +8,9 @@ if importlib.util.find_spec("torch") is None:
     collect_ignore_glob = ["test_net_*.py"]
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def one_thread():
-    """The networks here are tiny, and a pool of threads only slows them."""
+    """Use one thread throughout: the networks are tiny, and rounding depends on the count."""
     torch = sys.modules.get("torch")
     if torch is None:
         yield
