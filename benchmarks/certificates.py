@@ -37,21 +37,21 @@ JMLR = dict(zip(SETS, (0.031, 0.126, 0.341, 0.039, 0.111), strict=True))
 
 def plot(means: dict, args: Any, path: Path) -> None:
     from matplotlib.figure import Figure
-    from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
+    # The loose methods would squeeze the others into a corner.
+    shown = [m for m in args.methods if m not in ("learnt", "origin", "ParzenClassifier")]
     figure = Figure(figsize=(10, 6), layout="constrained")
     panels = figure.subplots(2, 3).ravel()
     for ax, name in zip(panels, args.sets, strict=False):
-        for method, marker in zip(args.methods, "sDo^v<>Px", strict=False):
+        for method, marker in zip(shown, "sDo^vx", strict=False):
             point, label = means[name, method], NAMES.get(method, method)
             if np.isnan(point["risk_bound"]):
                 ax.axvline(point["error"], color="grey", linestyle=":", label=label)
             else:
                 ax.plot(point["error"], point["risk_bound"], marker, label=label, alpha=0.8)
-        ax.set(title=name, xlabel="test error", ylabel="risk_bound", yscale="log")
-        ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5, 7)))
-        ax.yaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=NullFormatter())
-        ax.locator_params(axis="x", nbins=5)
+        ax.set(title=name, xlabel="test error", ylabel="risk_bound")
+        ax.margins(0.15)
+        ax.locator_params(axis="x", nbins=4)
     for ax in panels[len(args.sets) :]:
         ax.axis("off")
     panels[-1].legend(*panels[0].get_legend_handles_labels(), loc="center", frameon=False)

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from protocol import RESULTS, Ledger, geometric_mean, print_machine, print_table, short
 from speed_cases import CASES, LARGE_SETS, SCALING
 
@@ -60,6 +61,7 @@ def run_contender(case: str, name: str, folder: Path | None) -> dict:
         "error": float(np.mean(answers[0] != y_test)),
         "bound": getattr(getattr(model, "certificate_", None), "risk_bound", None),
     }
+    get_reusable_executor().shutdown()  # or this process would wait minutes for idle workers
     unit = 1 if sys.platform == "darwin" else 1024
     return {**record, "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9}
 

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC, LinearSVC
 
 from skpacbayes import CompressionSVC, PACBayesModelSelector, PACBayesSVC, PriorSVC
-from skpacbayes.datasets import make_ringnorm
+from skpacbayes.datasets import load_uci, make_ringnorm
 
 LARGE_SETS = ("digits", "waveform", "ringnorm", "spam")
 SCALING = {
@@ -47,6 +47,11 @@ def _held_out(X: Any, y: Any) -> list:
 
 def uci(name: str, folder: Path | None) -> list:
     return split(name, folder and folder / "uci", 0)
+
+
+def ten_digits(folder: Path | None) -> list:
+    X, y = load_uci("digits", folder and folder / "uci", binary=False)
+    return train_test_split(X, y, test_size=0.2, random_state=0)
 
 
 def ringnorm(n: int, folder: Path | None) -> list:
@@ -135,5 +140,11 @@ CASES: dict[str, tuple[Callable, dict[str, Callable]]] = {
     **{f"low-rank-{n}": (partial(ringnorm, n), LOW_RANK) for n in SCALING["low-rank"]},
     "sparse": (bag_of_words, LINEAR),
     **{f"search-{name}": (partial(uci, name), searches(name)) for name in LARGE_SETS},
+    "ten-digits": (
+        ten_digits,
+        _only(
+            searches("digits"), "HalvingGridSearchCV", "PriorSVC search", "CompressionSVC search"
+        ),
+    ),
     "mnist": (mnist, _only(single_fits(10), "SVC", "SVC, intelex", "PriorSVC")),
 }
