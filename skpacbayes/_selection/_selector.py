@@ -48,7 +48,8 @@ class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     criterion : {"gibbs_bound", "risk_bound"}, default="gibbs_bound"
         What to rank by. A candidate without a Gibbs bound is ranked by its ``risk_bound``.
     n_jobs : int, optional
-        The number of joblib workers. It does not change the result.
+        The number of joblib workers. It does not change the result, unless a network's or a
+        wrapped model's rounding depends on its thread count.
     verbose : bool or int, default=False
         Whether to show a progress bar.
 

@@ -4,7 +4,7 @@ try:
     import torch  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        'skpacbayes.nn needs PyTorch. Install it with: pip install "skpacbayes[torch]"',
+        'skpacbayes.nn needs PyTorch. In a clone of the project, run: pip install ".[torch]"',
         name=error.name,
     ) from error
 

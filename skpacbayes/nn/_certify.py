@@ -31,7 +31,11 @@ def certify_network(
         q = scope.mean(wrong)
         # The ratio may be negative. Raising it to zero only loosens the bound.
         value = kl_bound(q, max(log_ratio, 0.0), scope.n, scope.delta)
-        terms = {"q": q, "log_density_ratio": log_ratio, "log_xi": float(log_xi(scope.n))}
+        terms = {
+            "empirical_loss": q,
+            "log_density_ratio": log_ratio,
+            "log_xi": float(log_xi(scope.n)),
+        }
         return Bound(float(value), terms)
 
     def gibbs(scope: Scope) -> Bound:
@@ -40,10 +44,10 @@ def certify_network(
         q = float(chernoff_bound(estimate, n_draws, sampling_delta))
         value = kl_bound(q, kl, scope.n, scope.delta - sampling_delta)
         terms = {
-            "q_sampled": estimate,
+            "sampled_loss": estimate,
             "n_draws": n_draws,
             "sampling_delta": sampling_delta,
-            "q": q,
+            "empirical_loss": q,
             "kl": kl,
             "log_xi": float(log_xi(scope.n)),
         }

@@ -19,7 +19,7 @@ from ._dense import dense_network
 from ._descent import Schedule
 from ._distributions import WeightDistributions
 from ._gaussian import parameter_name
-from ._layers import gaussian_layers
+from ._layers import gaussian_layers, try_on_noise
 from ._posterior import train_posterior
 from ._prior import train_prior
 from ._rules import RULES, read_device
@@ -278,6 +278,8 @@ class PACBayesNetClassifier(CertifiedClassifier):
         # The draws take streams of their own, which training has never touched.
         drawn = self._distributions().draw(stream(sample.seed, "single_draw"))
         self.weights_ = {key: drawn.get(key, w) for key, w in self.prior_weights_.items()}
+        if self.module is not None:  # weights that start at zero can hide a mixing of rows
+            try_on_noise(self._network(self.weights_), self._row_shape_, n_classes)
         self._sampling_seed_ = seed("sampling")
         self._n_passes_ = ceil(self.n_draws / len(sample.bound))
 

@@ -18,11 +18,7 @@ def gaussian_layers(module: nn.Module, row_shape: tuple[int, ...], n_classes: in
     The module is tried on noise, so no row of the data has a say in the answer.
     """
     _refuse_layers(module)
-    probe = deepcopy(module).to("cpu", torch.float32).eval()
-    noise = torch.rand(
-        (7, *row_shape), generator=torch.Generator().manual_seed(0), dtype=torch.float32
-    )
-    _check_scores(probe, noise, n_classes)
+    probe, noise = try_on_noise(module, row_shape, n_classes)
     owners = Counter(id(p) for _, p in probe.named_parameters(remove_duplicate=False))
     layers: dict[str, nn.Module] = {
         name: layer
@@ -40,6 +36,18 @@ def gaussian_layers(module: nn.Module, row_shape: tuple[int, ...], n_classes: in
             "Conv1d, Conv2d or Conv3d that is applied once, with the rows on the first axis."
         )
     return list(layers)
+
+
+def try_on_noise(
+    module: nn.Module, row_shape: tuple[int, ...], n_classes: int
+) -> tuple[nn.Module, torch.Tensor]:
+    """Check the scores of a copy of the module, and give that copy with the noise."""
+    probe = deepcopy(module).to("cpu", torch.float32).eval()
+    noise = torch.rand(
+        (7, *row_shape), generator=torch.Generator().manual_seed(0), dtype=torch.float32
+    )
+    _check_scores(probe, noise, n_classes)
+    return probe, noise
 
 
 def _refuse_layers(module: nn.Module) -> None:

@@ -72,7 +72,7 @@ def test_certificate_recomputes_from_the_public_attributes():
 
     terms = certificate.terms["gibbs_bound"]
     assert terms["n_draws"] == 6 * 180
-    q = bounds.kl_inverse(terms["q_sampled"], np.log(1 / terms["sampling_delta"]) / (6 * 180))
+    q = bounds.kl_inverse(terms["sampled_loss"], np.log(1 / terms["sampling_delta"]) / (6 * 180))
     expected = bounds.kl_bound(q, kl, 180, 0.05 - terms["sampling_delta"])
     assert certificate.gibbs_bound == pytest.approx(expected)
 
@@ -91,7 +91,7 @@ def test_sampled_error_is_that_of_predict_gibbs():
     X, y = sample()
     model = network(prior="random", prior_std=0.6, epochs=3, n_draws=30_000).fit(X, y)
     error = np.mean(model.predict_gibbs(np.tile(X, (100, 1)), 1) != np.tile(y, 100))
-    assert model.certificate_.terms["gibbs_bound"]["q_sampled"] == pytest.approx(error, abs=0.015)
+    assert model.certificate_.terms["gibbs_bound"]["sampled_loss"] == pytest.approx(error, abs=0.015)
 
 
 def test_groups_count_once_in_the_bound_and_in_the_sampling():
@@ -102,7 +102,7 @@ def test_groups_count_once_in_the_bound_and_in_the_sampling():
     assert terms["risk_bound"]["n"] == terms["gibbs_bound"]["n"] == 40
     assert terms["gibbs_bound"]["n_draws"] == 40 * 5
     expected = np.mean([wrong[groups == g].mean() for g in range(20, 60)])
-    assert terms["risk_bound"]["q"] == pytest.approx(expected)
+    assert terms["risk_bound"]["empirical_loss"] == pytest.approx(expected)
 
 
 def test_balanced_risk_shares_delta_among_the_classes():

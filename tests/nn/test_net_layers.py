@@ -135,6 +135,14 @@ def test_modules_that_the_proof_cannot_cover_are_refused(module, message):
         fit(module())
 
 
+def test_a_mixing_of_rows_that_zero_weights_hide_is_refused():
+    module = Net(lambda m, x: x - x.mean(0))
+    nn.init.zeros_(module.head.weight)
+    assert gaussian_layers(module, (4,), 2) == ["head"]
+    with pytest.raises(ValueError, match="mixes rows"):
+        fit(module)
+
+
 def test_a_second_call_that_only_the_data_bring_about_is_refused():
     module = Net(lambda m, x: m.a(m.a(x)) if (x < 0).any() else m.a(x))
     assert gaussian_layers(module, (4,), 2) == ["a", "head"]

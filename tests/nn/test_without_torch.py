@@ -22,4 +22,4 @@ except ImportError as error:
 def test_package_imports_without_torch_and_nn_says_how_to_install_it():
     run = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True)
     assert "package imported" in run.stdout, run.stderr
-    assert 'pip install "skpacbayes[torch]"' in run.stdout
+    assert 'pip install ".[torch]"' in run.stdout
