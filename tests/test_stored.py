@@ -1,0 +1,45 @@
+"""What users stored with any release must open whole."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import skops.io
+from sklearn.base import BaseEstimator, clone
+
+import skpacbayes
+from skpacbayes import Certificate, verify_certificate
+
+STORED = Path(__file__).parent / "stored"
+FILES = sorted([*STORED.glob("v*/*.pickle"), *STORED.glob("v*/*.skops")])
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def load(path):
+    if path.suffix == ".skops":
+        return skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
+    return pickle.loads(path.read_bytes())
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_stored_model_predicts_and_verifies(path):
+    if "Net" in path.stem:
+        pytest.importorskip("torch")
+    record = json.loads((path.parent / "record.json").read_text(encoding="utf-8"))
+    X, y, expected = np.array(record["X"]), np.array(record["y"]), record["models"][path.stem]
+    model, certificate = load(path), Certificate.from_dict(expected["certificate"])
+    assert model.certificate_ == certificate
+    assert certificate.risk_bound == expected["certificate"]["risk_bound"]
+    assert str(certificate).startswith("With probability")
+    np.testing.assert_allclose(model.decision_function(X[:5]), expected["scores"], atol=1e-9)
+    assert verify_certificate(model, X, y)
+    assert type(clone(model)) is type(model)  # every parameter of today's class has a value
+
+
+def test_every_public_estimator_has_a_fixture():
+    public = (getattr(skpacbayes, name) for name in skpacbayes.__all__)
+    names = {c.__name__ for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)}
+    assert names | {"PACBayesNetClassifier"} <= {path.stem for path in FILES}
