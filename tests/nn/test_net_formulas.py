@@ -91,7 +91,9 @@ def test_sampled_error_is_that_of_predict_gibbs():
     X, y = sample()
     model = network(prior="random", prior_std=0.6, epochs=3, n_draws=30_000).fit(X, y)
     error = np.mean(model.predict_gibbs(np.tile(X, (100, 1)), 1) != np.tile(y, 100))
-    assert model.certificate_.terms["gibbs_bound"]["sampled_loss"] == pytest.approx(error, abs=0.015)
+    assert model.certificate_.terms["gibbs_bound"]["sampled_loss"] == pytest.approx(
+        error, abs=0.015
+    )
 
 
 def test_groups_count_once_in_the_bound_and_in_the_sampling():
