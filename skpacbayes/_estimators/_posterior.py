@@ -79,7 +79,9 @@ class Yardstick:
     ) -> Geometry:
         """Describe η w_r + v, from v's scores, ‖v‖², v·w_r and v's extent."""
         share = cross / prior.norm**2 if prior.norm else 0.0  # of w_r in v
-        doubt = ROUNDING * (extent + abs(share) * prior.extent) ** 2 + UNDERFLOW
+        doubt = ROUNDING * (extent + abs(share) * prior.extent) ** 2
+        if np.ndim(scores):  # there is a step, whose squared norm may have underflowed
+            doubt += UNDERFLOW
         across = sqrt(abs(square - share * cross) + doubt)
         return Geometry.of(
             eta * prior_scores + scores,
