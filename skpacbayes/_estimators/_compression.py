@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from .._base import Trial
 from .._certifiers._margins import leads
 from .._certifiers._risks import Bound, Bounds, Scope, Task
-from .._kernels._functions import WITH_WIDTH
 from .._kernels._threads import own_cores
 from .._parameters import COUNT, POSITIVE, one_of
 from .._sample import Rows, Sample, stream
@@ -113,10 +112,8 @@ class CompressionSVC(KernelClassifier):
     def _assumptions(self) -> tuple[str, ...]:
         return ()  # the classes come from the rows trained on, and any kernel will do
 
-    def _has_intercept(self) -> bool:
-        if self.fit_intercept == "auto":
-            return self._named(*WITH_WIDTH, "linear")
-        return super()._has_intercept()
+    def _intercept_is_free(self) -> bool:
+        return True
 
     def _screens(self) -> bool:
         return True

@@ -138,9 +138,14 @@ class KernelClassifier(CertifiedClassifier):
     def _kernel_assumptions(self) -> tuple[str, ...]:
         return ("valid_kernel",) if callable(self.kernel) or self._named("precomputed") else ()
 
+    def _intercept_is_free(self) -> bool:
+        """Say whether an intercept costs the bound nothing, so every built-in kernel gets one."""
+        return False
+
     def _has_intercept(self) -> bool:
-        auto = isinstance(self.fit_intercept, str)
-        return self._named("linear", "poly") if auto else bool(self.fit_intercept)
+        if self.fit_intercept != "auto":
+            return bool(self.fit_intercept)
+        return self._named("linear", *(WITH_WIDTH if self._intercept_is_free() else ("poly",)))
 
     def _space(self, source: Rows, seed: int, *, paid: bool, primal_rows: int | None) -> Space:
         """Settle the feature space from `source`, which is `paid` for unless it is prior rows.

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from .._certifiers._gaussian import catoni_tangent
 from .._certifiers._ladder import Ladder
 from .._certifiers._risks import empirical_risk
-from .._kernels._functions import WITH_WIDTH
 from .._parameters import FRACTION, POSITIVE, one_of
 from .._sample import Rows
 from .._solvers._probit import ProbitLoss, minimise_probit
@@ -123,10 +122,8 @@ class ProbitClassifier(GaussianClassifier):
     def _learns_prior(self) -> bool:
         return self.prior == "learned"
 
-    def _has_intercept(self) -> bool:
-        if self.fit_intercept == "auto" and self._learns_prior():
-            return self._named(*WITH_WIDTH, "linear")
-        return super()._has_intercept()
+    def _intercept_is_free(self) -> bool:
+        return self._learns_prior()
 
     def _posterior_only(self) -> frozenset[str]:
         return frozenset() if self._learns_prior() else TRAINING_ONLY
