@@ -10,8 +10,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from skpacbayes import HoldoutClassifier, PACBayesSVC
-from skpacbayes._estimators._priors import held_out_margins, is_slow
-from skpacbayes._sample import Rows
+from skpacbayes._core._sample import Rows
+from skpacbayes._kernel_machines._priors import held_out_margins, is_slow
 
 
 def gammas(X: Any) -> list[float]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from types import MappingProxyType
 from typing import Any
 
-from . import _report
+from ._core import _report
 
 SCHEMA_VERSION = 1
 

@@ -8,9 +8,9 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ._base import CertifiedClassifier
-from ._fingerprint import digest
-from ._sample import indexable_rows, make_sample
+from ._core._base import CertifiedClassifier
+from ._core._fingerprint import digest
+from ._core._sample import indexable_rows, make_sample
 from ._selection._plan import final_step, leading_steps
 from ._selection._selector import PACBayesModelSelector
 from ._selection._steps import transform

@@ -20,8 +20,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import Certificate, PACBayesModelSelector, verify_certificate
-from skpacbayes._estimators._space import Space
-from skpacbayes._report import VOIDED_BY
+from skpacbayes._core._report import VOIDED_BY
+from skpacbayes._kernel_machines._space import Space
 
 X, y = parabola(120)
 MODELS = {

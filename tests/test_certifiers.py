@@ -8,7 +8,7 @@ from skpacbayes import PACBayesSVC, PriorSVC, bounds
 from skpacbayes._certifiers._gaussian import GaussianCertifier, Geometry, catoni_tangent
 from skpacbayes._certifiers._ladder import RUNGS, Ladder
 from skpacbayes._certifiers._margins import LossCurves, expected_loss, leads
-from skpacbayes._certifiers._risks import Task
+from skpacbayes._core._task import Task
 
 
 @pytest.mark.parametrize("classes", [3, 10, 30])

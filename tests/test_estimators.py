@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from skpacbayes import PACBayesModelSelector, verify_certificate
-from skpacbayes._estimators._kernel_base import MAX_COMPONENTS, KernelClassifier
-from skpacbayes._solvers._primal import MAX_ROWS
+from skpacbayes._kernel_machines._classifier import MAX_COMPONENTS, KernelClassifier
+from skpacbayes._kernel_machines._solvers._primal import MAX_ROWS
 
 X, y = parabola(100)
 QUERY = parabola(100, seed=1)[0]

@@ -6,10 +6,10 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from skpacbayes import PriorSVC
-from skpacbayes._kernels._functions import Kernel
-from skpacbayes._kernels._threads import for_blocks
-from skpacbayes._kernels._weights import Weights
-from skpacbayes._kernels._width import ladder_width
+from skpacbayes._kernel_machines._kernels._functions import Kernel
+from skpacbayes._kernel_machines._kernels._threads import for_blocks
+from skpacbayes._kernel_machines._kernels._weights import Weights
+from skpacbayes._kernel_machines._kernels._width import ladder_width
 from skpacbayes.datasets import make_ringnorm
 
 ORACLES = {

@@ -8,9 +8,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesModelSelector
-from skpacbayes._estimators._kernel_base import KernelClassifier
-from skpacbayes._fingerprint import digest
-from skpacbayes._sample import Sample, make_sample
+from skpacbayes._core._fingerprint import digest
+from skpacbayes._core._sample import Sample, make_sample
+from skpacbayes._kernel_machines._classifier import KernelClassifier
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from skpacbayes import PACBayesModelSelector
-from skpacbayes._base import CertifiedClassifier
-from skpacbayes._estimators import _kernel_base
+from skpacbayes._core._base import CertifiedClassifier
+from skpacbayes._kernel_machines import _classifier as _kernel_base
 
 X, y = parabola(120)
 DELTA = 0.06

@@ -5,9 +5,9 @@ import pytest
 from sklearn.datasets import make_classification
 
 from skpacbayes import CompressionSVC, bounds
-from skpacbayes._estimators import _picking
-from skpacbayes._estimators._picking import Learner, pick_to_learn
-from skpacbayes._sample import Rows
+from skpacbayes._core._sample import Rows
+from skpacbayes._kernel_machines import _picking
+from skpacbayes._kernel_machines._picking import Learner, pick_to_learn
 
 CASES = {
     "two classes": (2, {}),

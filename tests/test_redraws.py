@@ -10,9 +10,10 @@ from oracle import gibbs_losses
 from samples import KERNEL, certified, each, make
 from scipy.stats import binom
 
-from skpacbayes import PACBayesModelSelector, _sample
+from skpacbayes import PACBayesModelSelector
 from skpacbayes._certifiers._ladder import Ladder
-from skpacbayes._sample import Sample
+from skpacbayes._core import _sample
+from skpacbayes._core._sample import Sample
 
 DELTA, DRAWS = 0.1, 16
 ALLOWED = binom.isf(1e-3, DRAWS, DELTA)

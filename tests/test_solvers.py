@@ -10,11 +10,11 @@ from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.svm import LinearSVC
 
 from skpacbayes import EtaPriorSVC, PACBayesSVC, PriorSVC, ProbitClassifier
-from skpacbayes._kernels._functions import Kernel
-from skpacbayes._solvers._features import FeatureProblem
-from skpacbayes._solvers._probit import ProbitLoss
-from skpacbayes._solvers._problem import Effort, Hinge
-from skpacbayes._solvers._working_set import KernelProblem
+from skpacbayes._kernel_machines._kernels._functions import Kernel
+from skpacbayes._kernel_machines._solvers._features import FeatureProblem
+from skpacbayes._kernel_machines._solvers._probit import ProbitLoss
+from skpacbayes._kernel_machines._solvers._problem import Effort, Hinge
+from skpacbayes._kernel_machines._solvers._working_set import KernelProblem
 
 
 def data(n, classes=2):
@@ -155,7 +155,7 @@ def test_progress_shows_only_on_request(kind, kernel, verbose, capsys):
 ENDLESS_FIT = """
 import numpy as np
 from skpacbayes import PACBayesSVC
-from skpacbayes._solvers import _steps
+from skpacbayes._kernel_machines._solvers import _steps
 
 def announce(*arguments, descend=_steps.descend):
     result = descend(*arguments)

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit, ndtr
 
+from .._core._task import Bound, Bounds, Scope, Task
 from ..bounds import catoni_bound, kl_bound, kl_inverse, log_xi
 from ._ladder import Ladder
 from ._margins import LossCurves, expected_loss, leads
-from ._risks import Bound, Bounds, Scope, Task
 
 # Allowance for rounding, relative to the size that a sum would have without cancellation.
 ROUNDING = 1e-12

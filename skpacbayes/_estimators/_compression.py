@@ -7,18 +7,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base import Trial
 from .._certifiers._margins import leads
-from .._certifiers._risks import Bound, Bounds, Scope, Task
-from .._kernels._threads import own_cores
-from .._parameters import COUNT, POSITIVE, one_of
-from .._sample import Rows, Sample, stream
+from .._core._base import Trial
+from .._core._parameters import COUNT, POSITIVE, one_of
+from .._core._sample import Rows, Sample, stream
+from .._core._task import Bound, Bounds, Scope, Task
+from .._kernel_machines._classifier import KernelClassifier
+from .._kernel_machines._docs import documented
+from .._kernel_machines._kernels._threads import own_cores
+from .._kernel_machines._picking import Learner, pick_to_learn
+from .._kernel_machines._screening import screen_svms
+from .._kernel_machines._space import iterations, unsolved
 from ..bounds import pick_to_learn_bound
-from ._docs import documented
-from ._kernel_base import KernelClassifier
-from ._picking import Learner, pick_to_learn
-from ._screening import screen_svms
-from ._space import iterations, unsolved
 
 
 @documented

@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._ladder import Ladder
-from .._parameters import POSITIVE, one_of
-from .._sample import Rows
-from .._solvers._problem import Hinge, Solution
-from ._docs import documented
-from ._gaussian_base import Start
-from ._posterior import Workbench
+from .._core._parameters import POSITIVE, one_of
+from .._core._sample import Rows
+from .._kernel_machines._docs import documented
+from .._kernel_machines._gaussian import Start
+from .._kernel_machines._posterior import Workbench
+from .._kernel_machines._priors import Prior
+from .._kernel_machines._solvers._problem import Hinge, Solution
+from .._kernel_machines._space import Space
 from ._prior_svc import SteppingClassifier
-from ._priors import Prior
-from ._space import Space
 
 # A stretched prior covers a range of scales by itself, so a few typical margins are enough.
 _STRETCHED_RUNGS = np.array([2.0, 16.0, 256.0])

@@ -14,11 +14,11 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, validate_data
 
-from .._base import CertifiedClassifier
-from .._certifiers._risks import Bound, Bounds, Scope, Task, empirical_risk
-from .._sample import Rows, Sample, indexable_rows, unseen_categories
+from .._core._base import CertifiedClassifier
+from .._core._sample import Rows, Sample, indexable_rows, unseen_categories
+from .._core._task import Bound, Bounds, Scope, Task, empirical_risk
+from .._kernel_machines._priors import FOLDS
 from ..bounds import binomial_tail_bound, chernoff_bound
-from ._priors import FOLDS
 
 
 def _scores_rows(holdout: "HoldoutClassifier") -> bool:

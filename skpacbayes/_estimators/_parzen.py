@@ -4,11 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._kernels._weights import Weights
-from .._parameters import FRACTION, one_of
-from ._docs import documented
-from ._gaussian_base import GaussianClassifier, Start
-from ._posterior import Posterior, Workbench
+from .._core._parameters import FRACTION, one_of
+from .._kernel_machines._docs import documented
+from .._kernel_machines._gaussian import GaussianClassifier, Start
+from .._kernel_machines._kernels._weights import Weights
+from .._kernel_machines._posterior import Posterior, Workbench
 
 
 @documented

@@ -4,12 +4,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .._parameters import NON_NEGATIVE, POSITIVE, one_of
-from .._solvers._problem import Hinge, Solution
-from ._docs import documented
-from ._gaussian_base import GaussianClassifier, Start
-from ._posterior import Posterior, Workbench
-from ._space import targets
+from .._core._parameters import NON_NEGATIVE, POSITIVE, one_of
+from .._kernel_machines._docs import documented
+from .._kernel_machines._gaussian import GaussianClassifier, Start
+from .._kernel_machines._posterior import Posterior, Workbench
+from .._kernel_machines._solvers._problem import Hinge, Solution
+from .._kernel_machines._space import targets
 
 # Typical margins of η w_r to try, in units of the hinge's margin.
 _STRETCHES = (8.0, 4.0, 2.0, 1.0)

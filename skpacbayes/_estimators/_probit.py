@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 
 from .._certifiers._gaussian import catoni_tangent
 from .._certifiers._ladder import Ladder
-from .._certifiers._risks import empirical_risk
-from .._parameters import FRACTION, POSITIVE, one_of
-from .._sample import Rows
-from .._solvers._probit import ProbitLoss, minimise_probit
-from .._solvers._problem import Hinge, Solution
+from .._core._parameters import FRACTION, POSITIVE, one_of
+from .._core._sample import Rows
+from .._core._task import empirical_risk
+from .._kernel_machines._docs import documented
+from .._kernel_machines._gaussian import GaussianClassifier, Start
+from .._kernel_machines._posterior import Posterior, Workbench
+from .._kernel_machines._priors import Prior, held_out_margins
+from .._kernel_machines._screening import screen_svms
+from .._kernel_machines._solvers._probit import ProbitLoss, minimise_probit
+from .._kernel_machines._solvers._problem import Hinge, Solution
+from .._kernel_machines._space import Space, targets
 from ..bounds import log_xi
-from ._docs import documented
-from ._gaussian_base import GaussianClassifier, Start
-from ._posterior import Posterior, Workbench
-from ._priors import Prior, held_out_margins
-from ._screening import screen_svms
-from ._space import Space, targets
 from ._svc import TRAINING_ONLY
 
 _RUNGS = np.array([2.0, 8.0, 32.0, 4096.0])

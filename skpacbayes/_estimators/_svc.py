@@ -2,13 +2,13 @@
 
 from typing import Any, ClassVar
 
-from .._parameters import FRACTION, one_of
-from .._sample import Sample
-from .._solvers._problem import Hinge
-from ._docs import documented
-from ._gaussian_base import GaussianClassifier, Start
-from ._posterior import Posterior, Workbench
-from ._space import targets
+from .._core._parameters import FRACTION, one_of
+from .._core._sample import Sample
+from .._kernel_machines._docs import documented
+from .._kernel_machines._gaussian import GaussianClassifier, Start
+from .._kernel_machines._posterior import Posterior, Workbench
+from .._kernel_machines._solvers._problem import Hinge
+from .._kernel_machines._space import targets
 
 # With the prior at the origin, these only change how the posterior is found.
 TRAINING_ONLY = frozenset(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import clone
 
-from .._base import CertifiedClassifier, Trial
+from .._core._base import CertifiedClassifier, Trial
 from ._shipping import Parcel
 
 

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from .._base import CertifiedClassifier
+from .._core._base import CertifiedClassifier
 
 MAX_CANDIDATES = 10_000
 _FIXED = ("delta", "risk", "random_state", "prior_fraction")

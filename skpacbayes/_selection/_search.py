@@ -10,8 +10,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from .._base import Trial
-from .._sample import Sample
+from .._core._base import Trial
+from .._core._sample import Sample
 from ._batches import certify_batch, rank_key, screen_batch
 from ._plan import Candidate, leading_steps
 from ._shipping import shipped

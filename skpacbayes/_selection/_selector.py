@@ -12,9 +12,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import fresh_fit
-from .._parameters import SHARED_RULES, check_parameters, one_of
-from .._sample import draw_seed, indexable_rows, make_sample
+from .._core._base import fresh_fit
+from .._core._parameters import SHARED_RULES, check_parameters, one_of
+from .._core._sample import draw_seed, indexable_rows, make_sample
 from ._plan import final_step, leading_steps, make_plan
 from ._search import Search
 

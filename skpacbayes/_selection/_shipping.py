@@ -14,7 +14,7 @@ from uuid import uuid4
 
 from joblib.parallel import get_active_backend
 
-from .._sample import Sample
+from .._core._sample import Sample
 
 _RETRIES = 3
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .._certifiers._risks import Bound, Bounds, Scope, Task
+from .._core._task import Bound, Bounds, Scope, Task
 from ..bounds import chernoff_bound, kl_bound, log_xi
 
 # The part of δ that pays for estimating the Gibbs error by sampling: 0.01 of 0.035.

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._base import CertifiedClassifier
-from .._certifiers._risks import Bounds, Task, unit_shares
-from .._sample import Rows, Sample, draw_seed, stream
+from .._core._base import CertifiedClassifier
+from .._core._sample import Rows, Sample, draw_seed, stream
+from .._core._task import Bounds, Task, unit_shares
 from ._certify import certify_network, mistakes
 from ._dense import dense_network
 from ._descent import Schedule

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._parameters import (
+from .._core._parameters import (
     BOOLEAN,
     CALLABLE,
     COUNT,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._margins import expected_loss, leads
-from .._estimators._gaussian_base import GaussianClassifier
+from .._kernel_machines._gaussian import GaussianClassifier
 from ._axes import PLAIN_TEXT, axes_or_new
 from ._training import training_sample
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._gaussian import GaussianCertifier
-from .._certifiers._risks import Scope
-from .._estimators._gaussian_base import GaussianClassifier
-from .._report import round_up
+from .._core._report import round_up
+from .._core._task import Scope
+from .._kernel_machines._gaussian import GaussianClassifier
 from ._axes import axes_or_new
 from ._training import training_sample
 

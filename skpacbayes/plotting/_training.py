@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._base import CertifiedClassifier
-from .._sample import Sample, indexable_rows, make_sample
+from .._core._base import CertifiedClassifier
+from .._core._sample import Sample, indexable_rows, make_sample
 from .._verification import _unwrap, verify_certificate
 
 

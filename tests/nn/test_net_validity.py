@@ -6,7 +6,7 @@ import torch
 from scipy.stats import binom, norm
 from torch import nn
 
-from skpacbayes._sample import Sample
+from skpacbayes._core._sample import Sample
 from skpacbayes.nn import PACBayesNetClassifier
 from skpacbayes.nn._distributions import WeightDistributions
 

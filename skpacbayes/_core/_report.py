@@ -6,7 +6,7 @@ from textwrap import fill
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._certificate import Certificate
+    from .._certificate import Certificate
 
 VOIDED_BY = {
     "iid_rows": "rows that are not independent draws from the population that the model will meet",

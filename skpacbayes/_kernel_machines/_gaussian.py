@@ -8,17 +8,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base import Trial
 from .._certifiers._gaussian import GaussianCertifier
 from .._certifiers._ladder import RUNGS, Ladder
-from .._certifiers._risks import Bounds, Task
-from .._kernels._threads import own_cores
-from .._kernels._weights import Weights, side_by_side
-from .._sample import Rows, Sample, draw_seed, stream
-from .._solvers._problem import Solution
-from ._kernel_base import KernelClassifier
+from .._core._base import Trial
+from .._core._sample import Rows, Sample, draw_seed, stream
+from .._core._task import Bounds, Task
+from ._classifier import KernelClassifier
+from ._kernels._threads import own_cores
+from ._kernels._weights import Weights, side_by_side
 from ._posterior import Posterior, Workbench, Yardstick
 from ._priors import Prior, is_slow, learn_priors
+from ._solvers._problem import Solution
 from ._space import Space, iterations, unsolved
 
 SET_ASIDE = 0.1  # of the rows, for earlier steps, where the prior itself needs none

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from .._certifiers._gaussian import ROUNDING, UNDERFLOW
 from .._certifiers._margins import leads
-from .._kernels._weights import Weights, side_by_side
-from .._sample import Rows
-from .._solvers._problem import Hinge, Problem, Solution
+from .._core._sample import Rows
+from ._kernels._weights import Weights, side_by_side
+from ._solvers._problem import Hinge, Problem, Solution
 from ._space import Space, targets
 
 FOLDS = 5

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._certificate import Certificate
-from ._certifiers._risks import Bounds, Task, Terms, empirical_risk, unit_shares
+from .._certificate import Certificate
 from ._fingerprint import digest
 from ._parameters import SHARED_RULES, Rule, check_parameters
 from ._sample import Rows, Sample, draw_seed, indexable_rows, make_sample
+from ._task import Bounds, Task, Terms, empirical_risk, unit_shares
 
 
 @dataclass(frozen=True)

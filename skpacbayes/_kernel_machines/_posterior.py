@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from .._certifiers._gaussian import ROUNDING, UNDERFLOW, GaussianCertifier, Geometry
 from .._certifiers._ladder import Ladder
-from .._certifiers._risks import Task
-from .._kernels._functions import Kernel
-from .._kernels._validity import NOT_PSD
-from .._kernels._weights import Weights
-from .._sample import Sample
-from .._solvers._problem import Problem, Solution
+from .._core._sample import Sample
+from .._core._task import Task
+from ._kernels._functions import Kernel
+from ._kernels._validity import NOT_PSD
+from ._kernels._weights import Weights
 from ._priors import Prior
+from ._solvers._problem import Problem, Solution
 from ._space import Space
 
 

@@ -9,14 +9,8 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from .._base import CertifiedClassifier
-from .._certifiers._risks import Task, Terms
-from .._kernels._functions import NAMES, WITH_WIDTH, Kernel
-from .._kernels._landmarks import Landmarks
-from .._kernels._validity import check_kernel
-from .._kernels._weights import Weights
-from .._kernels._width import data_width, ladder_width
-from .._parameters import (
+from .._core._base import CertifiedClassifier
+from .._core._parameters import (
     BOOLEAN,
     CALLABLE,
     COUNT,
@@ -25,8 +19,14 @@ from .._parameters import (
     SHARED_RULES,
     one_of,
 )
-from .._sample import Rows, Sample, stream
-from .._solvers._problem import Effort
+from .._core._sample import Rows, Sample, stream
+from .._core._task import Task, Terms
+from ._kernels._functions import NAMES, WITH_WIDTH, Kernel
+from ._kernels._landmarks import Landmarks
+from ._kernels._validity import check_kernel
+from ._kernels._weights import Weights
+from ._kernels._width import data_width, ladder_width
+from ._solvers._problem import Effort
 from ._space import Space, refuse_large_primal
 
 WIDTH_FACTORS = [0.25, 0.5, 1.0, 2.0, 4.0]

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from .._kernels._functions import Kernel
-from .._kernels._landmarks import Landmarks
-from .._sample import Rows
-from .._solvers._primal import MAX_ROWS, PrimalProblem
-from .._solvers._problem import Effort, Problem, Solution
+from .._core._sample import Rows
+from ._kernels._functions import Kernel
+from ._kernels._landmarks import Landmarks
+from ._solvers._primal import MAX_ROWS, PrimalProblem
+from ._solvers._problem import Effort, Problem, Solution
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +33,8 @@ class Space:
             refuse_large_primal(len(rows))
             return PrimalProblem(*arguments)
         # These import numba, which a small fit never needs.
-        from .._solvers._features import FeatureProblem
-        from .._solvers._working_set import KernelProblem
+        from ._solvers._features import FeatureProblem
+        from ._solvers._working_set import KernelProblem
 
         if self.landmarks is not None or self.kernel.function == "linear":
             return FeatureProblem(*arguments, self.landmarks)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from .._certifiers._risks import empirical_risk
-from .._kernels._threads import own_cores
-from .._sample import Rows
-from ._kernel_base import KernelClassifier
+from .._core._sample import Rows
+from .._core._task import empirical_risk
+from ._classifier import KernelClassifier
+from ._kernels._threads import own_cores
 from ._priors import held_out_margins, is_slow
 
 _SHARPNESS = 8.0

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._margins import leads
-from .._kernels._weights import Weights
-from .._sample import Rows
-from .._solvers._problem import Hinge, Solution
+from .._core._sample import Rows
+from ._kernels._weights import Weights
+from ._solvers._problem import Hinge, Solution
 from ._space import Space, targets
 
 _GROWTH = 16  # a batch is one row, plus one for every so many picks before it
