@@ -1,7 +1,7 @@
 """scikit-learn classifiers that return a guaranteed error rate from ``fit``."""
 
-from . import bounds, datasets
-from ._certificate import Certificate
+from . import bounds, datasets, risks
+from ._certificate import Certificate, CertificateWarning
 from ._estimators._compression import CompressionSVC
 from ._estimators._eta_prior_svc import EtaPriorSVC
 from ._estimators._holdout import HoldoutClassifier
@@ -11,11 +11,11 @@ from ._estimators._probit import ProbitClassifier
 from ._estimators._svc import PACBayesSVC
 from ._selection._selector import PACBayesModelSelector
 from ._verification import verify_certificate
-
-__version__ = "0.1.0"
+from ._version import __version__ as __version__
 
 __all__ = [
     "Certificate",
+    "CertificateWarning",
     "CompressionSVC",
     "EtaPriorSVC",
     "HoldoutClassifier",
@@ -26,5 +26,6 @@ __all__ = [
     "ProbitClassifier",
     "bounds",
     "datasets",
+    "risks",
     "verify_certificate",
 ]

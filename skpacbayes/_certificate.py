@@ -1,42 +1,108 @@
 """The frozen record of what a fit has proved."""
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from copy import deepcopy
+from dataclasses import dataclass, field, fields
 from types import MappingProxyType
 from typing import Any
 
-from ._core import _report
+from ._reporting._codes import breach_notice
+from ._reporting._figures import round_up
+from ._reporting._layout import as_html, as_text
+from ._storage import FORMAT, current_certificate
 
-SCHEMA_VERSION = 1
+_BOUNDS = frozenset({"risk_bound", "gibbs_bound", "class_bounds", "claims", "terms"})
+# These describe a certificate's origin. They can be neither recomputed nor compared.
+DESCRIPTIVE = ("model", "version", "seed")
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
+class CertificateWarning(UserWarning):
+    """A certificate is not, or may not be, a guarantee. The message says why, and what to do.
+
+    It is raised whenever a bound is read from a certificate that has `Certificate.breaches`.
+    """
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """A guarantee on one risk, in that risk's own units. See `Certificate.claims`."""
+
+    bound: float
+    estimate: float | None
+    side: str
+    n: int
+    description: str
+    constant: float | None
+    risk: Mapping[str, Any]
+    subgroups: Mapping[Any, "Claim"] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "subgroups", MappingProxyType(dict(self.subgroups)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _claim, (_claim_records({"": self})[0],)
+
+
+def _claim_records(claims: Mapping[Any, Claim]) -> list[dict[str, Any]]:
+    """List claims with their names, since JSON would turn labels used as keys into text."""
+    return [
+        {
+            "name": name,
+            **{key: getattr(claim, key) for key in ("bound", "estimate", "side", "n")},
+            "description": claim.description,
+            "constant": claim.constant,
+            "risk": deepcopy(dict(claim.risk)),
+            "subgroups": _claim_records(claim.subgroups),
+        }
+        for name, claim in claims.items()
+    ]
+
+
+def _claim(record: Mapping[str, Any]) -> Claim:
+    values = {key: value for key, value in record.items() if key != "name"}
+    values["subgroups"] = {own["name"]: _claim(own) for own in record["subgroups"]}
+    return Claim(**values)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Certificate:
-    """A guaranteed error rate, with the terms and assumptions behind it.
+    """A guaranteed risk, with the terms and assumptions behind it.
 
-    Every fitted estimator holds one in ``certificate_``. `risk_bound`, `gibbs_bound` and the
-    set of `class_bounds` each hold separately with probability at least ``1 - delta``.
-    Printing gives a report that rounds up, and notebooks show it as HTML.
+    Every fitted estimator holds one in ``certificate_``. With probability at least
+    ``1 - delta``, all of `claims` hold; `risk_bound` restates the first. `gibbs_bound` and the
+    set of `class_bounds` each hold separately with that probability. Printing gives a report
+    that rounds against the model, and notebooks show it as HTML.
 
     Attributes
     ----------
     risk_bound : float
-        Upper bound on the risk of ``predict``.
+        Upper bound on the first risk of ``predict``. For a recall or a precision, it is one
+        minus the lower bound.
+    claims : mapping
+        For each risk's name, a record with ``bound`` and ``estimate`` in the risk's own units,
+        ``side`` (``"upper"`` or ``"lower"``), ``n`` (the rows or groups that count),
+        ``description``, ``constant`` (what the best constant answer reaches) and ``subgroups``,
+        a mapping of the same records. The estimate is the figure on the bound rows, so it
+        flatters a model that has trained on them; it is None where there are no rows.
+    breaches : tuple of str
+        The codes of assumptions that were seen to be broken; empty as a rule. If there is one,
+        nothing is guaranteed, and reading any bound raises a `CertificateWarning`.
     gibbs_bound : float or None
-        Upper bound on the risk of the randomised classifier, ``predict_gibbs``, if there is one.
+        The same as `risk_bound` for the randomised classifier, ``predict_gibbs``, if there is one.
     class_bounds : mapping or None
         For each label, an upper bound on the error of ``predict`` within that class. They hold
-        all at once. None with groups.
+        all at once. None with groups, or where the method has none.
     delta : float
         The probability, over the draw of the sample, that a bound is false.
-    risk : {"error", "balanced"}
-        What is bounded: the error rate, or the mean of the classes' error rates.
+    risk : str
+        The kind of the first risk: ``"error"``, ``"balanced"``, ``"cost"``, ``"recall"``, ...
     majority_error : float
-        The same risk, in the sample, of always predicting the commonest class.
+        The first risk, in the sample, of the best constant answer; in the form of `risk_bound`.
     method : str
         A stable code for the inequality behind `risk_bound`.
     classes : tuple
-        The labels. ``[k]`` in `terms` refers to ``classes[k]``.
+        The labels, if there are any. ``[k]`` in `terms` refers to ``classes[k]``.
     n_bound_rows : int
         The number of independent units on which the bound was computed.
     n_prior_rows : int
@@ -51,6 +117,12 @@ class Certificate:
         Stable codes for what the user must ensure.
     data_digest, model_digest : str
         SHA-256 digests of the data with its split, and of the fitted model.
+    model : str or None
+        The model, with the settings that differ from its defaults.
+    version : str or None
+        The version of skpacbayes that made the certificate; None for 0.1.
+    seed : int or None
+        The ``random_state`` of the split, if it was an integer.
     """
 
     risk_bound: float
@@ -69,17 +141,31 @@ class Certificate:
     assumptions: tuple[str, ...]
     data_digest: str
     model_digest: str
+    claims: Mapping[str, Claim] = field(default_factory=dict)
+    breaches: tuple[str, ...] = ()
+    model: str | None = None
+    version: str | None = None
+    seed: int | None = None
 
     def __post_init__(self) -> None:
-        terms = {name: MappingProxyType(dict(row)) for name, row in self.terms.items()}
-        object.__setattr__(self, "terms", MappingProxyType(terms))
-        if self.class_bounds is not None:
-            object.__setattr__(self, "class_bounds", MappingProxyType(dict(self.class_bounds)))
+        own = vars(self)
+        if not own["claims"]:  # built from the fields of format 1
+            (claim,) = current_certificate({**own, "schema_version": 1})["claims"]
+            own["claims"] = {claim["name"]: _claim(claim)}
+        own["terms"] = {name: MappingProxyType(dict(row)) for name, row in own["terms"].items()}
+        for name in ("terms", "claims", "class_bounds"):
+            if own[name] is not None:
+                own[name] = MappingProxyType(dict(own[name]))
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in _BOUNDS:
+            warn_if_void(self)
+        return super().__getattribute__(name)
 
     @property
     def informative(self) -> bool:
-        """Whether `risk_bound` is better than always predicting the commonest class."""
-        return self.risk_bound < self.majority_error
+        """Whether `risk_bound` is a guarantee, and is better than the best constant answer."""
+        return not self.breaches and self.risk_bound < self.majority_error
 
     def to_dict(self) -> dict[str, Any]:
         """Write the certificate with JSON types only.
@@ -88,17 +174,11 @@ class Certificate:
         -------
         dict
             Every attribute, and a ``schema_version``. ``class_bounds`` becomes a list in the
-            order of ``classes``, since JSON would turn labels used as keys into text.
+            order of ``classes``, and ``claims`` a list of records that hold their ``name``,
+            since JSON would turn labels used as keys into text.
         """
-        bounds = self.class_bounds
-        return {
-            "schema_version": SCHEMA_VERSION,
-            **{field.name: getattr(self, field.name) for field in fields(self)},
-            "class_bounds": None if bounds is None else [bounds[k] for k in self.classes],
-            "classes": list(self.classes),
-            "terms": {name: dict(row) for name, row in self.terms.items()},
-            "assumptions": list(self.assumptions),
-        }
+        warn_if_void(self)
+        return self.__getstate__()
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "Certificate":
@@ -116,19 +196,17 @@ class Certificate:
         """
         if not isinstance(record, Mapping):
             raise ValueError(f"from_dict takes a dict; got {type(record).__name__}.")
-        values = dict(record)
-        version = values.pop("schema_version", None)
-        if version != SCHEMA_VERSION:
-            raise ValueError(
-                f"Cannot read a certificate with schema_version {version!r}: this release reads "
-                f"version {SCHEMA_VERSION}. A later version needs a newer skpacbayes."
-            )
+        values = current_certificate(record)
         if odd := sorted(values.keys() ^ {field.name for field in fields(cls)}):
             raise ValueError(f"The certificate has missing or unknown fields: {odd}.")
-        values["classes"] = tuple(values["classes"])
-        values["assumptions"] = tuple(values["assumptions"])
+        for name in ("classes", "assumptions", "breaches"):
+            values[name] = tuple(values[name])
         if (bounds := values["class_bounds"]) is not None:
             values["class_bounds"] = dict(zip(values["classes"], bounds, strict=True))
+        try:
+            values["claims"] = {claim["name"]: _claim(claim) for claim in values["claims"]}
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"A claim has missing or unknown fields: {error}.") from error
         return cls(**values)
 
     def to_html(self) -> str:
@@ -139,26 +217,61 @@ class Certificate:
         str
             One ``<div>``, with labels and all other text escaped.
         """
-        return _report.as_html(self)
+        warn_if_void(self)
+        return as_html(self.__getstate__())
 
     # Pickles go through the dictionary, so one versioned format serves every kind of storage.
+    # Nobody reads a bound here, so it does not warn.
     def __getstate__(self) -> dict[str, Any]:
-        return self.to_dict()
+        own = vars(self)
+        bounds = own["class_bounds"]
+        return {
+            "schema_version": FORMAT,
+            **{field.name: own[field.name] for field in fields(self)},
+            **{name: list(own[name]) for name in ("classes", "assumptions", "breaches")},
+            "class_bounds": None if bounds is None else [bounds[k] for k in self.classes],
+            "terms": {name: dict(row) for name, row in own["terms"].items()},
+            "claims": _claim_records(own["claims"]),
+        }
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         vars(self).update(vars(self.from_dict(state)))
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Certificate):
+            return NotImplemented
+        skipped = dict.fromkeys(DESCRIPTIVE)
+        return vars(self) | skipped == vars(other) | skipped
+
     def __hash__(self) -> int:
-        return hash((self.data_digest, self.model_digest, self.risk_bound))
+        return hash((self.data_digest, self.model_digest, vars(self)["risk_bound"]))
 
     def __str__(self) -> str:
-        return _report.as_text(self)
+        warn_if_void(self)
+        return as_text(self.__getstate__())
 
     def __repr__(self) -> str:
+        bound = f"risk_bound={round_up(vars(self)['risk_bound'])}"
+        # Debuggers and notebooks call this unasked, so a void bound is left out of it.
+        first = f"breaches={self.breaches}" if self.breaches else bound
         return (
-            f"Certificate(risk_bound={_report.round_up(self.risk_bound)}, delta={self.delta}, "
-            f"risk={self.risk!r}, method={self.method!r}, n_bound_rows={self.n_bound_rows})"
+            f"Certificate({first}, delta={self.delta}, risk={self.risk!r}, "
+            f"method={self.method!r}, n_bound_rows={self.n_bound_rows})"
         )
 
     def _repr_html_(self) -> str:
         return self.to_html()
+
+
+def warn_if_void(certificate: Certificate) -> None:
+    """Warn the caller's caller, who is about to read a bound, if it guarantees nothing."""
+    if certificate.breaches:
+        warnings.warn(breach_notice(certificate.breaches), CertificateWarning, stacklevel=3)
+
+
+def amended(
+    certificate: Certificate, breaches: tuple[str, ...] = (), **changes: Any
+) -> Certificate:
+    """Copy a certificate with further breaches and other changes, without reading its bounds."""
+    changes["breaches"] = tuple(dict.fromkeys((*certificate.breaches, *breaches)))
+    return Certificate(**vars(certificate) | changes)

@@ -3,17 +3,34 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import isclose
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ._core._base import CertifiedClassifier
+from ._certificate import DESCRIPTIVE, Certificate
+from ._core._arguments import make_sample
+from ._core._containers import indexable_rows
+from ._core._contract import CertifiedEstimator
 from ._core._fingerprint import digest
-from ._core._sample import indexable_rows, make_sample
+from ._core._install import stored_payment, task_of
+from ._core._issue import issue_certificate
+from ._core._records import Evidence
+from ._core._sample import Sample
+from ._core._task import Task
 from ._selection._plan import final_step, leading_steps
 from ._selection._selector import PACBayesModelSelector
 from ._selection._steps import transform
+
+
+class Audit(NamedTuple):
+    """A certificate that has been recomputed, and what it was recomputed from."""
+
+    certificate: Certificate
+    estimator: CertifiedEstimator
+    sample: Sample
+    task: Task
+    evidence: Evidence
 
 
 def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> bool:
@@ -42,6 +59,12 @@ def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> boo
     ValueError
         If anything differs. The message names it.
     """
+    audit(model, X, y, groups)
+    return True
+
+
+def audit(model: Any, X: Any, y: Any, groups: Any) -> Audit:
+    """Do the work of `verify_certificate`."""
     check_is_fitted(model)
     stages, final, holders = _unwrap(model)
     stored = holders[0].certificate_
@@ -54,7 +77,8 @@ def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> boo
         raise _refusal(f"the data has {len(y)} rows, and the model was fitted on {len(mask)}")
     X = indexable_rows(X)
     try:
-        sample = make_sample(X, y, None, groups, mask, prior_fraction=0, seed=0, warn=False)
+        targets = final._read_targets(y)
+        sample = make_sample(X, targets, None, groups, mask, prior_fraction=0, seed=0, warn=False)
     except ValueError as error:
         raise _refusal(f"fit would not have taken this data ({error})") from error
     for steps in stages:
@@ -63,25 +87,30 @@ def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> boo
             sample = replace(sample, digest=digest(X, rows.y, mask, rows.groups))
     if sample.digest != stored.data_digest:
         raise _refusal("the data or its split has changed")
-    if list(sample.classes) != list(final.classes_):
+    if sample.classes is not None and list(sample.classes) != list(final.classes_):
         raise _refusal("the labels have changed")
     sample = replace(sample, mask_given="blind_mask" in stored.assumptions)
     sample = sample.with_features(final._read(X, reset=False))
-    if digest(*final._model_state(sample)) != stored.model_digest:
+    fitted = final._restore()
+    arrays = fitted.arrays(sample)
+    if digest(*arrays) != stored.model_digest:
         raise _refusal("the model's weights have changed")
-    if not final._rests_on(sample):
+    if not fitted.rests_on(sample):
         raise _refusal("the pipeline's steps have changed")
+    task = task_of(final, sample, stored_payment(final))
     try:
-        bounds = final._bounds(sample, final._task(sample, final._n_priors_, stored.terms))
+        evidence = final._evidence(fitted, sample)
+        replay = replace(task, recorded=stored.terms)
+        fresh = issue_certificate(final, arrays, evidence, sample, replay)
     except (KeyError, IndexError, ValueError) as error:
         raise _refusal(f"its terms are incomplete or out of range ({error})") from error
-    fresh = final._certificate(sample, final._n_priors_, bounds)
-    for difference in _differences(stored.to_dict(), fresh.to_dict(), "certificate"):
+    claimed = {k: v for k, v in stored.to_dict().items() if k not in DESCRIPTIVE}
+    for difference in _differences(claimed, fresh.to_dict(), "certificate"):
         raise _refusal(difference)
-    return True
+    return Audit(stored, final, sample, task, evidence)
 
 
-def _unwrap(model: Any) -> tuple[list[Pipeline], CertifiedClassifier, list[Any]]:
+def _unwrap(model: Any) -> tuple[list[Pipeline], CertifiedEstimator, list[Any]]:
     """Find the steps that X passes, the certified estimator, and all that hold its certificate."""
     stages, holders = [], []
     while isinstance(model, Pipeline | PACBayesModelSelector):
@@ -101,9 +130,14 @@ def _refusal(cause: str) -> ValueError:
 
 
 def _differences(stored: Any, fresh: Any, path: str) -> Iterator[str]:
-    """Compare records, allowing for another machine's rounding."""
-    if isinstance(fresh, Mapping) and isinstance(stored, Mapping) and stored.keys() == fresh.keys():
-        for key in fresh:
+    """Check what a certificate holds, allowing for another machine's rounding.
+
+    An earlier release may have recorded less than today's: fewer terms, and no estimates.
+    """
+    if stored is None and path.endswith(".estimate"):
+        return
+    if isinstance(fresh, Mapping) and isinstance(stored, Mapping) and stored.keys() <= fresh.keys():
+        for key in stored:
             yield from _differences(stored[key], fresh[key], f"{path}.{key}")
     elif isinstance(fresh, list) and isinstance(stored, list) and len(stored) == len(fresh):
         for i, pair in enumerate(zip(stored, fresh, strict=True)):

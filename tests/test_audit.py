@@ -20,8 +20,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import Certificate, PACBayesModelSelector, verify_certificate
-from skpacbayes._core._report import VOIDED_BY
 from skpacbayes._kernel_machines._space import Space
+from skpacbayes._reporting._codes import VOIDED_BY
 
 X, y = parabola(120)
 MODELS = {
@@ -118,9 +118,9 @@ def test_labels_and_numpy_parameters_survive_json(labels):
 
 def test_from_dict_refuses_what_it_cannot_read():
     record = altered().to_dict()
-    assert record["schema_version"] == 1
+    assert record["schema_version"] == 2
     for spoilt, cause in [
-        ({**record, "schema_version": 2}, "schema_version 2"),
+        ({**record, "schema_version": 3}, "schema_version 3"),
         ({**record, "extra": 1}, "extra"),
         ({k: v for k, v in record.items() if k != "delta"}, "delta"),
         (json.dumps(record), "takes a dict"),

@@ -7,8 +7,11 @@ from scipy.special import ndtr
 from skpacbayes import PACBayesSVC, PriorSVC, bounds
 from skpacbayes._certifiers._gaussian import GaussianCertifier, Geometry, catoni_tangent
 from skpacbayes._certifiers._ladder import RUNGS, Ladder
-from skpacbayes._certifiers._margins import LossCurves, expected_loss, leads
+from skpacbayes._certifiers._margins import LossCurves, expected_loss
+from skpacbayes._core._scores import leads
 from skpacbayes._core._task import Task
+from skpacbayes.risks import Error
+from skpacbayes.risks._base import Outcomes
 
 
 @pytest.mark.parametrize("classes", [3, 10, 30])
@@ -84,8 +87,8 @@ def test_the_search_finds_the_least_bound_over_mu(ladder, angle):
     grid = np.linspace(0, 8, 1500)
     start = grid[np.argmin([bound(point) for point in grid])]
     least = minimize_scalar(bound, bounds=(start - 0.01, start + 0.01), method="bounded").fun
-    task = Task(np.zeros(n, int), None, 2, "error", 0.05, {})
-    found = GaussianCertifier(Geometry(margins, cos, sin, 1.0), ladder).certify(task)
+    task = Task(Outcomes(np.zeros(n, int), np.arange(2)), None, {"error": Error()}, 0.05)
+    found = task.certify(GaussianCertifier(Geometry(margins, cos, sin, 1.0), ladder))
     assert least - 1e-7 <= found.gibbs_bound <= least * 1.001
 
 

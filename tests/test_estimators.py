@@ -13,8 +13,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from skpacbayes import PACBayesModelSelector, verify_certificate
-from skpacbayes._kernel_machines._classifier import MAX_COMPONENTS, KernelClassifier
+from skpacbayes._kernel_machines._classifier import MAX_COMPONENTS
 from skpacbayes._kernel_machines._solvers._primal import MAX_ROWS
+from skpacbayes._kernel_machines._space import SpaceSettings
 
 X, y = parabola(100)
 QUERY = parabola(100, seed=1)[0]
@@ -226,7 +227,7 @@ def no_work(monkeypatch):
     def space(*arguments, **keywords):
         pytest.fail("Work began before the request was refused.")
 
-    monkeypatch.setattr(KernelClassifier, "_space", space)
+    monkeypatch.setattr(SpaceSettings, "settle", space)
 
 
 @each(SOLVED)

@@ -8,9 +8,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesModelSelector
+from skpacbayes._core._arguments import make_sample, read_labels
 from skpacbayes._core._fingerprint import digest
-from skpacbayes._core._sample import Sample, make_sample
-from skpacbayes._kernel_machines._classifier import KernelClassifier
+from skpacbayes._core._sample import Sample
+from skpacbayes._kernel_machines._space import SpaceSettings
 
 
 @pytest.fixture
@@ -100,10 +101,10 @@ def test_a_prior_from_all_rows_is_caught(name, leak):
 
 @each(["prior", "compression"])
 def test_a_width_from_the_bound_rows_is_caught(name, monkeypatch):
-    def peek(self, sample, primal_rows=None):
-        return self._space(sample.rows, sample.seed, paid=False, primal_rows=primal_rows)
+    def peek(self, sample, *sizes):
+        return self.settle(sample.rows, sample.seed, paid=False)
 
-    monkeypatch.setattr(KernelClassifier, "_space_of", peek)
+    monkeypatch.setattr(SpaceSettings, "for_sample", peek)
     assert prior_moves_with_the_bound_rows(make(name))
 
 
@@ -128,7 +129,7 @@ def test_the_split_follows_from_the_seed_and_the_size_alone(name):
 def test_every_row_is_equally_likely_to_be_a_prior_row():
     X, y = blobs(9)
     masks = [
-        make_sample(X, y, None, None, None, prior_fraction=1 / 3, seed=seed).prior_mask
+        make_sample(X, read_labels(y), None, None, None, prior_fraction=1 / 3, seed=seed).prior_mask
         for seed in range(500)
     ]
     assert np.mean(masks, axis=0) == pytest.approx(1 / 3, abs=0.07)

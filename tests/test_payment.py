@@ -1,5 +1,6 @@
 """Every choice that looks at the bound rows is paid for, once."""
 
+from dataclasses import replace
 from math import exp, log
 
 import numpy as np
@@ -10,8 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from skpacbayes import PACBayesModelSelector
-from skpacbayes._core._base import CertifiedClassifier
-from skpacbayes._kernel_machines import _classifier as _kernel_base
+from skpacbayes._core._task import Payment
+from skpacbayes._kernel_machines import _space
+from skpacbayes._selection import _batches
 
 X, y = parabola(120)
 DELTA = 0.06
@@ -73,12 +75,12 @@ def test_twelve_priors_pay_ln_12_once_in_every_bound(name):
 @pytest.mark.parametrize("times", [0, 2])
 @each(["prior", "parzen", "holdout"])
 def test_paying_never_or_twice_is_caught(name, times, monkeypatch):
-    honest = CertifiedClassifier._task
+    honest = _batches.task_of
 
-    def task(self, sample, n_priors, recorded=None):
-        return honest(self, sample, n_priors**times, recorded)
+    def task_of(estimator, sample, search):
+        return honest(estimator, sample, Payment(search.n_priors, times * search.cost))
 
-    monkeypatch.setattr(CertifiedClassifier, "_task", task)
+    monkeypatch.setattr(_batches, "task_of", task_of)
     assert not pays_for_twelve(name)
 
 
@@ -129,7 +131,8 @@ def test_free_parameters_leave_the_prior_alone(name):
 
 
 def test_calling_a_parameter_of_the_prior_free_is_caught(monkeypatch):
-    monkeypatch.setattr(type(make("prior")), "_posterior_only", lambda self: frozenset({"C"}))
+    traits = replace(make("prior")._search_traits(), free_parameters=frozenset({"C"}))
+    monkeypatch.setattr(type(make("prior")), "_search_traits", lambda self: traits)
     assert priors_behind(make("prior"), {"C": [1.0, 10.0]}) == (2, 1)
 
 
@@ -207,13 +210,13 @@ def test_the_width_ladder_is_paid(name):
 
 @pytest.mark.parametrize("fault", ["unpaid", "unrounded"])
 def test_a_free_width_is_caught(fault, monkeypatch):
-    honest = _kernel_base.ladder_width
+    honest = _space.ladder_width
 
     def width(rows, kernel):
         sigma = honest(rows, kernel)[0]
         return (sigma, 0.0) if fault == "unpaid" else (rows.std(), log(2))
 
-    monkeypatch.setattr(_kernel_base, "ladder_width", width)
+    monkeypatch.setattr(_space, "ladder_width", width)
     assert weight_of_the_widths(make("origin")) > 1
 
 

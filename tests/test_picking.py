@@ -27,7 +27,7 @@ def data(classes):
 
 def run(X, y, mask, keys, params):
     model, rows = CompressionSVC(**params), Rows(X, y, np.ones(len(y)), None, np.arange(len(y)))
-    space = model._space(rows.take(np.flatnonzero(mask)), 0, paid=False, primal_rows=None)
+    space = model._space_settings().settle(rows.take(np.flatnonzero(mask)), 0, paid=False)
     learner = Learner(space, np.unique(y), model.C, model.class_weight, model.pick_weight)
     last, picks = pick_to_learn(learner, rows, mask, keys, model.max_picks)
     counted = ~mask & (last.margins(rows) <= 0)

@@ -12,7 +12,7 @@ from scipy.stats import binom
 
 from skpacbayes import PACBayesModelSelector
 from skpacbayes._certifiers._ladder import Ladder
-from skpacbayes._core import _sample
+from skpacbayes._core import _arguments
 from skpacbayes._core._sample import Sample
 
 DELTA, DRAWS = 0.1, 16
@@ -113,5 +113,5 @@ def test_dropping_the_divergence_is_caught(name, monkeypatch):
 @pytest.mark.filterwarnings("ignore:Many rows of X are exact copies")
 @each(["prior", "holdout"])
 def test_ignoring_the_groups_is_caught(name, monkeypatch):
-    monkeypatch.setattr(_sample, "_read_groups", lambda groups, n: np.arange(n))
+    monkeypatch.setattr(_arguments, "_read_groups", lambda groups, n: np.arange(n))
     assert count_failures(name, "groups")[0] > ALLOWED

@@ -207,7 +207,7 @@ def test_when_every_candidate_fails_the_cause_is_raised(name):
 
 
 def test_pruned_candidates_are_paid_for_and_certify_nothing(monkeypatch):
-    monkeypatch.setattr("skpacbayes._kernel_machines._gaussian.is_slow", lambda solution: True)
+    monkeypatch.setattr("skpacbayes._kernel_machines._path.is_slow", lambda solution: True)
     grid = {"C": list(np.logspace(-2, 4, 7))}
     search = PACBayesModelSelector(make("learned"), grid).fit(*blobs(radius=1))
     pruned = search.results_["status"] == "pruned"

@@ -1,1 +1,7 @@
-"""Certifiers: margins, norms and losses in, bounds out."""
+"""Certifiers: margins or losses in, bounds out. None knows how a model was trained.
+
+Each is a `Certifier`, which bounds the mean loss over one scope of the bound rows. `_held_out`
+serves a model that never saw those rows, `_compression` one that trained on a few of them, and
+`_gaussian` a Gaussian posterior around a weight vector. The last pays for one *rung* of a *ladder*:
+a list of priors, at several scales along one direction, that was fixed beforehand.
+"""

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import hypot, isnan, log
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit, ndtr
 
-from .._core._task import Bound, Bounds, Scope, Task
+from .._core._scope import Bound, Certifier, Scope, Terms
+from .._core._scores import leads
 from ..bounds import catoni_bound, kl_bound, kl_inverse, log_xi
 from ._ladder import Ladder
-from ._margins import LossCurves, expected_loss, leads
+from ._margins import LossCurves, expected_loss
 
 # Allowance for rounding, relative to the size that a sum would have without cancellation.
 ROUNDING = 1e-12
@@ -53,18 +54,37 @@ def catoni_tangent(q: float, budget: float) -> float:
     return float(np.clip(logit(min(kl_inverse(q, budget), 0.999)) - logit(q), 1e-6, 20.0))
 
 
-class GaussianCertifier:
+def gibbs_length(terms: Terms) -> float:
+    """Read the length μ of the Gibbs classifier's mean from a certificate's terms."""
+    return next((t["mu"] for name, t in terms.items() if name.startswith("gibbs") and t["n"]), 0.0)
+
+
+class Choice(NamedTuple):
+    """The posterior's length μ, the prior's rung and θ's position, with their estimated bound."""
+
+    bound: float
+    mu: float
+    rung: int
+    shift: int
+
+
+class GaussianCertifier(Certifier):
     """Search μ, the prior's rung and θ on estimates, then evaluate the best choice exactly."""
+
+    randomised = True
 
     def __init__(self, geometry: Geometry, ladder: Ladder) -> None:
         self.geometry, self.ladder = geometry, ladder
 
-    def certify(self, task: Task, *, per_class: bool = True) -> Bounds:
-        """Compute every figure of the certificate."""
-        return task.certify(self._predict_bound, self._gibbs_bounds, per_class=per_class)
+    def method(self, scope: Scope) -> str:
+        """Name the inequality."""
+        ladder = self.ladder
+        # The expected risk is the overall error rate, and says little about any other mean.
+        catoni = not isnan(ladder.catoni_c) or (scope.overall and not isnan(ladder.expected_risk))
+        return "pac_bayes_catoni" if catoni else "pac_bayes_kl"
 
-    def estimate(self, scopes: Sequence[Scope], *, shifted: bool) -> tuple[float, float, int, int]:
-        """Estimate the least mean bound over `scopes`; give it with its μ, rung and θ's index."""
+    def estimate(self, scopes: Sequence[Scope], *, shifted: bool) -> Choice:
+        """Find the choice of least estimated mean bound over `scopes`."""
         ladder, geometry = self.ladder, self.geometry
         thetas = ladder.theta if shifted else np.zeros(1)
         curves = [LossCurves(geometry.margins[s.rows], s.share, thetas) for s in scopes]
@@ -92,20 +112,24 @@ class GaussianCertifier:
         values = values / factor[front]
         best = int(values.argmin())
         at = worth[front[1][best]]
-        return float(values[best]), float(mu[at]), int(kl[:, at].argmin()), int(rows[best])
+        return Choice(float(values[best]), float(mu[at]), int(kl[:, at].argmin()), int(rows[best]))
 
-    def _predict_bound(self, scope: Scope) -> Bound:
+    def bound(self, scope: Scope) -> Bound:
+        """Bound the mean loss of ``predict``, through a shifted margin."""
         if scope.recorded is None:
             _, mu, rung, shift = self.estimate([scope], shifted=True)
         else:
             mu, rung = scope.recorded["mu"], int(scope.recorded["rung"])
             shift = int(np.abs(self.ladder.theta - scope.recorded["theta"]).argmin())
         theta, cost = float(self.ladder.theta[shift]), float(self.ladder.theta_cost[shift])
-        value, terms = self.evaluate(scope, mu, rung, theta, cost)
+        value, _, terms = self.evaluate(scope, mu, rung, theta, cost)
+        estimate = scope.mean(self.geometry.margins.min(axis=1) <= 0)
         # Wherever predict errs, a draw's margin is at most θ with probability Φ(θ) or more.
-        return Bound(min(value / ndtr(theta), 1.0), {**terms, "theta": theta, "theta_cost": cost})
+        value = min(value / ndtr(theta), 1.0)
+        return Bound(value, estimate, {**terms, "theta": theta, "theta_cost": cost})
 
-    def _gibbs_bounds(self, scopes: Sequence[Scope]) -> list[Bound]:
+    def gibbs_bounds(self, scopes: Sequence[Scope]) -> list[Bound]:
+        """Bound the mean loss of one posterior over every scope."""
         recorded = scopes[0].recorded
         if recorded is None:
             _, mu, rung, _ = self.estimate(scopes, shifted=False)
@@ -133,7 +157,15 @@ class GaussianCertifier:
             "tau": ladder.tau[rung],
             "rung_cost": ladder.cost[rung],
         }
-        return Bound(float(value), terms)
+        return Bound(float(value), q, terms)
+
+    def decompose(self, scope: Scope, mu: float) -> tuple[float, float, float]:
+        """Give the loss at μ, the Gibbs bound without its KL and with it, at the cheapest rung."""
+        ladder, geometry = self.ladder, self.geometry
+        kl = ladder.divergence(np.array(mu * geometry.cos), np.array(mu * geometry.sin))[:, 0]
+        rung = int((kl + ladder.cost).argmin())
+        value, loss, _ = self.evaluate(scope, mu, rung, 0.0, 0.0)
+        return loss, self._inequality(scope, loss, ladder.cost[rung])[0], value
 
     def _inequality(self, scope: Scope, q: Any, complexity: Any) -> tuple[Any, dict[str, float]]:
         c = self.catoni_c(scope)
@@ -145,10 +177,9 @@ class GaussianCertifier:
     def catoni_c(self, scope: Scope) -> float | None:
         """Give Catoni's c where the ladder fixes one. It depends on no bound row, only on n."""
         ladder = self.ladder
+        if self.method(scope) == "pac_bayes_kl":
+            return None
         if not isnan(ladder.catoni_c):
             return ladder.catoni_c
-        # The estimate is of the overall risk, and says little about one class.
-        if isnan(ladder.expected_risk) or "class_cost" in scope.costs:
-            return None
         budget = (log(1 / scope.delta) + float(ladder.cost.min())) / scope.n
         return catoni_tangent(max(ladder.expected_risk, budget / 2), budget)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from math import nan
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,9 @@ from numpy.typing import NDArray
 # posterior moves far from the prior, and coarse where the bound tends to that of a hold-out.
 RUNGS = 2.0 ** np.array([-1, 0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 8, 10, 14])
 _THETAS = np.array([0, 0.5, 1, 1.5, 2, 2.5, 3, 4])
+
+# The keys of a stored ladder, in the order of the model's digest.
+_STORED = ("catoni_c", "cost", "eta", "expected_risk", "tau", "theta", "theta_cost")
 
 
 def _costs(count: int, last: float) -> NDArray:
@@ -44,6 +48,15 @@ class Ladder:
     def stretched(cls, tau: NDArray) -> "Ladder":
         """Mix, evenly, Gaussians whose mean and standard deviation along the vector are equal."""
         return cls(tau, tau, np.full(len(tau), np.log(len(tau))))
+
+    def to_record(self) -> dict[str, Any]:
+        """Write the ladder as it is stored."""
+        return {key: getattr(self, key) for key in _STORED}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Ladder":
+        """Read a stored ladder."""
+        return cls(**{key: record[key] for key in _STORED})
 
     def divergence(self, along: NDArray, across: NDArray) -> NDArray:
         """Compute KL(N(u, I) ‖ prior j), a row for each j, from the two components of u."""

@@ -13,19 +13,6 @@ _BINS = 512
 _LOWEST = -4  # log2 of the least μ times the greatest margin
 
 
-def leads(scores: NDArray, y: NDArray) -> NDArray:
-    """Give the true class's lead over each rival, one column per rival.
-
-    Several classes have a vector each, so a difference of two scores has noise of size √2. It
-    is divided by that, to match the single vector of two classes.
-    """
-    n, k = scores.shape
-    if k == 1:
-        return scores * np.where(y == 1, 1.0, -1.0)[:, None]
-    own = np.arange(k) == y[:, None]
-    return (scores[own][:, None] - scores[~own].reshape(n, k - 1)) / sqrt(2)
-
-
 def expected_loss(margins: NDArray, theta: float) -> NDArray:
     """Bound, for each row, the chance that a draw's lead over some rival is at most `theta`."""
     singles = ndtr(theta - margins)

@@ -44,7 +44,6 @@ CALLABLE = Rule("a callable", callable)
 SHARED_RULES = {
     "delta": FRACTION,
     "prior_fraction": FRACTION,
-    "risk": one_of("error", "balanced"),
     "class_weight": one_of(None, "balanced") | Rule("a dict of weights ≥ 0", _is_weight_table),
     "verbose": BOOLEAN | number("an integer of at least 0", lambda v: v >= 0, Integral),
 }

@@ -1,126 +1,180 @@
-"""Turn a bound on a mean loss into the plain, balanced, per-class and per-group risks."""
+"""What is to be certified, and how δ is shared out among the bounds."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from math import exp, log
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import exp, log, nan
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Terms = Mapping[str, Mapping[str, float]]
+from ..risks._base import Detail, Outcomes, Risk
+from ..risks._error import BalancedError, Error
+from ._sample import Rows
+from ._scope import Bound, Certifier, Scope, Terms, unit_shares
 
 
-class Bound(NamedTuple):
-    """One bound, with the terms that are particular to its inequality."""
+class Payment(NamedTuple):
+    """What a candidate owes to the search that it is part of."""
 
-    value: float
-    terms: Mapping[str, float]
+    n_priors: int = 1
+    cost: float = 0.0  # ln(1/π), for weights π that sum to at most 1 over the search's priors
+
+
+class Mean(NamedTuple):
+    """A bound on one risk's mean loss, in units of its greatest loss."""
+
+    bound: float
+    estimate: float | None
+    n: int
+    parts: tuple[float, ...]
 
 
 class Bounds(NamedTuple):
-    """Every figure of a certificate."""
+    """Every figure of a certificate. The first two are in the units of the first risk."""
 
     risk_bound: float
     gibbs_bound: float | None
     class_bounds: tuple[float, ...] | None
+    means: Mapping[tuple[str, int | None], Mean]  # by risk and subgroup; None is all the rows
     terms: Terms
-
-
-@dataclass(frozen=True, eq=False)
-class Scope:
-    """The bound rows behind one application of an inequality, and its share of δ."""
-
-    name: str
-    rows: NDArray  # positions among the bound rows
-    share: NDArray  # each row's weight in the empirical mean
-    n: int  # independent units; at least 1 whenever a certifier is called
-    delta: float  # what is left after the search and the classes are paid for
-    costs: Mapping[str, float]
-    recorded: Mapping[str, float] | None  # the terms of a certificate that is being verified
-
-    def mean(self, losses: NDArray) -> float:
-        """Average losses that are given for all the bound rows."""
-        return min(float((self.share * losses[self.rows]).sum()), 1.0)
-
-
-PredictBound = Callable[[Scope], Bound]
-# One randomised classifier must serve all the scopes, so they are handed over together.
-GibbsBounds = Callable[[Sequence[Scope]], Sequence[Bound]]
+    method: str
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """What is to be certified, on which labels, and what has to be paid beforehand."""
+    """Which risks to bound on which rows, and what has to be paid beforehand."""
 
-    y: NDArray
+    outcomes: Outcomes
     groups: NDArray | None
-    n_classes: int
-    risk: str
+    risks: Mapping[str, Risk]
     delta: float
-    costs: Mapping[str, float]  # ln(1/π) of each choice from a fixed list
+    search: Payment = field(default_factory=Payment)
+    costs: Mapping[str, float] = field(default_factory=dict)  # of other choices from fixed lists
+    subgroups: NDArray | None = None
     recorded: Terms | None = None
+
+    @classmethod
+    def on(cls, rows: Rows, classes: Any, risks: Mapping[str, Risk], delta: float) -> "Task":
+        """Set the task for some rows."""
+        return cls(Outcomes(rows.y, classes), rows.groups, risks, delta)
+
+    @property
+    def first(self) -> Risk:
+        """The risk that ``risk_bound`` is about."""
+        return next(iter(self.risks.values()))
+
+    @property
+    def objective(self) -> Risk:
+        """The risk that training aims at. Aiming at one class's recall would ignore the others."""
+        first = self.first
+        return Error() if first._conditional or first._detail > Detail.COSTS else first
 
     def paying(self, **costs: float) -> "Task":
         """Add the cost of further choices."""
         return replace(self, costs={**self.costs, **costs})
 
-    def scopes(self, name: str) -> list[Scope]:
-        """List the scopes whose mean risk is the risk to certify."""
-        if self.risk == "balanced":
-            return self._class_scopes(name)
-        return [self._scope(name, np.arange(len(self.y)), self.costs)]
+    def knowing(self, predicted: Any) -> "Task":
+        """Add the answers of a model that has not seen these rows."""
+        return replace(self, outcomes=replace(self.outcomes, predicted=predicted))
 
-    def certify(
-        self, predict: PredictBound, gibbs: GibbsBounds | None = None, *, per_class: bool = True
-    ) -> Bounds:
-        """Apply a certifier to every scope. A search leaves `per_class` to its winner."""
-        terms: dict[str, Mapping[str, float]] = {}
+    def scopes(self, name: str, risk: Risk, within: NDArray | None = None) -> list[Scope]:
+        """List the scopes whose mean is a risk, among the rows that `within` marks."""
+        outcomes, parts = self.outcomes, risk._parts(self.outcomes)
+        costs = {"search_cost": self.search.cost, **self.costs}
+        if len(parts) > 1:
+            costs["class_cost"] = log(len(parts))
+        delta = self.delta * exp(-sum(costs.values()))
+        losses = None if outcomes.predicted is None else risk._losses(outcomes)
+        error_costs = risk._error_costs(outcomes)
+        scopes = []
+        for k, part in enumerate(parts):
+            title = name if len(parts) == 1 else f"{name}[{k}]"
+            rows = np.flatnonzero(part if within is None else part & within)
+            groups = None if self.groups is None else self.groups[rows]
+            share, n = unit_shares(len(rows), groups)
+            scopes.append(
+                Scope(
+                    title,
+                    rows,
+                    share if error_costs is None else share * error_costs[outcomes.y[rows]],
+                    n,
+                    delta,
+                    costs,
+                    recorded=None if self.recorded is None else self.recorded[title],
+                    overall=risk == Error() and within is None,
+                    zero_one=risk._zero_one and groups is None,
+                    groups=groups,
+                    losses=None if losses is None else losses[rows],
+                )
+            )
+        return scopes
 
-        def run(scopes: list[Scope], certifier: GibbsBounds) -> tuple[float, ...]:
-            filled = [scope for scope in scopes if scope.n]
-            found = dict(zip(filled, certifier(filled), strict=True))
+    def objective_scopes(self) -> list[Scope]:
+        """List the scopes that have rows, of the Gibbs bound that training aims at."""
+        return [scope for scope in self.scopes("gibbs_bound", self.objective) if scope.n]
+
+    def estimate(self, risk: Risk, errors: NDArray | None = None) -> float:
+        """Measure a mean loss, from each row's error or else the answers. It certifies nothing."""
+        means = [
+            scope.share @ errors[scope.rows] if errors is not None else scope.unit_losses().mean()
+            for scope in replace(self, recorded=None).scopes("", risk)
+            if scope.n
+        ]
+        return float(np.mean(means)) if means else nan
+
+    def certify(self, certifier: Certifier, *, complete: bool = True) -> Bounds:
+        """Apply a certifier to every scope. A search needs only the first risk, until it ends."""
+        task, terms = self.knowing(certifier.predicted), dict[str, Mapping[str, float]]()
+
+        def settle(scopes: list[Scope], found: Sequence[Bound]) -> Mean:
+            bounds = dict(zip((scope for scope in scopes if scope.n), found, strict=True))
             for scope in scopes:
-                value, own = found.get(scope, Bound(1.0, {}))
+                value, _, own = bounds.get(scope, Bound(1.0, nan, {}))
                 row = {"bound": value, "n": scope.n, **own, **scope.costs}
                 terms[scope.name] = {key: float(term) for key, term in row.items()}
-            return tuple(terms[scope.name]["bound"] for scope in scopes)
+            parts = tuple(terms[scope.name]["bound"] for scope in scopes)
+            estimate = float(np.mean([b.estimate for b in found])) if found else None
+            return Mean(sum(parts) / len(parts), estimate, sum(s.n for s in scopes), parts)
 
-        def each(scopes: Sequence[Scope]) -> list[Bound]:
-            return [predict(scope) for scope in scopes]
+        def of_predict(scopes: list[Scope]) -> Mean:
+            return settle(scopes, [certifier.bound(scope) for scope in scopes if scope.n])
 
-        risks = run(self.scopes("risk_bound"), each)
-        gibbs_bound = None if gibbs is None else _mean(run(self.scopes("gibbs_bound"), gibbs))
-        class_bounds = risks if self.risk == "balanced" else None
-        if class_bounds is None and per_class and self.groups is None:
-            class_bounds = run(self._class_scopes("class_bounds"), each)
-        return Bounds(_mean(risks), gibbs_bound, class_bounds, terms)
+        claims = task._claims()
+        key, headline = next(claims)
+        means = {key: (first := of_predict(headline))}
+        scopes = task.scopes("gibbs_bound", self.first) if certifier.randomised else []
+        gibbs = None
+        if scopes:
+            filled = [scope for scope in scopes if scope.n]
+            gibbs = settle(scopes, certifier.gibbs_bounds(filled) if filled else []).bound
+        class_bounds = None
+        if complete:
+            means |= {key: of_predict(scopes) for key, scopes in claims}
+            if self.first == BalancedError():
+                class_bounds = first.parts
+            elif certifier.bounds_classes and self.groups is None and self._has_classes():
+                class_bounds = of_predict(task.scopes("class_bounds", BalancedError())).parts
+        high = self.first._high
+        gibbs = None if gibbs is None else high * gibbs
+        method = certifier.method(headline[0])
+        return Bounds(high * first.bound, gibbs, class_bounds, means, terms, method)
 
-    def _class_scopes(self, name: str) -> list[Scope]:
-        costs = {**self.costs, "class_cost": log(self.n_classes)}
-        return [
-            self._scope(f"{name}[{k}]", np.flatnonzero(self.y == k), costs)
-            for k in range(self.n_classes)
-        ]
+    def _has_classes(self) -> bool:
+        return self.outcomes.classes is not None and len(self.outcomes.classes) > 1
 
-    def _scope(self, name: str, rows: NDArray, costs: Mapping[str, float]) -> Scope:
-        share, n = unit_shares(len(rows), None if self.groups is None else self.groups[rows])
-        recorded = None if self.recorded is None else self.recorded[name]
-        return Scope(name, rows, share, n, self.delta * exp(-sum(costs.values())), costs, recorded)
+    def _claims(self) -> Iterator[tuple[tuple[str, int | None], list[Scope]]]:
+        """Share δ evenly among the risks, and half of each risk's among the subgroups.
 
-
-def unit_shares(n_rows: int, groups: NDArray | None) -> tuple[NDArray, int]:
-    """Weigh rows so that each independent unit counts alike, and count the units."""
-    if groups is None:
-        return np.full(n_rows, 1 / max(n_rows, 1)), n_rows
-    _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    return 1 / (len(sizes) * sizes[codes]), len(sizes)
-
-
-def empirical_risk(wrong: NDArray, y: NDArray, groups: NDArray | None, risk: str) -> float:
-    """Measure the plain or balanced error of some predictions. It certifies nothing."""
-    return float(unit_shares(len(y), y if risk == "balanced" else groups)[0] @ wrong)
-
-
-def _mean(values: tuple[float, ...]) -> float:
-    return sum(values) / len(values)
+        Which subgroups turn up is a matter of chance. Their bounds hold given that, but a bound
+        on all the rows does not, so its share may not depend on their number.
+        """
+        shares = len(self.risks) * (1 if self.subgroups is None else 2)
+        task = self.paying(claim_cost=log(shares)) if shares > 1 else self
+        for i, (name, risk) in enumerate(self.risks.items()):
+            title = f"claims[{i}]" if i else "risk_bound"
+            yield (name, None), task.scopes(title, risk)
+            seen = [] if self.subgroups is None else np.unique(self.subgroups).tolist()
+            for k in seen:
+                within = task.paying(subgroup_cost=log(len(seen)))
+                yield (name, k), within.scopes(f"{title}.subgroups[{k}]", risk, self.subgroups == k)

@@ -1,24 +1,22 @@
 """Pick-to-learn around the SVM."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._certifiers._margins import leads
-from .._core._base import Trial
+from .._certifiers._compression import CompressionCertifier
 from .._core._parameters import COUNT, POSITIVE, one_of
-from .._core._sample import Rows, Sample, stream
-from .._core._task import Bound, Bounds, Scope, Task
+from .._core._records import Evidence, SearchTraits
+from .._core._sample import Sample, stream
+from .._core._scores import leads
+from .._core._task import Task
 from .._kernel_machines._classifier import KernelClassifier
 from .._kernel_machines._docs import documented
+from .._kernel_machines._fitted import CompressionFit, KernelFit, Training
 from .._kernel_machines._kernels._threads import own_cores
 from .._kernel_machines._picking import Learner, pick_to_learn
-from .._kernel_machines._screening import screen_svms
-from .._kernel_machines._space import iterations, unsolved
-from ..bounds import pick_to_learn_bound
+from .._kernel_machines._space import SpaceSettings, refuse_large_primal, width_costs
 
 
 @documented
@@ -53,6 +51,15 @@ class CompressionSVC(KernelClassifier):
     <solved>
     picks_ : ndarray of shape (n_picks,)
         Positions in X of the bound rows that were trained on, in the order of picking.
+
+    Examples
+    --------
+    >>> from skpacbayes import CompressionSVC
+    >>> from skpacbayes.datasets import make_waveform
+    >>> X, y = make_waveform(2000, binary=True, random_state=0)
+    >>> model = CompressionSVC(random_state=0).fit(X, y)
+    >>> model.certificate_.risk_bound < 0.15
+    True
     """
 
     _rules: ClassVar = {
@@ -60,9 +67,6 @@ class CompressionSVC(KernelClassifier):
         "pick_weight": POSITIVE,
         "max_picks": one_of(None) | COUNT,
     }
-    _path_parameters: ClassVar = frozenset({"C"})
-    _covers_groups: ClassVar = False
-    _method = "pick_to_learn"
 
     def __init__(
         self,
@@ -109,53 +113,40 @@ class CompressionSVC(KernelClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _assumptions(self) -> tuple[str, ...]:
-        return ()  # the classes come from the rows trained on, and any kernel will do
+    def _space_settings(self, *, free_intercept: bool = False) -> SpaceSettings:
+        return super()._space_settings(free_intercept=True)
 
-    def _intercept_is_free(self) -> bool:
-        return True
+    def _search_traits(self) -> SearchTraits:
+        return replace(super()._search_traits(), covers_groups=False, screens=True)
 
-    def _screens(self) -> bool:
-        return True
+    def _check_sample(self, sample: Sample) -> None:
+        super()._check_sample(sample)
+        if self.solver == "cvxpy":
+            refuse_large_primal(len(sample.rows))
 
-    def _screen(
-        self, candidates: Sequence[Self], prior: Rows, classes: NDArray, seed: int
-    ) -> list[float | Exception]:
-        return screen_svms(candidates, prior, classes, seed)
-
-    def _trials(self, candidates: Sequence[Self], sample: Sample, n_priors: int) -> list[Trial]:
-        with own_cores():
-            trials = super()._trials(candidates, sample, n_priors)
-        return [
-            replace(trial, warning=candidate.__dict__.pop("_warning_", None))
-            for candidate, trial in zip(candidates, trials, strict=True)
-        ]
-
-    def _train(self, sample: Sample) -> None:
-        space = self._space_of(sample)
-        learner = Learner(space, sample.classes, self.C, self.class_weight, self.pick_weight)
+    def _train(self, sample: Sample, task: Task) -> CompressionFit:
         keys = stream(sample.seed, "ties").random(len(sample.rows))
-        model, self.picks_ = pick_to_learn(
-            learner, sample.rows, sample.prior_mask, keys, self.max_picks
+        with own_cores():
+            space = self._space_settings().for_sample(sample)
+            learner = Learner(space, sample.classes, self.C, self.class_weight, self.pick_weight)
+            svm, picks = pick_to_learn(
+                learner, sample.rows, sample.prior_mask, keys, self.max_picks
+            )
+        model = KernelFit(
+            weights=svm.for_all_classes(len(sample.classes)),
+            width_cost=space.width_cost,
+            training=Training.of(space.solver, [] if svm.solution is None else [svm.solution]),
         )
-        self._store(space, model.for_all_classes(len(sample.classes)))
-        solutions = [] if model.solution is None else [model.solution]
-        self.solver_, self.n_iter_ = space.solver, iterations(solutions)
-        self._warning_ = unsolved(solutions)
+        return CompressionFit(model, picks)
 
-    def _bounds(self, sample: Sample, task: Task) -> Bounds:
-        bound = sample.bound
-        picked = np.isin(bound.index, self.picks_)
-        if not np.isin(self.support_, np.union1d(sample.prior.index, self.picks_)).all():
+    def _restore(self) -> CompressionFit:
+        return CompressionFit(KernelFit.stored_in(self), self.picks_)
+
+    def _evidence(self, fitted: CompressionFit, sample: Sample) -> Evidence:
+        bound, weights = sample.bound, fitted.model.weights
+        if not np.isin(weights.index, np.union1d(sample.prior.index, fitted.picks)).all():
             raise ValueError("The model rests on bound rows that were not picked.")
-        wrong = ~(leads(self._weights().scores(bound.X), bound.y).min(axis=1) > 0)
-
-        def certify(scope: Scope) -> Bound:
-            n_picked, k = picked[scope.rows].sum(), (picked | wrong)[scope.rows].sum()
-            epsilon = pick_to_learn_bound(k, scope.n, scope.delta)
-            return Bound(epsilon, {"counted": k, "picked": n_picked})
-
-        return task.certify(certify)
-
-    def _model_state(self, sample: Sample) -> Sequence[Any]:
-        return [*super()._model_state(sample), self.picks_]
+        wrong = ~(leads(weights.scores(bound.X), bound.y).min(axis=1) > 0)
+        certifier = CompressionCertifier(np.isin(bound.index, fitted.picks), wrong)
+        # The classes come from the rows trained on and any kernel will do, so nothing is assumed.
+        return Evidence(certifier, costs=width_costs(fitted.model.width_cost))

@@ -2,26 +2,16 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from .._certifiers._ladder import Ladder
 from .._core._parameters import POSITIVE, one_of
-from .._core._sample import Rows
 from .._kernel_machines._docs import documented
-from .._kernel_machines._gaussian import Start
-from .._kernel_machines._posterior import Workbench
-from .._kernel_machines._priors import Prior
-from .._kernel_machines._solvers._problem import Hinge, Solution
-from .._kernel_machines._space import Space
-from ._prior_svc import SteppingClassifier
-
-# A stretched prior covers a range of scales by itself, so a few typical margins are enough.
-_STRETCHED_RUNGS = np.array([2.0, 16.0, 256.0])
+from .._kernel_machines._gaussian import GaussianClassifier
+from .._kernel_machines._ladders import Stretched, mixture
+from .._kernel_machines._path import Recipe
+from .._kernel_machines._posteriors._prior_svm import PriorSVM, step_penalty
 
 
 @documented
-class EtaPriorSVC(SteppingClassifier):
+class EtaPriorSVC(GaussianClassifier):
     """The η-prior SVM: the SVM of the prior rows at a free scale, plus a penalised correction.
 
     With w_r the SVM of the prior rows, it minimises
@@ -52,10 +42,20 @@ class EtaPriorSVC(SteppingClassifier):
     <solved>
     posterior_C_, eta_ : float
         The penalty that was used and the η that was learnt; 0 and 1 if the prior was kept.
+
+    Examples
+    --------
+    >>> from skpacbayes import EtaPriorSVC
+    >>> from skpacbayes.datasets import make_waveform
+    >>> X, y = make_waveform(2000, binary=True, random_state=0)
+    >>> model = EtaPriorSVC(random_state=0).fit(X, y)
+    >>> model.certificate_.risk_bound < 0.2
+    True
     """
 
     _rules: ClassVar = {
-        **SteppingClassifier._rules,
+        **GaussianClassifier._rules,
+        "posterior_C": one_of("auto", "tied") | POSITIVE,
         "prior": one_of("stretched", "mixture"),
         "tau": one_of("auto") | POSITIVE,
     }
@@ -109,21 +109,12 @@ class EtaPriorSVC(SteppingClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _ladder(
-        self, prior: Prior, space: Space, rows: Rows, classes: NDArray, seed: int
-    ) -> Ladder:
-        if self.prior == "mixture":
-            return super()._ladder(prior, space, rows, classes, seed)
-        if self.tau == "auto":
-            return Ladder.stretched(_STRETCHED_RUNGS / prior.typical_margin)
-        return Ladder.stretched(np.array([float(self.tau)]))
-
-    def _starting_etas(self, bench: Workbench, start: Start) -> list[float]:
-        return [1.0]
-
-    def _step(
-        self, bench: Workbench, start: Start, hinge: Hinge, eta: float
-    ) -> tuple[float, Solution]:
-        if start.prior.weights is None:
-            return 0.0, bench.on_bound_rows.solve(hinge, bench.last)
-        return bench.on_bound_rows.solve_with_free_scale(hinge, start.scores.T, bench.last, eta)
+    def _recipe(self) -> Recipe:
+        stretched = Stretched(None if self.tau == "auto" else float(self.tau))
+        C = step_penalty(self.posterior_C, self.C)
+        return Recipe(
+            C=self.C,
+            class_weight=self.class_weight,
+            ladder=mixture if self.prior == "mixture" else stretched,
+            posterior=PriorSVM(C=C, eta=1.0, free_eta=True, class_weight=self.class_weight),
+        )

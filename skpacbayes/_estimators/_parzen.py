@@ -1,14 +1,14 @@
 """The Parzen window: the difference of the class means in feature space."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
-
-import numpy as np
 
 from .._core._parameters import FRACTION, one_of
 from .._kernel_machines._docs import documented
-from .._kernel_machines._gaussian import GaussianClassifier, Start
-from .._kernel_machines._kernels._weights import Weights
-from .._kernel_machines._posterior import Posterior, Workbench
+from .._kernel_machines._gaussian import GaussianClassifier
+from .._kernel_machines._path import Recipe
+from .._kernel_machines._posteriors._class_means import ClassMeans
+from .._kernel_machines._space import SpaceSettings
 
 
 @documented
@@ -31,6 +31,15 @@ class ParzenClassifier(GaussianClassifier):
     Attributes
     ----------
     <attributes>
+
+    Examples
+    --------
+    >>> from skpacbayes import ParzenClassifier
+    >>> from skpacbayes.datasets import make_waveform
+    >>> X, y = make_waveform(2000, binary=True, random_state=0)
+    >>> model = ParzenClassifier(random_state=0).fit(X, y)
+    >>> model.certificate_.risk_bound < 0.7
+    True
     """
 
     _rules: ClassVar = {**GaussianClassifier._rules, "prior_fraction": one_of(None) | FRACTION}
@@ -62,26 +71,10 @@ class ParzenClassifier(GaussianClassifier):
         self.delta = delta
         self.random_state = random_state
 
-    def _learns_prior(self) -> bool:
-        return False
+    def _space_settings(self, *, free_intercept: bool = False) -> SpaceSettings:
+        settings = super()._space_settings()
+        bias = float(self.intercept_scaling) ** 2 if self.fit_intercept else 0.0
+        return replace(settings, kernel=replace(settings.kernel, bias=bias))
 
-    def _has_intercept(self) -> bool:
-        return bool(self.fit_intercept)
-
-    def _default_grid(self) -> dict[str, list[Any]]:
-        return {name: values for name, values in super()._default_grid().items() if name != "C"}
-
-    def _posterior(self, bench: Workbench, start: Start) -> Posterior:
-        rows, kernel, k = bench.sample.rows, bench.space.kernel, len(bench.sample.classes)
-        members = (rows.y[:, None] == np.arange(k)) * rows.weight[:, None]
-        totals = members.sum(axis=0)
-        if not totals.all():
-            raise ValueError("sample_weight leaves a class without weight, so it has no mean.")
-        dual, offsets = members / totals, np.zeros(k)
-        if kernel.bias:
-            means = Weights.over(kernel, rows.X, rows.index, dual, offsets)
-            offsets = -means.inner(means, rows.X, rows.index) / 2
-        # What all classes share changes no prediction, and would only add to the norm.
-        contrast = np.array([[-1.0], [1.0]]) if k == 2 else np.eye(k) - 1 / k
-        weights = Weights.over(kernel, rows.X, rows.index, dual @ contrast, offsets @ contrast)
-        return Posterior(0.0, weights)
+    def _recipe(self) -> Recipe:
+        return Recipe(posterior=ClassMeans())

@@ -1,30 +1,18 @@
 """The classifier that minimises the probit bound itself."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from math import log
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from .._certifiers._gaussian import catoni_tangent
 from .._certifiers._ladder import Ladder
 from .._core._parameters import FRACTION, POSITIVE, one_of
-from .._core._sample import Rows
-from .._core._task import empirical_risk
+from .._core._records import SearchTraits
 from .._kernel_machines._docs import documented
-from .._kernel_machines._gaussian import GaussianClassifier, Start
-from .._kernel_machines._posterior import Posterior, Workbench
-from .._kernel_machines._priors import Prior, held_out_margins
-from .._kernel_machines._screening import screen_svms
-from .._kernel_machines._solvers._probit import ProbitLoss, minimise_probit
-from .._kernel_machines._solvers._problem import Hinge, Solution
-from .._kernel_machines._space import Space, targets
-from ..bounds import log_xi
-from ._svc import TRAINING_ONLY
-
-_RUNGS = np.array([2.0, 8.0, 32.0, 4096.0])
+from .._kernel_machines._gaussian import GaussianClassifier
+from .._kernel_machines._ladders import CatoniMixture
+from .._kernel_machines._path import Recipe
+from .._kernel_machines._posteriors._probit import ProbitDescent
+from .._kernel_machines._space import SpaceSettings
 
 
 @documented
@@ -57,6 +45,15 @@ class ProbitClassifier(GaussianClassifier):
     ----------
     <attributes>
     <solved>
+
+    Examples
+    --------
+    >>> from skpacbayes import ProbitClassifier
+    >>> from skpacbayes.datasets import make_waveform
+    >>> X, y = make_waveform(2000, binary=True, random_state=0)
+    >>> model = ProbitClassifier(random_state=0).fit(X, y)
+    >>> model.certificate_.risk_bound < 0.15
+    True
     """
 
     _rules: ClassVar = {
@@ -113,83 +110,18 @@ class ProbitClassifier(GaussianClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    @property
-    def _method(self) -> str:
-        ladder = self._ladder_
-        expected = not np.isnan(ladder["expected_risk"]) and self.risk == "error"
-        return "pac_bayes_catoni" if expected or self.lam != "auto" else "pac_bayes_kl"
+    def _space_settings(self, *, free_intercept: bool = False) -> SpaceSettings:
+        return super()._space_settings(free_intercept=self.prior == "learned")
 
-    def _learns_prior(self) -> bool:
-        return self.prior == "learned"
+    def _search_traits(self) -> SearchTraits:
+        return replace(super()._search_traits(), screens=self.prior == "learned")
 
-    def _intercept_is_free(self) -> bool:
-        return self._learns_prior()
-
-    def _posterior_only(self) -> frozenset[str]:
-        return frozenset() if self._learns_prior() else TRAINING_ONLY
-
-    def _screens(self) -> bool:
-        return self._learns_prior()
-
-    def _screen(
-        self, candidates: Sequence[Self], prior: Rows, classes: NDArray, seed: int
-    ) -> list[float | Exception]:
-        return screen_svms(candidates, prior, classes, seed)
-
-    def _origin_ladder(self) -> Ladder:
-        return Ladder() if self.lam == "auto" else Ladder(catoni_c=1 / float(self.lam))
-
-    def _ladder(
-        self, prior: Prior, space: Space, rows: Rows, classes: NDArray, seed: int
-    ) -> Ladder:
-        ladder = Ladder.mixture(_RUNGS / prior.typical_margin, top=0.85)
-        if self.lam != "auto":
-            return replace(ladder, catoni_c=1 / float(self.lam))
-        ((margins, _),) = held_out_margins(space, rows, classes, self.class_weight, [self.C], seed)
-        expected = empirical_risk(margins <= 0, rows.y, rows.groups, "error")
-        return replace(ladder, expected_risk=expected)
-
-    def _posterior(self, bench: Workbench, start: Start) -> Posterior:
-        bound, classes = bench.sample.bound, bench.sample.classes
-        prior, problem = start.prior, bench.on_bound_rows
-        y, weight = (
-            targets(bound.y, len(classes)),
-            bound.training_weight(self.class_weight, classes),
+    def _recipe(self) -> Recipe:
+        c = None if self.lam == "auto" else 1 / float(self.lam)
+        return Recipe(
+            C=self.C,
+            class_weight=self.class_weight,
+            ladder=CatoniMixture(c, self.C, self.class_weight) if self.prior == "learned" else None,
+            origin=Ladder if c is None else partial(Ladder, catoni_c=c),
+            posterior=ProbitDescent(self.C, self.class_weight),
         )
-        scopes = [scope for scope in bench.task.scopes("gibbs_bound") if scope.n]
-        share = np.zeros(len(bound))
-        for scope in scopes:
-            share[scope.rows] = scope.share
-        # The balanced risk already weighs the classes; class weights would do so twice.
-        share *= bound.weight if self.risk == "balanced" else weight
-        loss = ProbitLoss(bound.y, bench.row_norms, share / (share.sum() or 1.0))
-        if prior.weights is None:
-            svm = bench.last = problem.solve(Hinge(y, self.C * weight), bench.last)
-            preview = bench.preview(prior, start.scores, start.ladder, 0.0, svm)
-            scale = bench.estimate(preview)[1] / (preview.geometry.norm or 1.0)
-            first = replace(svm, beta=scale * svm.beta, scores=scale * svm.scores)
-            etas = [0.0]
-        else:
-            first = Solution(np.zeros(y.shape), np.zeros(y.shape))
-            preview = bench.preview(prior, start.scores, start.ladder, 1.0, None)
-            etas = list(start.ladder.eta / prior.norm)
-
-        n = sum(scope.n for scope in scopes)
-        fixed_c = preview.catoni_c(scopes[0])
-
-        def pressure(q: float, kl: float) -> float:
-            """Weigh the loss against the KL as the certificate does at this point."""
-            if fixed_c is not None:
-                return n * fixed_c
-            return n * catoni_tangent(q, (kl + log_xi(n) - log(scopes[0].delta)) / n)
-
-        with problem.progress("Probit bound") as count:
-            steps = [
-                (eta, minimise_probit(problem, loss, eta * start.scores.T, first, pressure, count))
-                for eta in etas
-            ]
-        eta, step = min(
-            steps,
-            key=lambda s: bench.estimate(bench.preview(prior, start.scores, start.ladder, *s))[0],
-        )
-        return Posterior(float(eta), problem.weights(step.beta), step)

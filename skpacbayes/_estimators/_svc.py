@@ -3,17 +3,11 @@
 from typing import Any, ClassVar
 
 from .._core._parameters import FRACTION, one_of
-from .._core._sample import Sample
 from .._kernel_machines._docs import documented
-from .._kernel_machines._gaussian import GaussianClassifier, Start
-from .._kernel_machines._posterior import Posterior, Workbench
-from .._kernel_machines._solvers._problem import Hinge
-from .._kernel_machines._space import targets
-
-# With the prior at the origin, these only change how the posterior is found.
-TRAINING_ONLY = frozenset(
-    {"C", "class_weight", "solver", "n_components", "tol", "max_iter", "cache_size", "verbose"}
-)
+from .._kernel_machines._gaussian import GaussianClassifier
+from .._kernel_machines._ladders import mixture
+from .._kernel_machines._path import Recipe
+from .._kernel_machines._posteriors._svm import AllRowsSVM
 
 
 @documented
@@ -40,6 +34,15 @@ class PACBayesSVC(GaussianClassifier):
     ----------
     <attributes>
     <solved>
+
+    Examples
+    --------
+    >>> from skpacbayes import PACBayesSVC
+    >>> from skpacbayes.datasets import make_waveform
+    >>> X, y = make_waveform(2000, binary=True, random_state=0)
+    >>> model = PACBayesSVC(prior="learned", random_state=0).fit(X, y)
+    >>> model.certificate_.risk_bound < 0.4
+    True
     """
 
     _rules: ClassVar = {
@@ -93,18 +96,10 @@ class PACBayesSVC(GaussianClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _learns_prior(self) -> bool:
-        return self.prior == "learned"
-
-    def _posterior_only(self) -> frozenset[str]:
-        return frozenset() if self._learns_prior() else TRAINING_ONLY
-
-    def _programme_rows(self, sample: Sample) -> int:
-        return len(sample.rows)
-
-    def _posterior(self, bench: Workbench, start: Start) -> Posterior:
-        rows, classes = bench.sample.rows, bench.sample.classes
-        cost = self.C * rows.training_weight(self.class_weight, classes)
-        problem = bench.on_all_rows
-        bench.last = problem.solve(Hinge(targets(rows.y, len(classes)), cost), bench.last)
-        return Posterior(0.0, problem.weights(bench.last.beta), bench.last)
+    def _recipe(self) -> Recipe:
+        return Recipe(
+            C=self.C,
+            class_weight=self.class_weight,
+            ladder=mixture if self.prior == "learned" else None,
+            posterior=AllRowsSVM(self.C, self.class_weight),
+        )

@@ -1,7 +1,7 @@
 """What every kernel classifier shares: parameters, the feature space, and prediction."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from .._core._base import CertifiedClassifier
+from .._core._contract import CertifiedClassifier
 from .._core._parameters import (
     BOOLEAN,
     CALLABLE,
@@ -19,20 +19,18 @@ from .._core._parameters import (
     SHARED_RULES,
     one_of,
 )
-from .._core._sample import Rows, Sample, stream
-from .._core._task import Task, Terms
+from .._core._records import SearchTraits
+from .._core._sample import Sample
+from .._core._task import Task
+from ._fitted import KernelFit
 from ._kernels._functions import NAMES, WITH_WIDTH, Kernel
-from ._kernels._landmarks import Landmarks
-from ._kernels._validity import check_kernel
-from ._kernels._weights import Weights
-from ._kernels._width import data_width, ladder_width
+from ._screening import screen_svms
 from ._solvers._problem import Effort
-from ._space import Space, refuse_large_primal
+from ._space import SpaceSettings
 
 WIDTH_FACTORS = [0.25, 0.5, 1.0, 2.0, 4.0]
 PENALTIES = [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
 MAX_COMPONENTS = 10_000
-_SMALL_PRIMAL = 200
 
 
 class KernelClassifier(CertifiedClassifier):
@@ -54,7 +52,6 @@ class KernelClassifier(CertifiedClassifier):
         "max_iter": COUNT,
         "cache_size": POSITIVE,
     }
-    _releases_gil: ClassVar = True
 
     C: float
     kernel: Any
@@ -88,8 +85,28 @@ class KernelClassifier(CertifiedClassifier):
             zero. With more, it gives the first class of greatest score.
         """
         X = self._read_query(X)
-        scores = self._weights().scores(X)
+        scores = KernelFit.stored_in(self).weights.scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, as for any scikit-learn estimator.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
+        if "gamma" in params:
+            raise ValueError(
+                "The kernel's width is sigma, not gamma: sigma = 1 / sqrt(2 * gamma). "
+                "Use sigma, or sigma_factor for multiples of the data's scale."
+            )
+        return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -100,8 +117,8 @@ class KernelClassifier(CertifiedClassifier):
     def _named(self, *names: str) -> bool:
         return isinstance(self.kernel, str) and self.kernel in names
 
-    def _check(self, *, grouped: bool) -> None:
-        super()._check(grouped=grouped)
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         if self.n_components is not None and self.solver == "cvxpy":
             raise ValueError('n_components needs solver="dual" or "auto".')
         if self.n_components is not None and self.n_components > MAX_COMPONENTS:
@@ -109,14 +126,6 @@ class KernelClassifier(CertifiedClassifier):
                 f"n_components is limited to {MAX_COMPONENTS}; got {self.n_components}. "
                 "Use n_components=None, the exact kernel, whose memory cache_size bounds."
             )
-
-    def _check_size(self, sample: Sample) -> None:
-        if self.solver == "cvxpy":
-            refuse_large_primal(self._programme_rows(sample))
-
-    def _programme_rows(self, sample: Sample) -> int:
-        """Give the most rows that one programme of a fit may have."""
-        return len(sample.rows)
 
     def _read(self, X: Any, *, reset: bool) -> Any:
         accept = False if self._named("precomputed") else "csr"
@@ -128,98 +137,33 @@ class KernelClassifier(CertifiedClassifier):
                 X.sum_duplicates()
         return X
 
-    def _default_grid(self) -> dict[str, list[Any]]:
-        widths = {"sigma_factor": WIDTH_FACTORS} if self._named(*WITH_WIDTH) else {}
-        return {"C": PENALTIES, **widths}
+    def _search_traits(self) -> SearchTraits:
+        grid = {"C": PENALTIES} if hasattr(self, "C") else {}
+        grid |= {"sigma_factor": WIDTH_FACTORS} if self._named(*WITH_WIDTH) else {}
+        return SearchTraits(
+            prior_share=self.prior_fraction,
+            default_grid=grid,
+            path_parameters=frozenset({"C"}),
+            releases_gil=True,
+        )
 
-    def _assumptions(self) -> tuple[str, ...]:
-        return super()._assumptions() + self._kernel_assumptions()
+    def _screen(self, candidates: Sequence[Self], prior: Sample, task: Task) -> list[float]:
+        penalties = [candidate.C for candidate in candidates]
+        return screen_svms(self._space_settings(), penalties, self.class_weight, prior, task)
 
-    def _kernel_assumptions(self) -> tuple[str, ...]:
-        return ("valid_kernel",) if callable(self.kernel) or self._named("precomputed") else ()
-
-    def _intercept_is_free(self) -> bool:
-        """Say whether an intercept costs the bound nothing, so every built-in kernel gets one."""
-        return False
-
-    def _has_intercept(self) -> bool:
-        if self.fit_intercept != "auto":
-            return bool(self.fit_intercept)
-        return self._named("linear", *(WITH_WIDTH if self._intercept_is_free() else ("poly",)))
-
-    def _space(self, source: Rows, seed: int, *, paid: bool, primal_rows: int | None) -> Space:
-        """Settle the feature space from `source`, which is `paid` for unless it is prior rows.
-
-        `primal_rows` is the size of a single fit's programme, or None where many are solved.
-        """
-        sigma, cost = 1.0, 0.0
-        if self._named(*WITH_WIDTH):
-            if not isinstance(self.sigma, str):
-                sigma = self.sigma
-            elif paid:
-                sigma, cost = ladder_width(source.X, self.kernel)
-            else:
-                sigma = data_width(source.X, self.kernel)
-            sigma = float(sigma * self.sigma_factor)
-        bias = float(self.intercept_scaling) ** 2 if self._has_intercept() else 0.0
-        kernel = Kernel(self.kernel, sigma, int(self.degree), float(self.coef0), bias)
-        landmarks = None
-        if self.n_components is not None and not self._named("linear"):
-            chosen = stream(seed, "landmarks").permutation(len(source))[: self.n_components]
-            rows = source.take(np.sort(chosen))
-            landmarks = Landmarks(kernel, rows.X, rows.index)
-        solver = self.solver
-        if solver == "auto":
-            small = primal_rows is not None and primal_rows <= _SMALL_PRIMAL
-            solver = "cvxpy" if small and landmarks is None else "dual"
-        max_iter = int(getattr(self, "max_iter", 1))
-        effort = Effort(float(self.tol), max_iter, int(self.cache_size * 2**20), bool(self.verbose))
-        # Polynomial values can pass float32's range, and so can those of a user's kernel.
-        single = self.tol >= 1e-4 and self._named("rbf", "laplacian")
-        return Space(kernel, cost, solver, effort, single, landmarks)
-
-    def _space_of(self, sample: Sample, primal_rows: int | None = None) -> Space:
-        """Settle the feature space of a fit, from the prior rows if there are any."""
-        X = sample.rows.X
-        if self._named("precomputed") and X.shape[0] != X.shape[1]:
-            raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
-        paid = not len(sample.prior)
-        source = sample.bound if paid else sample.prior
-        space = self._space(source, sample.seed, paid=paid, primal_rows=primal_rows)
-        check_kernel(space.kernel, X, sample.rows.index)
-        return space
-
-    def _store(self, space: Space, weights: Weights) -> None:
-        """Keep the model as plain arrays. ``predict`` runs from these attributes alone."""
-        settings = dict(vars(space.kernel))
-        self.sigma_ = settings.pop("sigma") if self._named(*WITH_WIDTH) else None
-        self._kernel_ = settings
-        self._width_cost_ = space.width_cost
-        self.support_ = weights.index
-        self.support_vectors_ = weights.vectors
-        self.dual_coef_ = weights.dual.T
-        self.intercept_ = weights.intercept
-        if weights.primal is not None:
-            self.coef_ = weights.primal.T
-
-    def _weights(self) -> Weights:
-        kernel = Kernel(**{"sigma": self.sigma_, **self._kernel_})
-        primal = self.coef_.T if kernel.function == "linear" else None
-        dual = self.dual_coef_.T
-        return Weights(kernel, self.support_, self.support_vectors_, dual, self.intercept_, primal)
-
-    def _task(self, sample: Sample, n_priors: int, recorded: Terms | None = None) -> Task:
-        task = super()._task(sample, n_priors, recorded)
-        return task.paying(width_cost=self._width_cost_) if self._width_cost_ else task
-
-    def _rests_on(self, sample: Sample) -> bool:
-        kept = self.support_vectors_
-        if 0 in kept.shape:
-            return True
-        # A pipeline's steps may round differently on another machine.
-        return bool(abs(sample.rows.X[self.support_] - kept).max() <= 1e-5 * abs(kept).max())
-
-    def _model_state(self, sample: Sample) -> Sequence[Any]:
-        w = self._weights()
-        settings = [w.kernel.sigma, w.kernel.degree, w.kernel.coef0, w.kernel.bias]
-        return [settings, w.index, w.vectors, w.dual, w.intercept, w.primal]
+    def _space_settings(self, *, free_intercept: bool = False) -> SpaceSettings:
+        """Gather the parameters. A `free_intercept` costs the bound nothing, so is the default."""
+        intercept = self.fit_intercept
+        if intercept == "auto":
+            intercept = self._named("linear", *(WITH_WIDTH if free_intercept else ("poly",)))
+        bias = float(self.intercept_scaling) ** 2 if intercept else 0.0
+        has_width, from_data = self._named(*WITH_WIDTH), isinstance(self.sigma, str)
+        sigma = (1.0 if from_data else self.sigma) * self.sigma_factor if has_width else 1.0
+        max_iter, cache_bytes = int(getattr(self, "max_iter", 1)), int(self.cache_size * 2**20)
+        return SpaceSettings(
+            kernel=Kernel(self.kernel, float(sigma), int(self.degree), float(self.coef0), bias),
+            fixed_width=not (has_width and from_data),
+            n_components=self.n_components,
+            solver=self.solver,
+            effort=Effort(float(self.tol), max_iter, cache_bytes, bool(self.verbose)),
+        )

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._certifiers._margins import leads
 from .._core._sample import Rows
+from .._core._scores import leads
 from ._kernels._weights import Weights
 from ._solvers._problem import Hinge, Solution
 from ._space import Space, targets

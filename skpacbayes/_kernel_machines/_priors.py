@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._gaussian import ROUNDING, UNDERFLOW
-from .._certifiers._margins import leads
-from .._core._sample import Rows
+from .._core._sample import FOLDS, Rows
+from .._core._scores import leads
 from ._kernels._weights import Weights, side_by_side
 from ._solvers._problem import Hinge, Problem, Solution
 from ._space import Space, targets
-
-FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +81,6 @@ def held_out_margins(
     class_weight: Any,
     penalties: Sequence[float],
     seed: int,
-    n_folds: int = FOLDS,
 ) -> Iterator[tuple[NDArray, Solution | None]]:
     """Cross-validate the SVM of each penalty, and yield each row's least lead when held out.
 
@@ -94,9 +91,9 @@ def held_out_margins(
     if len(known) < 2:
         yield from ((np.zeros(len(rows)), None) for _ in penalties)
         return
-    signs, fold = targets(y, len(known)), rows.folds(n_folds, seed)
-    kept = np.repeat(fold != np.arange(n_folds)[:, None], len(signs), axis=0)
+    signs, fold = targets(y, len(known)), rows.folds(FOLDS, seed)
+    kept = np.repeat(fold != np.arange(FOLDS)[:, None], len(signs), axis=0)
     weight = kept * rows.training_weight(class_weight, classes)
-    for solution in svm_path(space.problem(rows), np.tile(signs, (n_folds, 1)), weight, penalties):
-        scores = solution.scores.reshape(n_folds, len(signs), -1)[fold, :, np.arange(len(rows))]
+    for solution in svm_path(space.problem(rows), np.tile(signs, (FOLDS, 1)), weight, penalties):
+        scores = solution.scores.reshape(FOLDS, len(signs), -1)[fold, :, np.arange(len(rows))]
         yield leads(scores, y).min(axis=1), solution

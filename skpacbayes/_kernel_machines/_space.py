@@ -1,18 +1,19 @@
 """The feature space of one fit, and the solver that works in it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import ceil
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 
-from .._core._sample import Rows
+from .._core._sample import Rows, Sample, stream
 from ._kernels._functions import Kernel
 from ._kernels._landmarks import Landmarks
+from ._kernels._validity import check_kernel
+from ._kernels._width import data_width, ladder_width
 from ._solvers._primal import MAX_ROWS, PrimalProblem
-from ._solvers._problem import Effort, Problem, Solution
+from ._solvers._problem import Effort, Problem
+
+_SMALL_PRIMAL = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,55 @@ class Space:
         return KernelProblem(*arguments, single=self.single)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SpaceSettings:
+    """A feature space and a solver as the user asked for them, before any row is seen."""
+
+    kernel: Kernel  # its width is a factor, unless `fixed_width`
+    fixed_width: bool
+    n_components: int | None = None
+    solver: str = "dual"
+    effort: Effort
+
+    def for_sample(self, sample: Sample, primal_size: int | None = None) -> Space:
+        """Settle the feature space of a fit, from the prior rows if there are any."""
+        X = sample.rows.X
+        if self.kernel.function == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
+        paid = not len(sample.prior)
+        source = sample.bound if paid else sample.prior
+        space = self.settle(source, sample.seed, paid=paid, primal_size=primal_size)
+        check_kernel(space.kernel, X, sample.rows.index)
+        return space
+
+    def settle(
+        self, source: Rows, seed: int, *, paid: bool, primal_size: int | None = None
+    ) -> Space:
+        """Settle the feature space from `source`, which is `paid` for unless it is prior rows.
+
+        `primal_size` is that of a single fit's programme, or None where many are solved.
+        """
+        kernel, function, cost = self.kernel, self.kernel.function, 0.0
+        if not self.fixed_width:
+            if paid:
+                width, cost = ladder_width(source.X, function)
+            else:
+                width = data_width(source.X, function)
+            kernel = replace(kernel, sigma=float(width * kernel.sigma))
+        landmarks = None
+        if self.n_components is not None and function != "linear":
+            chosen = stream(seed, "landmarks").permutation(len(source))[: self.n_components]
+            rows = source.take(np.sort(chosen))
+            landmarks = Landmarks(kernel, rows.X, rows.index)
+        solver = self.solver
+        if solver == "auto":
+            small = primal_size is not None and primal_size <= _SMALL_PRIMAL
+            solver = "cvxpy" if small and landmarks is None else "dual"
+        # Polynomial values can pass float32's range, and so can those of a user's kernel.
+        single = self.effort.tol >= 1e-4 and function in ("rbf", "laplacian", "exponential")
+        return Space(kernel, cost, solver, self.effort, single, landmarks)
+
+
 def refuse_large_primal(n_rows: int) -> None:
     """Stop a cvxpy fit that would run for hours."""
     if n_rows > MAX_ROWS:
@@ -56,16 +106,6 @@ def targets(y: NDArray, n_classes: int) -> NDArray:
     return np.where(y == positive[:, None], 1.0, -1.0)
 
 
-def iterations(solutions: Sequence[Solution]) -> int:
-    """Count the iterations of the longest solve."""
-    return max([1, *(ceil(solution.epochs) for solution in solutions)])
-
-
-def unsolved(solutions: Sequence[Solution]) -> Warning | None:
-    """Give the warning that is due if a solver stopped early."""
-    if all(solution.converged for solution in solutions):
-        return None
-    return ConvergenceWarning(
-        "The solver stopped before it converged. The certificate holds for the weights that it "
-        "returned. For better weights raise max_iter, lower C, or scale the features."
-    )
+def width_costs(width_cost: float) -> dict[str, float]:
+    """Name the cost of a width that was set from bound rows, if there is one."""
+    return {"width_cost": width_cost} if width_cost else {}

@@ -12,7 +12,8 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from .._core._base import CertifiedClassifier
+from .._core._contract import CertifiedEstimator
+from .._core._records import SearchTraits
 
 MAX_CANDIDATES = 10_000
 _FIXED = ("delta", "risk", "random_state", "prior_fraction")
@@ -25,24 +26,32 @@ class Candidate:
     position: int
     params: dict[str, Any]
     model: Any
+    traits: SearchTraits
     steps_key: Hashable
     batch_key: Hashable
     prior_key: Hashable
 
     @property
-    def final(self) -> CertifiedClassifier:
+    def final(self) -> CertifiedEstimator:
         """The certified estimator."""
         return final_step(self.model)[1]
 
+    @property
+    def prior_share(self) -> float:
+        """The share of prior rows that this candidate needs."""
+        traits = self.traits
+        with_steps = traits.share_with_steps if leading_steps(self.model) is not None else None
+        return traits.prior_share or with_steps or 0.0
 
-def final_step(model: Any) -> tuple[str, CertifiedClassifier]:
+
+def final_step(model: Any) -> tuple[str, CertifiedEstimator]:
     """Find the certified estimator in a model, with the prefix of its parameters."""
     prefix, final = "", model
     if isinstance(model, Pipeline):
         prefix, final = f"{model.steps[-1][0]}__", model.steps[-1][1]
     if isinstance(final, Pipeline):
         raise ValueError("The last step is itself a Pipeline; list its steps in the outer one.")
-    if not isinstance(final, CertifiedClassifier):
+    if not isinstance(final, CertifiedEstimator):
         raise ValueError(
             "Expected an estimator of skpacbayes, or a Pipeline that ends in one; got "
             f"{type(final).__name__}. HoldoutClassifier certifies any other classifier."
@@ -58,7 +67,7 @@ def leading_steps(model: Any) -> Pipeline | None:
     return model[:-1] if working else None
 
 
-def make_plan(estimator: Any, param_grid: Any, *, grouped: bool) -> list[Candidate]:
+def make_plan(estimator: Any, param_grid: Any) -> list[Candidate]:
     """List the candidates, and refuse the search if any of them is invalid."""
     prefix, base = final_step(estimator)
     grid = _expand(param_grid, prefix, base)
@@ -69,21 +78,22 @@ def make_plan(estimator: Any, param_grid: Any, *, grouped: bool) -> list[Candida
         model = clone(estimator).set_params(**clone(params, safe=False))
         prefix, final = final_step(model)  # a grid over "steps" can rename the last one
         _refuse_keys(list(params), prefix)
-        final._check(grouped=grouped)
+        final._check_parameters()
+        traits = final._search_traits()
         _refuse_other_terms(final, base)
         own = [name for name in names if f"{name}__".startswith(prefix)]
         keys: list[Any] = [
             _key(params, (name for name in names if name not in excluded))
             for excluded in (
                 own,
-                [prefix + name for name in final._path_parameters],
-                [prefix + name for name in final._posterior_only()],
+                [prefix + name for name in traits.path_parameters],
+                [prefix + name for name in traits.free_parameters],
             )
         ]
-        if not final._posterior_only():
+        if not traits.free_parameters:
             # Its training may be random, and then a repeated point is another try.
             keys[2] = position
-        candidates.append(Candidate(position, params, model, *keys))
+        candidates.append(Candidate(position, params, model, traits, *keys))
     if len(candidates) > 1 and base.risk == "error" and any(map(_weighs_classes, candidates)):
         warnings.warn(
             'A search by plain error undoes class_weight. Set risk="balanced" to search by, and '
@@ -93,11 +103,12 @@ def make_plan(estimator: Any, param_grid: Any, *, grouped: bool) -> list[Candida
     return candidates
 
 
-def _expand(param_grid: Any, prefix: str, base: CertifiedClassifier) -> list[dict[str, Any]]:
+def _expand(param_grid: Any, prefix: str, base: CertifiedEstimator) -> list[dict[str, Any]]:
     if isinstance(param_grid, str):
         if param_grid != "auto":
             raise ValueError(f'param_grid must be "auto", a dict or a list; got {param_grid!r}.')
-        default = base._default_grid() or {}
+        base._check_parameters()
+        default = base._search_traits().default_grid
         param_grid = {prefix + name: values for name, values in default.items()}
     parts = [param_grid] if isinstance(param_grid, Mapping) else param_grid
     parts = list(parts) if isinstance(parts, Iterable) else parts  # a generator runs only once
@@ -120,11 +131,6 @@ def _refuse_keys(names: list[str], prefix: str) -> None:
                 f"{name} cannot be searched: all candidates share one split and one guarantee. "
                 "Set it on the estimator."
             )
-    if prefix + "gamma" in names:
-        raise ValueError(
-            "The kernel's width is sigma, not gamma: sigma = 1 / sqrt(2 * gamma). "
-            f"Search {prefix}sigma, or {prefix}sigma_factor for multiples of the data's scale."
-        )
 
 
 def _refuse_other_terms(final: Any, base: Any) -> None:

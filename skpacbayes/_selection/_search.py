@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from math import inf, nan
+from math import inf, log, nan
 from typing import Any
 
-import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from .._core._base import Trial
 from .._core._sample import Sample
-from ._batches import certify_batch, rank_key, screen_batch
+from .._core._task import Payment
+from ._batches import certify_batch, screen_batch
 from ._plan import Candidate, leading_steps
 from ._shipping import shipped
 from ._steps import fit_steps, transform
+from ._trials import Trial, tabulate
 
 
 @dataclass
@@ -34,25 +34,25 @@ class Search:
     def run(self) -> tuple[int, Any]:
         """Fill `trials`, and give the position and the fitted model of the winner."""
         for candidate in self.plan:
-            candidate.final._check_size(self.sample)
+            candidate.final._check_sample(self.sample)
         entrants = self.plan
-        if (
-            len(entrants) > 1
-            and len(self.sample.prior)
-            and all(c.final._screens() for c in entrants)
-        ):
+        if len(entrants) > 1 and len(self.sample.prior) and all(c.traits.screens for c in entrants):
             entrants = self._screen()
         # Counted before any of them runs, so failed and pruned candidates are paid for too.
         n_priors = len({candidate.prior_key for candidate in entrants})
-        best: tuple[tuple[float, int], Candidate, Any] | None = None
+        best: tuple[tuple, Candidate, Any] | None = None
         for candidate, result in self._map(
-            entrants, self.sample, certify_batch, n_priors, self.criterion
+            entrants,
+            self.sample,
+            certify_batch,
+            Payment(n_priors, log(n_priors or 1)),
+            self.criterion,
         ):
             trial, fitted = (
                 (Trial.failed(result), None) if isinstance(result, Exception) else result
             )
             self.trials[candidate.position] = trial
-            key = rank_key(trial, self.criterion), candidate.position
+            key = trial.merit(self.criterion), candidate.position
             if fitted is not None and (best is None or key < best[0]):
                 best = key, candidate, fitted
         if best is None:
@@ -67,9 +67,7 @@ class Search:
 
     def _screen(self) -> list[Candidate]:
         """Choose one candidate from the prior rows. Not even a failure may rest on a bound row."""
-        prior = self.sample.prior
-        prior_only = replace(self.sample, rows=prior, prior_mask=np.ones(len(prior), bool))
-        for candidate, risk in self._map(self.plan, prior_only, screen_batch):
+        for candidate, risk in self._map(self.plan, self.sample.prior_only(), screen_batch):
             if isinstance(risk, Exception):
                 self.trials[candidate.position] = Trial.failed(risk)
                 continue
@@ -84,7 +82,7 @@ class Search:
         self, candidates: list[Candidate], sample: Sample, task: Callable, *arguments: Any
     ) -> Iterator[tuple[Candidate, Any]]:
         """Yield each candidate with its result, or with the error of its leading steps."""
-        threads = all(candidate.final._releases_gil for candidate in candidates)
+        threads = all(candidate.traits.releases_gil for candidate in candidates)
         with tqdm(total=len(candidates), unit="candidate", disable=not self.verbose) as progress:
             for group in _grouped(candidates, lambda c: c.steps_key):
                 try:
@@ -97,9 +95,9 @@ class Search:
                 parallel = Parallel(
                     self.n_jobs, prefer="threads" if threads else None, return_as="generator"
                 )
-                with shipped(prepared) as parcel:
+                with shipped(prepared) as handle:
                     results = parallel(
-                        delayed(task)([c.final for c in batch], parcel, *arguments)
+                        delayed(task)([c.final for c in batch], handle, *arguments)
                         for batch in batches
                     )
                     for batch, outcomes in zip(batches, results, strict=True):
@@ -127,25 +125,12 @@ class Search:
         return summary
 
     def results(self) -> dict[str, Any]:
-        """Tabulate the candidates, in the style of ``GridSearchCV.cv_results_``."""
-        trials = [self.trials[candidate.position] for candidate in self.plan]
-        table: dict[str, Any] = {"params": [candidate.params for candidate in self.plan]}
-        for name in sorted({name for params in table["params"] for name in params}):
-            column = table[f"param_{name}"] = np.ma.masked_all(len(trials), dtype=object)
-            for i, params in enumerate(table["params"]):
-                if name in params:
-                    column.data[i], column.mask[i] = params[name], False
-        table["risk_bound"] = np.array([trial.risk_bound for trial in trials])
-        gibbs = np.array([trial.gibbs_bound for trial in trials], dtype=float)
-        if all(trial.gibbs_bound is None for trial in trials if trial.status == "ok"):
-            gibbs[:] = nan
-        table["gibbs_bound"] = gibbs
-        table["prior_risk"] = np.array([self.prior_risks.get(i, nan) for i in range(len(trials))])
-        keys = np.array([rank_key(trial, self.criterion) for trial in trials])
-        keys += np.where(keys > 1, np.nan_to_num(table["prior_risk"], nan=2.0), 0)
-        table["rank"] = np.searchsorted(np.sort(keys), keys) + 1
-        table["status"] = np.array([trial.status for trial in trials], dtype=object)
-        return table
+        """Tabulate the candidates."""
+        trials = [
+            replace(self.trials[i], prior_risk=self.prior_risks.get(i, nan))
+            for i in range(len(self.plan))
+        ]
+        return tabulate([candidate.params for candidate in self.plan], trials, self.criterion)
 
 
 def _grouped(

@@ -12,9 +12,12 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._core._base import fresh_fit
+from .._core._arguments import make_sample
+from .._core._containers import indexable_rows
+from .._core._install import fresh_fit
 from .._core._parameters import SHARED_RULES, check_parameters, one_of
-from .._core._sample import draw_seed, indexable_rows, make_sample
+from .._core._sample import draw_seed
+from .._storage import Versioned
 from ._plan import final_step, leading_steps, make_plan
 from ._search import Search
 
@@ -29,7 +32,7 @@ def _final_has(method: str) -> Callable[["PACBayesModelSelector"], bool]:
     return check
 
 
-class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, Versioned, BaseEstimator):
     """Choose hyperparameters by the certificate, with no folds and no test set.
 
     All candidates share one split. A pipeline's leading steps are fitted on the prior rows
@@ -76,6 +79,17 @@ class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         The number of features, if the winner knows it.
     feature_names_in_ : ndarray of str
         Their names, if X had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from skpacbayes import PACBayesModelSelector, PriorSVC
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = make_pipeline(StandardScaler(), PriorSVC(random_state=0))
+    >>> PACBayesModelSelector(model).fit(X, y).certificate_.risk_bound < 0.15
+    True
     """
 
     __metadata_request__fit: ClassVar = {"groups": True, "prior_mask": True}
@@ -126,16 +140,16 @@ class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """
         with fresh_fit(self):
             check_parameters(self, _RULES)
-            plan = make_plan(self.estimator, self.param_grid, grouped=groups is not None)
-            shares = (c.final._prior_share(needed=leading_steps(c.model) is not None) for c in plan)
+            plan = make_plan(self.estimator, self.param_grid)
+            base = final_step(self.estimator)[1]
             sample = make_sample(
                 indexable_rows(X),
-                y,
+                base._read_targets(y),
                 sample_weight,
                 groups,
                 prior_mask,
-                prior_fraction=max(shares),
-                seed=draw_seed(final_step(self.estimator)[1].random_state),
+                prior_fraction=max(candidate.prior_share for candidate in plan),
+                seed=draw_seed(base.random_state),
             )
             search = Search(plan, sample, self.criterion, self.n_jobs, bool(self.verbose))
             self.best_index_, self.best_estimator_ = search.run()
@@ -218,5 +232,5 @@ def _warn_of(search: Search, winner: int) -> None:
             FitFailedWarning,
             stacklevel=3,
         )
-    if (warning := search.trials[winner].warning) is not None:
+    for warning in search.trials[winner].warnings:
         warnings.warn(warning, stacklevel=3)

@@ -20,13 +20,13 @@ _RETRIES = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Parcel:
+class SampleHandle:
     """A sample. If the workers hold it under a `name`, only that name travels with a batch."""
 
     sample: Sample | None
     name: str | None = None
 
-    def open(self) -> Sample:
+    def get(self) -> Sample:
         """Give the sample, in whichever process this runs."""
         if self.sample is not None:
             return self.sample
@@ -36,23 +36,23 @@ class Parcel:
         return plugin.sample
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (None if self.name else self.sample, self.name)
+        return SampleHandle, (None if self.name else self.sample, self.name)
 
 
 @contextmanager
-def shipped(sample: Sample) -> Iterator[Parcel]:
+def shipped(sample: Sample) -> Iterator[SampleHandle]:
     """Make `sample` available to the active joblib backend for the length of the block."""
     sample = replace(sample)  # without its cached parts, which would be sent as well
     distributed = sys.modules.get("distributed")
     client = getattr(get_active_backend()[0], "client", None)
     if distributed is None or not isinstance(client, distributed.Client):
-        yield Parcel(sample)
+        yield SampleHandle(sample)
         return
     plugin, name = distributed.WorkerPlugin(), f"skpacbayes-{uuid4().hex}"
     plugin.sample = sample
     try:
         _register(client, plugin, name)
-        yield Parcel(sample, name)
+        yield SampleHandle(sample, name)
     finally:
         # A worker that is lost or restarts just now has nothing to drop.
         with suppress(OSError, KeyError, ValueError):

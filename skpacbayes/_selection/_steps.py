@@ -12,7 +12,8 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from .._core._sample import Sample, indexable_rows, take, unseen_categories
+from .._core._containers import indexable_rows, take, unseen_categories
+from .._core._sample import Sample
 
 _PROBE_ROWS = 32
 

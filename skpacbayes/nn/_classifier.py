@@ -1,6 +1,6 @@
 """The scikit-learn estimator for probabilistic networks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from math import ceil, prod
 from typing import Any, ClassVar
@@ -11,19 +11,22 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core._base import CertifiedClassifier
+from .._core._contract import CertifiedClassifier
+from .._core._records import Evidence, SearchTraits
 from .._core._sample import Rows, Sample, draw_seed, stream
-from .._core._task import Bounds, Task, unit_shares
-from ._certify import certify_network, mistakes
+from .._core._scope import unit_shares
+from .._core._scores import winners
+from .._core._task import Task
 from ._dense import dense_network
 from ._descent import Schedule
 from ._distributions import WeightDistributions
+from ._fitted import NetworkFit
 from ._gaussian import parameter_name
 from ._layers import gaussian_layers, try_on_noise
 from ._posterior import train_posterior
 from ._prior import train_prior
 from ._rules import RULES, read_device
-from ._scoring import fixed_scores, gibbs_scores, load_weights, to_arrays
+from ._scoring import fixed_scores, to_arrays
 
 # prior_std="auto" in units of 1/√fan-in, the size of freshly initialised weights.
 _AUTO_STD = {"random": 1.0, "learned": 0.1}
@@ -128,7 +131,6 @@ class PACBayesNetClassifier(CertifiedClassifier):
     """
 
     _rules: ClassVar = RULES
-    _method = "single_draw_kl"
 
     def __init__(
         self,
@@ -195,7 +197,7 @@ class PACBayesNetClassifier(CertifiedClassifier):
             The logits; for two classes, the second minus the first.
         """
         X = self._read_query(X)
-        scores = fixed_scores(self._network(self.weights_), X)
+        scores = fixed_scores(self.to_module(), X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict_gibbs(self, X: Any, random_state: Any = None) -> NDArray:
@@ -214,8 +216,9 @@ class PACBayesNetClassifier(CertifiedClassifier):
             Labels.
         """
         X = self._read_query(X)
-        batches = self._gibbs_scores(X, stream(draw_seed(random_state), "predict_gibbs"))
-        return self._labels(np.concatenate([scores for _, scores in batches]))
+        generator = stream(draw_seed(random_state), "predict_gibbs")
+        batches = self._restore().gibbs_scores(X, generator, read_device(self.device))
+        return self.classes_[winners(np.concatenate([scores for _, scores in batches]))]
 
     def to_module(self, weights: str = "draw") -> torch.nn.Module:
         """Export an ordinary torch module, in evaluation mode on `device`.
@@ -233,24 +236,22 @@ class PACBayesNetClassifier(CertifiedClassifier):
         check_is_fitted(self)
         if weights not in ("draw", "prior"):
             raise ValueError(f"weights must be 'draw' or 'prior'; got {weights!r}.")
-        return self._network(self.weights_ if weights == "draw" else self.prior_weights_)
+        return self._restore().network(read_device(self.device), prior=weights == "prior")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         return tags
 
-    def _check(self, *, grouped: bool) -> None:
-        super()._check(grouped=grouped)
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         read_device(self.device)
         if self.prior == "random" and self.augment is not None:
             raise ValueError('augment acts on the prior rows only, so it needs prior="learned".')
 
-    def _prior_share(self, *, needed: bool) -> float:
-        return self.prior_fraction if needed or self.prior == "learned" else 0.0
-
-    def _assumptions(self) -> tuple[str, ...]:
-        return (*super()._assumptions(), *(() if self.module is None else ("blind_module",)))
+    def _search_traits(self) -> SearchTraits:
+        share = self.prior_fraction if self.prior == "learned" else 0.0
+        return SearchTraits(prior_share=share, share_with_steps=self.prior_fraction)
 
     def _read(self, X: Any, *, reset: bool) -> NDArray:
         X = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], allow_nd=True)
@@ -260,78 +261,79 @@ class PACBayesNetClassifier(CertifiedClassifier):
             raise ValueError(f"X has rows of shape {X.shape[1:]}, but fit saw {self._row_shape_}.")
         return X
 
-    def _train(self, sample: Sample) -> None:
+    def _train(self, sample: Sample, task: Task) -> NetworkFit:
         def seed(purpose: str) -> int:
             return int(stream(sample.seed, purpose).integers(2**62))
 
-        self._row_shape_, n_classes = sample.rows.X.shape[1:], len(sample.classes)
-        self._template_, self._widths_ = deepcopy(self.module), []
+        row_shape, n_classes, widths = sample.rows.X.shape[1:], len(sample.classes), []
         if self.module is None:
-            self._widths_ = [prod(self._row_shape_), *map(int, self.hidden_layer_sizes), n_classes]
-            module: torch.nn.Module = dense_network(self._widths_, self.dropout, seed("initial"))
+            widths = [prod(row_shape), *map(int, self.hidden_layer_sizes), n_classes]
+            module: torch.nn.Module = dense_network(widths, self.dropout, seed("initial"))
         else:
             module = deepcopy(self.module)
-        self.gaussian_layers_ = gaussian_layers(module, self._row_shape_, n_classes)
-        module.to(read_device(self.device), torch.float32)
-        self._learn_prior(module, sample.prior, seed("prior"))
-        self._learn_posterior(module, sample.bound, seed("posterior"))
-        # The draws take streams of their own, which training has never touched.
-        drawn = self._distributions().draw(stream(sample.seed, "single_draw"))
-        self.weights_ = {key: drawn.get(key, w) for key, w in self.prior_weights_.items()}
-        if self.module is not None:  # weights that start at zero can hide a mixing of rows
-            try_on_noise(self._network(self.weights_), self._row_shape_, n_classes)
-        self._sampling_seed_ = seed("sampling")
-        self._n_passes_ = ceil(self.n_draws / len(sample.bound))
-
-    def _learn_prior(self, module: torch.nn.Module, rows: Rows, seed: int) -> None:
-        epochs = self.prior_epochs if self.prior == "learned" else 0
-        schedule = self._schedule(epochs, self.prior_learning_rate)
-        self.prior_loss_curve_ = train_prior(
-            module, *self._tensors(rows), schedule, augment=self.augment, seed=seed
+        layers, device = gaussian_layers(module, row_shape, n_classes), read_device(self.device)
+        module.to(device, torch.float32)
+        prior_curve = train_prior(
+            module,
+            *self._tensors(sample.prior, sample.classes),
+            self._schedule(self.prior_epochs * (self.prior == "learned"), self.prior_learning_rate),
+            augment=self.augment,
+            seed=seed("prior"),
         )
-        self.prior_weights_ = to_arrays(module.state_dict())
-        self.prior_std_: dict[str, float] = {}
-        for name in self.gaussian_layers_:
+        prior_weights, prior_std = to_arrays(module.state_dict()), self._prior_std(module, layers)
+        mean, std, curve = train_posterior(
+            module,
+            layers,
+            prior_std,
+            *self._tensors(sample.bound, sample.classes),
+            self._schedule(self.epochs, self.learning_rate),
+            objective=self.objective,
+            n=unit_shares(len(sample.bound), sample.bound.groups)[1],
+            delta=self.delta,
+            p_min=0.1 / n_classes if self.p_min == "auto" else float(self.p_min),
+            kl_weight=self.kl_weight,
+            seed=seed("posterior"),
+        )
+        means, stds = to_arrays(mean), to_arrays(std)
+        # The draws take streams of their own, which training has never touched.
+        distributions = WeightDistributions(prior_weights, prior_std, means, stds)
+        drawn = distributions.draw(stream(sample.seed, "single_draw"))
+        fitted = NetworkFit(
+            template=deepcopy(self.module),
+            widths=widths,
+            layers=layers,
+            weights={key: drawn.get(key, w) for key, w in prior_weights.items()},
+            prior_weights=prior_weights,
+            prior_std=prior_std,
+            mean=means,
+            std=stds,
+            prior_curve=prior_curve,
+            curve=curve,
+            sampling_seed=seed("sampling"),
+            n_passes=ceil(self.n_draws / len(sample.bound)),
+        )
+        if self.module is not None:  # weights that start at zero can hide a mixing of rows
+            try_on_noise(fitted.network(device), row_shape, n_classes)
+        return fitted
+
+    def _restore(self) -> NetworkFit:
+        return NetworkFit.stored_in(self)
+
+    def _evidence(self, fitted: NetworkFit, sample: Sample) -> Evidence:
+        device, verbose = read_device(self.device), bool(self.verbose)
+        own = () if self.module is None else ("blind_module",)
+        return Evidence(
+            fitted.certifier(sample.bound, device, verbose=verbose), ("known_classes", *own)
+        )
+
+    def _prior_std(self, module: torch.nn.Module, layers: list[str]) -> dict[str, float]:
+        stds: dict[str, float] = {}
+        for name in layers:
             layer = module.get_submodule(name)
             auto = _AUTO_STD[self.prior] / layer.get_parameter("weight")[0].numel() ** 0.5
             std = auto if self.prior_std == "auto" else float(self.prior_std)
-            self.prior_std_ |= {
-                parameter_name(name, own): std for own, _ in layer.named_parameters()
-            }
-
-    def _learn_posterior(self, prior: torch.nn.Module, rows: Rows, seed: int) -> None:
-        mean, std, self.loss_curve_ = train_posterior(
-            prior,
-            self.gaussian_layers_,
-            self.prior_std_,
-            *self._tensors(rows),
-            self._schedule(self.epochs, self.learning_rate),
-            objective=self.objective,
-            n=unit_shares(len(rows), rows.groups)[1],
-            delta=self.delta,
-            p_min=0.1 / len(self.classes_) if self.p_min == "auto" else float(self.p_min),
-            kl_weight=self.kl_weight,
-            seed=seed,
-        )
-        self.posterior_mean_, self.posterior_std_ = to_arrays(mean), to_arrays(std)
-
-    def _bounds(self, sample: Sample, task: Task) -> Bounds:
-        X, y, n_passes = sample.bound.X, sample.bound.y, self._n_passes_
-        wrong = mistakes(fixed_scores(self._network(self.weights_), X), y)
-        errors = np.zeros(len(y))
-        generator = np.random.default_rng(self._sampling_seed_)
-        for rows, scores in self._gibbs_scores(X, generator, n_passes, bool(self.verbose)):
-            np.add.at(errors, rows, mistakes(scores, y[rows]))
-        distributions = self._distributions()
-        log_ratio = distributions.log_density_ratio(self.weights_)
-        return certify_network(
-            task, wrong, log_ratio, errors / n_passes, n_passes, distributions.kl()
-        )
-
-    def _model_state(self, sample: Sample) -> list[Any]:
-        tables: list[dict[str, Any]] = [self.weights_, self.prior_weights_, self.prior_std_]
-        tables += [self.posterior_mean_, self.posterior_std_]
-        return [table[key] for table in tables for key in sorted(table)]
+            stds |= {parameter_name(name, own): std for own, _ in layer.named_parameters()}
+        return stds
 
     def _schedule(self, epochs: int, learning_rate: float) -> Schedule:
         return Schedule(
@@ -343,37 +345,13 @@ class PACBayesNetClassifier(CertifiedClassifier):
             bool(self.verbose),
         )
 
-    def _tensors(self, rows: Rows) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        weight = rows.training_weight(self.class_weight, self.classes_)
+    def _tensors(
+        self, rows: Rows, classes: NDArray
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        weight = rows.training_weight(self.class_weight, classes)
         weight = weight / weight.mean() if weight.any() else weight
         return (
             torch.from_numpy(np.array(rows.X, dtype=np.float32, order="C")),
             torch.tensor(rows.y, dtype=torch.int64),
             torch.tensor(weight, dtype=torch.float32),
-        )
-
-    def _network(self, weights: dict[str, NDArray]) -> torch.nn.Module:
-        device = read_device(self.device)
-        if self._template_ is not None:
-            return load_weights(deepcopy(self._template_).to(device, torch.float32), weights)
-        dtype = torch.float32 if device.type == "mps" else torch.float64  # it has no float64
-        return load_weights(dense_network(self._widths_, 0.0, None).to(device, dtype), weights)
-
-    def _distributions(self) -> WeightDistributions:
-        return WeightDistributions(
-            self.prior_weights_, self.prior_std_, self.posterior_mean_, self.posterior_std_
-        )
-
-    def _gibbs_scores(
-        self, X: NDArray, generator: np.random.Generator, n_passes: int = 1, verbose: bool = False
-    ) -> Iterator[tuple[NDArray, NDArray]]:
-        return gibbs_scores(
-            self._network(self.prior_weights_),
-            self.gaussian_layers_,
-            self.posterior_mean_,
-            self.posterior_std_,
-            X,
-            generator,
-            n_passes=n_passes,
-            verbose=verbose,
         )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._core._report import round_up
+from .._reporting._figures import round_up
 from .._selection._selector import PACBayesModelSelector
 from ._axes import PLAIN_TEXT, axes_or_new
 

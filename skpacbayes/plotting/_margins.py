@@ -5,10 +5,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._certifiers._margins import expected_loss, leads
-from .._kernel_machines._gaussian import GaussianClassifier
+from .._certifiers._gaussian import GaussianCertifier, gibbs_length
+from .._certifiers._margins import expected_loss
+from .._core._scores import leads
 from ._axes import PLAIN_TEXT, axes_or_new
-from ._training import training_sample
+from ._training import audited
 
 _BINS = 40
 _MOST_COLOURS = 10  # matplotlib's colours repeat after that
@@ -64,12 +65,10 @@ class MarginDisplay:
         MarginDisplay
             The display, already drawn.
         """
-        final, sample = training_sample(estimator, X, y, groups)
+        certificate, final, sample, _, evidence = audited(estimator, X, y, groups)
         rows, mu = sample.bound, None
-        if isinstance(final, GaussianClassifier):
-            margins = final._certifier(sample).geometry.margins
-            terms = final.certificate_.terms
-            mu = next(t["mu"] for name, t in terms.items() if name.startswith("gibbs") and t["n"])
+        if isinstance(evidence.certifier, GaussianCertifier):
+            margins, mu = evidence.certifier.geometry.margins, gibbs_length(certificate.terms)
         elif hasattr(final, "decision_function"):
             scores = np.asarray(estimator.decision_function(X))[rows.index]
             margins = leads(scores.reshape(len(rows), -1), rows.y)

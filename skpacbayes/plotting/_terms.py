@@ -6,12 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._certifiers._gaussian import GaussianCertifier
-from .._core._report import round_up
-from .._core._task import Scope
-from .._kernel_machines._gaussian import GaussianClassifier
+from .._certifiers._gaussian import GaussianCertifier, gibbs_length
+from .._core._scope import Scope
+from .._reporting._figures import round_up
 from ._axes import axes_or_new
-from ._training import training_sample
+from ._training import audited
 
 _POINTS = 120
 
@@ -82,18 +81,18 @@ class BoundTermsDisplay:
         BoundTermsDisplay
             The display, already drawn.
         """
-        final, sample = training_sample(estimator, X, y, groups)
-        if not isinstance(final, GaussianClassifier):
+        certificate, final, _, task, evidence = audited(estimator, X, y, groups)
+        certifier = evidence.certifier
+        if not isinstance(certifier, GaussianCertifier):
             raise ValueError(
                 f"The certificate of {type(final).__name__} has no scale μ to vary. This plot is "
                 "for the kernel classifiers with a Gibbs bound, such as PriorSVC."
             )
-        certifier = final._certifier(sample)
-        scopes = final._task(sample, final._n_priors_).scopes("gibbs_bound")
-        recorded = next(final.certificate_.terms[scope.name] for scope in scopes if scope.n)
-        mu = _scales(certifier, recorded["mu"])
+        scopes = task.paying(**evidence.costs).scopes("gibbs_bound", task.first)
+        chosen = gibbs_length(certificate.terms)
+        mu = _scales(certifier, chosen)
         loss, without_kl, bound = np.array([_stack(certifier, scopes, m) for m in mu]).T
-        best = int(np.abs(mu - recorded["mu"]).argmin())
+        best = int(np.abs(mu - chosen).argmin())
         display = cls(mu=mu, empirical_loss=loss, without_kl=without_kl, bound=bound, best=best)
         return display.plot(ax)
 
@@ -139,14 +138,5 @@ def _scales(certifier: GaussianCertifier, chosen: float) -> NDArray:
 
 def _stack(certifier: GaussianCertifier, scopes: Sequence[Scope], mu: float) -> NDArray:
     """Give the loss, the bound without KL and the bound, under the cheapest rung for this μ."""
-    ladder, geometry = certifier.ladder, certifier.geometry
-    kl = ladder.divergence(np.array(mu * geometry.cos), np.array(mu * geometry.sin))[:, 0]
-    rung = int((kl + ladder.cost).argmin())
-    levels = np.ones((len(scopes), 3))  # a class without bound rows has the bound 1
-    levels[:, 0] = 0
-    for i, scope in enumerate(scopes):
-        if scope.n:
-            value, terms = certifier.evaluate(scope, mu, rung, 0.0, 0.0)
-            loss = terms["empirical_loss"]
-            levels[i] = loss, certifier._inequality(scope, loss, ladder.cost[rung])[0], value
-    return levels.mean(axis=0)
+    # A class without bound rows has the bound 1.
+    return np.mean([certifier.decompose(s, mu) if s.n else (0, 1, 1) for s in scopes], axis=0)

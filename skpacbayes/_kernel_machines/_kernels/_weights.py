@@ -33,7 +33,7 @@ class Weights:
         used = np.flatnonzero(dual.any(axis=1))
         if intercept is None:
             intercept = kernel.bias * dual.sum(axis=0)
-        vectors = X[used, :0] if kernel.function == "precomputed" else X[used]
+        vectors = kept_rows(kernel, X, used)
         primal = vectors.T @ dual[used] if kernel.function == "linear" else None
         return cls(kernel, index[used], vectors, dual[used], intercept, primal)
 
@@ -84,6 +84,11 @@ class Weights:
         if self.primal is not None and other.primal is not None:
             primal = self.primal + factor * other.primal
         return Weights(self.kernel, index[used], vectors[used], dual[used], intercept, primal)
+
+
+def kept_rows(kernel: Kernel, X: Any, rows: NDArray) -> Any:
+    """Select the rows that an expansion stores. A precomputed kernel needs none of their values."""
+    return X[rows, :0] if kernel.function == "precomputed" else X[rows]
 
 
 def side_by_side(parts: Sequence[Weights]) -> Weights:

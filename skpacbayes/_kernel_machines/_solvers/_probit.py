@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_ndtr
 
-from ..._certifiers._margins import leads
+from ..._core._scores import leads
 from ._problem import Problem, Solution
 
 _FLAT = 5.0  # beyond this margin a row's pull is dropped, which keeps the expansion sparse

@@ -1,23 +1,19 @@
 """Measure a posterior against the prior, on the bound rows."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from math import sqrt
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._certifiers._gaussian import ROUNDING, UNDERFLOW, GaussianCertifier, Geometry
-from .._certifiers._ladder import Ladder
+from .._certifiers._gaussian import ROUNDING, UNDERFLOW, Geometry
 from .._core._sample import Sample
-from .._core._task import Task
 from ._kernels._functions import Kernel
 from ._kernels._validity import NOT_PSD
 from ._kernels._weights import Weights
 from ._priors import Prior
-from ._solvers._problem import Problem, Solution
-from ._space import Space
+from ._solvers._problem import Solution
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +24,7 @@ class Posterior:
     step: Weights | None = None  # v; without it, η is 1
     solution: Solution | None = None
     chosen: dict[str, Any] = field(default_factory=dict)  # fitted attributes to expose
+    warm_start: Solution | None = None  # for the next candidate on the path
 
     def weights(self, prior: Prior) -> Weights:
         """Add the two parts up."""
@@ -39,7 +36,7 @@ class Posterior:
         return self.step.plus(self.eta, prior.weights)
 
 
-class Yardstick:
+class BoundRows:
     """Exact margins and norms, in float64, from the weights that the model keeps."""
 
     def __init__(self, sample: Sample, kernel: Kernel) -> None:
@@ -79,10 +76,10 @@ class Yardstick:
     ) -> Geometry:
         """Describe η w_r + v, from v's scores, ‖v‖², v·w_r and v's extent."""
         share = cross / prior.norm**2 if prior.norm else 0.0  # of w_r in v
-        doubt = ROUNDING * (extent + abs(share) * prior.extent) ** 2
+        rounding = ROUNDING * (extent + abs(share) * prior.extent) ** 2
         if np.ndim(scores):  # there is a step, whose squared norm may have underflowed
-            doubt += UNDERFLOW
-        across = sqrt(abs(square - share * cross) + doubt)
+            rounding += UNDERFLOW
+        across = sqrt(abs(square - share * cross) + rounding)
         return Geometry.of(
             eta * prior_scores + scores,
             self.sample.bound.y,
@@ -97,39 +94,3 @@ class Yardstick:
         known = np.full((len(rows), other_scores.shape[1]), np.nan)
         known[self.sample.bound.index] = other_scores
         return float(one.inner(other, rows.X, rows.index, known).sum())
-
-
-class Workbench(Yardstick):
-    """What the posteriors of one batch of candidates share: kernel rows and warm starts."""
-
-    def __init__(self, sample: Sample, space: Space, task: Task) -> None:
-        super().__init__(sample, space.kernel)
-        self.space, self.task = space, task
-        self.last: Solution | None = None
-
-    @cached_property
-    def on_bound_rows(self) -> Problem:
-        """The solver on the bound rows."""
-        return self.space.problem(self.sample.bound)
-
-    @cached_property
-    def on_all_rows(self) -> Problem:
-        """The solver on all the rows."""
-        return (
-            self.space.problem(self.sample.rows) if len(self.sample.prior) else self.on_bound_rows
-        )
-
-    def preview(
-        self, prior: Prior, prior_scores: NDArray, ladder: Ladder, eta: float, step: Solution | None
-    ) -> GaussianCertifier:
-        """Look at a step through the solver's own scores, to choose among steps."""
-        if step is None:
-            return GaussianCertifier(self.geometry(prior, prior_scores, eta, 0.0, 0, 0), ladder)
-        square, cross = (step.beta * step.scores).sum(), (step.beta * prior_scores.T).sum()
-        geometry = self.geometry(prior, prior_scores, eta, step.scores.T, square, cross)
-        return GaussianCertifier(geometry, ladder)
-
-    def estimate(self, preview: GaussianCertifier) -> tuple[float, float, int, int]:
-        """Estimate a previewed Gibbs bound; give it with its μ and rung."""
-        scopes = [scope for scope in self.task.scopes("gibbs_bound") if scope.n]
-        return preview.estimate(scopes, shifted=False)

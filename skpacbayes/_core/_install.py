@@ -1,0 +1,52 @@
+"""Make an estimator fitted. This is the only place that sets a model's attributes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from ..risks._argument import named_risks
+from ._issue import issue_certificate
+from ._records import Evidence, Fitted
+from ._sample import Sample
+from ._task import Payment, Task
+
+
+@contextmanager
+def fresh_fit(estimator: Any) -> Iterator[None]:
+    """Drop an earlier fit, and leave nothing of this one if it fails or is interrupted."""
+
+    def forget() -> None:
+        for name in [n for n in vars(estimator) if n.endswith("_") and not n.startswith("__")]:
+            delattr(estimator, name)
+
+    forget()
+    try:
+        yield
+    except BaseException:
+        forget()
+        raise
+
+
+def task_of(estimator: Any, sample: Sample, search: Payment | None = None) -> Task:
+    """Set an estimator's task on the bound rows."""
+    task = Task.on(sample.bound, sample.classes, named_risks(estimator.risk), estimator.delta)
+    return task if search is None else replace(task, search=search)
+
+
+def stored_payment(estimator: Any) -> Payment:
+    """Read what a fitted estimator paid for its search."""
+    return Payment(estimator._search_["n_priors"], estimator._search_["cost"])
+
+
+def install(estimator: Any, fitted: Fitted, evidence: Evidence, sample: Sample, task: Task) -> None:
+    """Give an estimator a model's attributes, and the certificate that the evidence supports."""
+    attributes = {
+        **fitted.attributes(),
+        **({} if sample.classes is None else {"classes_": sample.classes}),
+        "prior_mask_": sample.prior_mask,
+        "_search_": {"n_priors": task.search.n_priors, "cost": task.search.cost},
+        "certificate_": issue_certificate(estimator, fitted.arrays(sample), evidence, sample, task),
+    }
+    for name, value in attributes.items():
+        setattr(estimator, name, value)

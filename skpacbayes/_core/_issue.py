@@ -1,0 +1,113 @@
+"""Write a task's bounds up as a certificate."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from math import isnan, nextafter
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context
+from sklearn.base import BaseEstimator
+
+from .._certificate import Certificate, Claim
+from .._version import __version__
+from ..risks._base import Risk, plain
+from ._fingerprint import digest
+from ._records import Evidence
+from ._sample import Rows, Sample
+from ._scope import unit_shares
+from ._task import Mean, Task
+
+_ALWAYS_ASSUMED = ("no_earlier_fit", "no_outer_search", "single_seed", "row_by_row")
+_LONGEST_DESCRIPTION = 5000
+
+
+def issue_certificate(
+    model: Any, arrays: Sequence[Any], evidence: Evidence, sample: Sample, task: Task
+) -> Certificate:
+    """Bound the task's risks, and record all that an audit needs. `arrays` identify the model."""
+    bounds, rows, mask = evidence.bounds(task), sample.rows, sample.prior_mask
+    unit = "rows" if rows.groups is None else "groups"
+    classes = () if sample.classes is None else tuple(map(plain, sample.classes.tolist()))
+    per_class, seed = bounds.class_bounds, getattr(model, "random_state", None)
+    constants = {name: _best_constant(r, rows, task) for name, r in task.risks.items()}
+    claims = {
+        name: _claim(risk, bounds.means[name, None], constants[name])
+        for name, risk in task.risks.items()
+    }
+    constant = next(iter(constants.values()))
+    assumptions = (
+        f"iid_{unit}",
+        *_ALWAYS_ASSUMED,
+        *(code for risk in task.risks.values() for code in risk._assumptions),
+        *evidence.assumptions,
+        *(("blind_mask", "no_derived_rows") if sample.mask_given else ()),
+    )
+
+    def count(part: NDArray) -> int:
+        return int(part.sum()) if rows.groups is None else len(np.unique(rows.groups[part]))
+
+    return Certificate(
+        risk_bound=bounds.risk_bound,
+        gibbs_bound=bounds.gibbs_bound,
+        class_bounds=None if per_class is None else dict(zip(classes, per_class, strict=True)),
+        claims=claims,
+        delta=float(task.delta),
+        risk=task.first._code,
+        majority_error=task.first._high * (1.0 if constant is None else constant),
+        method=bounds.method,
+        classes=classes,
+        n_bound_rows=count(~mask),
+        n_prior_rows=count(mask),
+        unit=unit,
+        n_priors=task.search.n_priors,
+        terms=bounds.terms,
+        assumptions=tuple(dict.fromkeys(assumptions)),
+        data_digest=sample.digest,
+        model_digest=digest(*arrays),
+        model=describe(model),
+        version=__version__,
+        seed=int(seed) if isinstance(seed, Integral) else None,
+    )
+
+
+def describe(model: Any) -> str:
+    """Name a model and its settings in one line."""
+    if isinstance(model, BaseEstimator) and type(model).__repr__ is BaseEstimator.__repr__:
+        with config_context(print_changed_only=True):
+            text = model.__repr__(N_CHAR_MAX=_LONGEST_DESCRIPTION)
+    else:
+        text = repr(model)[:_LONGEST_DESCRIPTION]
+    return re.sub(r" at 0x\w+", "", " ".join(text.split()))
+
+
+def _claim(risk: Risk, mean: Mean, constant: float | None) -> Claim:
+    def in_units(loss: float | None) -> float | None:
+        return None if loss is None else risk._high * loss if risk._side == "upper" else 1 - loss
+
+    bound = risk._high * mean.bound
+    if risk._side == "lower":
+        # Subtracting back is exact, and shows whether the first subtraction rounded up.
+        bound = 1 - bound if 1 - (1 - bound) >= bound else nextafter(1 - bound, 0)
+    return Claim(
+        bound=bound,
+        estimate=in_units(mean.estimate),
+        side=risk._side,
+        n=mean.n,
+        description=risk._wording(),
+        constant=in_units(constant),
+        risk=risk._record(),
+    )
+
+
+def _best_constant(risk: Risk, rows: Rows, task: Task) -> float | None:
+    """Give the least mean loss on these rows of any constant answer."""
+    task = replace(task, outcomes=replace(task.outcomes, y=rows.y), groups=rows.groups)
+    losses = [
+        task.knowing(np.broadcast_to(answer, (len(rows), *np.shape(answer)))).estimate(risk)
+        for answer in risk._constants(task.outcomes, unit_shares(len(rows), rows.groups)[0])
+    ]
+    return min((round(loss, 12) for loss in losses if not isnan(loss)), default=None)

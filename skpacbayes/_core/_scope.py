@@ -1,0 +1,77 @@
+"""One application of an inequality, and the interface of those who apply it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Terms = Mapping[str, Mapping[str, float]]
+
+
+class Bound(NamedTuple):
+    """An upper bound on a scope's mean loss, its estimate, and the inequality's own terms."""
+
+    value: float
+    estimate: float
+    terms: Mapping[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """The bound rows behind one application of an inequality, and its share of δ."""
+
+    name: str
+    rows: NDArray  # positions among the bound rows
+    share: NDArray  # what an error on each of those rows adds to the mean loss
+    n: int  # independent units; at least 1 whenever a certifier is asked for a bound
+    delta: float  # what is left after `costs` are paid
+    costs: Mapping[str, float]
+    recorded: Mapping[str, float] | None  # the terms of a certificate that is being verified
+    overall: bool  # whether its mean is the plain error rate over all the rows
+    zero_one: bool  # whether a unit's loss can only be 0 or 1
+    groups: NDArray | None  # of its rows
+    losses: NDArray | None  # of its rows, if the certifier has predictions
+
+    def mean(self, errors: NDArray) -> float:
+        """Give the mean loss, from every bound row's error or chance of one."""
+        return min(float((self.share * errors[self.rows]).sum()), 1.0)
+
+    def unit_losses(self) -> NDArray:
+        """Average `losses` within each independent unit."""
+        assert self.losses is not None
+        if self.groups is None:
+            return self.losses
+        _, codes, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
+        return np.bincount(codes, self.losses) / sizes
+
+
+class Certifier(ABC):
+    """Bounds on the mean loss of one fitted model, over any scope."""
+
+    # The model's answers on the bound rows, if it was fixed before they were seen.
+    predicted: Any = None
+    randomised: bool = False  # whether the model has a Gibbs form, and so `gibbs_bounds`
+    bounds_classes: bool = True  # whether it can bound the error within each class
+
+    @abstractmethod
+    def method(self, scope: Scope) -> str:
+        """Give the stable code of the inequality that `bound` applies to this scope."""
+
+    @abstractmethod
+    def bound(self, scope: Scope) -> Bound:
+        """Bound the mean loss of ``predict``."""
+
+    def gibbs_bounds(self, scopes: Sequence[Scope]) -> Sequence[Bound]:
+        """Bound the randomised classifier. The same one must serve every scope."""
+        raise NotImplementedError
+
+
+def unit_shares(n_rows: int, groups: NDArray | None) -> tuple[NDArray, int]:
+    """Weigh rows so that each independent unit counts alike, and count the units."""
+    if groups is None:
+        return np.full(n_rows, 1 / max(n_rows, 1)), n_rows
+    _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return 1 / (len(sizes) * sizes[codes]), len(sizes)

@@ -1,0 +1,25 @@
+"""Read class scores: one column for two classes, else one for each."""
+
+from math import sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def leads(scores: NDArray, y: NDArray) -> NDArray:
+    """Give the true class's lead over each rival, one column per rival.
+
+    Several classes have a vector each, so a difference of two scores has noise of size √2. It
+    is divided by that, to match the single vector of two classes.
+    """
+    n, k = scores.shape
+    if k == 1:
+        return scores * np.where(y == 1, 1.0, -1.0)[:, None]
+    own = np.arange(k) == y[:, None]
+    return (scores[own][:, None] - scores[~own].reshape(n, k - 1)) / sqrt(2)
+
+
+def winners(scores: NDArray) -> NDArray:
+    """Give the position of each row's predicted class. A tie goes to the first."""
+    scores = scores.reshape(len(scores), -1)
+    return (scores[:, 0] > 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)

@@ -1,0 +1,185 @@
+"""Trained kernel models, and the attributes in which they are stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import ceil
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from .._certifiers._gaussian import Geometry
+from .._certifiers._ladder import Ladder
+from .._core._records import Fitted
+from .._core._sample import Sample
+from ._geometry import BoundRows, Posterior
+from ._kernels._functions import WITH_WIDTH, Kernel
+from ._kernels._weights import Weights, kept_rows
+from ._priors import Prior
+from ._solvers._problem import Solution
+
+# The keys of the stored records; the prior's are in the order of the model's digest.
+_KERNEL_KEYS = ("function", "degree", "coef0", "bias")
+_PRIOR_KEYS = ("dual", "eta", "index", "intercept", "primal")
+
+
+@dataclass(frozen=True)
+class Training:
+    """How the solves behind a model went."""
+
+    solver: str
+    n_iter: int
+    converged: bool
+
+    @classmethod
+    def of(cls, solver: str, solutions: Sequence[Solution]) -> "Training":
+        """Sum up some solves."""
+        n_iter = max([1, *(ceil(solution.epochs) for solution in solutions)])
+        return cls(solver, n_iter, all(solution.converged for solution in solutions))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class KernelFit(Fitted):
+    """Weight vectors in a feature space."""
+
+    weights: Weights
+    width_cost: float = 0.0
+    training: Training | None = None
+    chosen: Mapping[str, Any] = field(default_factory=dict)  # further public attributes
+
+    def attributes(self) -> dict[str, Any]:
+        """Write the model as plain arrays. ``predict`` runs from these attributes alone."""
+        w, training = self.weights, self.training
+        return {
+            "sigma_": w.kernel.sigma if w.kernel.function in WITH_WIDTH else None,
+            "_kernel_": {key: getattr(w.kernel, key) for key in _KERNEL_KEYS},
+            "_width_cost_": self.width_cost,
+            "support_": w.index,
+            "support_vectors_": w.vectors,
+            "dual_coef_": w.dual.T,
+            "intercept_": w.intercept,
+            **({} if w.primal is None else {"coef_": w.primal.T}),
+            **({"solver_": training.solver, "n_iter_": training.n_iter} if training else {}),
+            **self.chosen,
+        }
+
+    @classmethod
+    def stored_in(cls, model: Any) -> "KernelFit":
+        """Read an estimator's attributes."""
+        settings = {key: model._kernel_[key] for key in _KERNEL_KEYS}
+        kernel = Kernel(sigma=1.0 if model.sigma_ is None else model.sigma_, **settings)
+        primal = model.coef_.T if kernel.function == "linear" else None
+        vectors, dual = model.support_vectors_, model.dual_coef_.T
+        weights = Weights(kernel, model.support_, vectors, dual, model.intercept_, primal)
+        return KernelFit(weights=weights, width_cost=model._width_cost_)
+
+    def arrays(self, sample: Sample) -> Sequence[Any]:
+        """List what determines the predictions."""
+        w = self.weights
+        settings = [w.kernel.sigma, w.kernel.degree, w.kernel.coef0, w.kernel.bias]
+        return [settings, w.index, w.vectors, w.dual, w.intercept, w.primal]
+
+    def rests_on(self, sample: Sample) -> bool:
+        """Compare the support vectors with the rows at their positions."""
+        kept = self.weights.vectors
+        if 0 in kept.shape:
+            return True
+        # A pipeline's steps may round differently on another machine.
+        return bool(abs(sample.rows.X[self.weights.index] - kept).max() <= 1e-5 * abs(kept).max())
+
+    def warnings(self) -> Sequence[Warning]:
+        """Warn if a solver stopped early."""
+        if self.training is None or self.training.converged:
+            return ()
+        message = (
+            "The solver stopped before it converged. The certificate holds for the weights that "
+            "it returned. For better weights raise max_iter, lower C, or scale the features."
+        )
+        return (ConvergenceWarning(message),)
+
+
+@dataclass(frozen=True, eq=False)
+class _AroundModel(Fitted):
+    """A kernel model, with whatever else its proof needs."""
+
+    model: KernelFit
+
+    def rests_on(self, sample: Sample) -> bool:
+        return self.model.rests_on(sample)
+
+    def warnings(self) -> Sequence[Warning]:
+        return self.model.warnings()
+
+
+@dataclass(frozen=True, eq=False)
+class CompressionFit(_AroundModel):
+    """A kernel model, and the bound rows that it trained on."""
+
+    picks: NDArray
+
+    def attributes(self) -> dict[str, Any]:
+        """Write the model as plain arrays."""
+        return {**self.model.attributes(), "picks_": self.picks}
+
+    def arrays(self, sample: Sample) -> Sequence[Any]:
+        """List what determines the predictions and the count."""
+        return [*self.model.arrays(sample), self.picks]
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianFit(_AroundModel):
+    """A kernel model, with the prior and the posterior around it."""
+
+    ladder: Ladder
+    prior: Mapping[str, Any] | None  # w_r without its rows, and its factor η in the weights
+    gibbs_scale: float  # takes the weights to the posterior's mean
+    measured: Geometry | None = None  # on the training sample; never stored
+
+    @staticmethod
+    def prior_record(prior: Prior, posterior: Posterior) -> dict[str, Any] | None:
+        """Write a prior as it is stored."""
+        if (w := prior.weights) is None:
+            return None
+        parts = w.dual, posterior.eta, w.index, w.intercept, w.primal
+        return dict(zip(_PRIOR_KEYS, parts, strict=True))
+
+    def attributes(self) -> dict[str, Any]:
+        """Write the model as plain arrays."""
+        return {
+            **self.model.attributes(),
+            "_ladder_": self.ladder.to_record(),
+            "_prior_": self.prior,
+            "_gibbs_scale_": self.gibbs_scale,
+        }
+
+    @classmethod
+    def stored_in(cls, model: Any) -> "GaussianFit":
+        """Read an estimator's attributes."""
+        ladder = Ladder.from_record(model._ladder_)
+        return cls(KernelFit.stored_in(model), ladder, model._prior_, model._gibbs_scale_)
+
+    def arrays(self, sample: Sample) -> Sequence[Any]:
+        """List what determines the predictions, the prior and the posterior."""
+        prior = [] if self.prior is None else [self.prior[key] for key in _PRIOR_KEYS]
+        ladder = self.ladder.to_record().values()
+        return [*self.model.arrays(sample), self.gibbs_scale, *ladder, *prior]
+
+    def geometry(self, sample: Sample) -> Geometry:
+        """Measure the weights on the training sample, unless training has just done so."""
+        if self.measured is not None:
+            return self.measured
+        weights, X = self.model.weights, sample.rows.X
+        rows = BoundRows(sample, weights.kernel)
+        if self.prior is None:
+            return rows.measure(Prior(), np.zeros((len(sample.bound), 1)), Posterior(0.0, weights))
+        dual, eta, index, intercept, primal = (self.prior[key] for key in _PRIOR_KEYS)
+        if not sample.prior_mask[index].all():
+            raise ValueError("The prior rests on bound rows.")
+        centre = Weights(
+            weights.kernel, index, kept_rows(weights.kernel, X, index), dual, intercept, primal
+        )
+        norm = float(np.sqrt(centre.inner(centre, X, sample.rows.index).sum()))
+        prior = Prior(centre, norm, centre.extent(rows.all_norms[index]))
+        posterior = Posterior(eta, weights.plus(-eta, centre))
+        return rows.measure(prior, centre.scores(sample.bound.X), posterior)

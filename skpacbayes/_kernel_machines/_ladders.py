@@ -1,0 +1,67 @@
+"""Set the ladder of priors along a learnt direction, from the prior rows alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._certifiers._ladder import RUNGS, Ladder
+from .._core._sample import Rows
+from .._core._scope import unit_shares
+from ._priors import Prior, held_out_margins
+from ._space import Space
+
+# A stretched prior covers a range of scales by itself, so a few typical margins are enough.
+_STRETCHED_RUNGS = np.array([2.0, 16.0, 256.0])
+_PROBIT_RUNGS = np.array([2.0, 8.0, 32.0, 4096.0])
+
+
+class PriorRows(NamedTuple):
+    """All that a ladder may depend on, besides the prior."""
+
+    space: Space
+    rows: Rows
+    classes: NDArray
+    seed: int
+
+
+LadderRule = Callable[[Prior, PriorRows], Ladder]
+
+
+def mixture(prior: Prior, source: PriorRows) -> Ladder:
+    """Mix round Gaussians at many scales."""
+    return Ladder.mixture(RUNGS / prior.typical_margin)
+
+
+@dataclass(frozen=True)
+class Stretched:
+    """One Gaussian that is stretched by `tau`, or a mixture of three."""
+
+    tau: float | None
+
+    def __call__(self, prior: Prior, source: PriorRows) -> Ladder:
+        """Set the ladder."""
+        if self.tau is None:
+            return Ladder.stretched(_STRETCHED_RUNGS / prior.typical_margin)
+        return Ladder.stretched(np.array([self.tau]))
+
+
+@dataclass(frozen=True, eq=False)
+class CatoniMixture:
+    """A few round Gaussians, with Catoni's c given or set from a cross-validated error."""
+
+    catoni_c: float | None
+    C: float
+    class_weight: Any
+
+    def __call__(self, prior: Prior, source: PriorRows) -> Ladder:
+        """Set the ladder."""
+        ladder = Ladder.mixture(_PROBIT_RUNGS / prior.typical_margin, top=0.85)
+        if self.catoni_c is not None:
+            return replace(ladder, catoni_c=self.catoni_c)
+        space, rows, classes, seed = source
+        ((margins, _),) = held_out_margins(space, rows, classes, self.class_weight, [self.C], seed)
+        expected = unit_shares(len(rows), rows.groups)[0] @ (margins <= 0)
+        return replace(ladder, expected_risk=float(expected))

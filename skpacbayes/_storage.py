@@ -1,0 +1,82 @@
+"""The stored format: its version, and the chain of upgrades from each version to the next.
+
+Certificates and estimators are stored as dicts of plain values. An upgrade is a function of such a
+dict and knows no class, so it keeps working however the classes change. To make format N + 1,
+raise `FORMAT`, add one function to each chain, and write new fixtures.
+"""
+
+from collections.abc import Callable, Mapping
+from inspect import signature
+from math import log
+from typing import Any
+
+FORMAT = 2
+
+Record = dict[str, Any]
+Chain = Mapping[int, Callable[[Record], Record]]
+
+
+def _certificate_1_to_2(record: Record) -> Record:
+    """Restate the one bound as a claim. Format 1 kept no estimate, settings or seed."""
+    risk = record["risk"]
+    claim = {
+        "name": risk,
+        "bound": record["risk_bound"],
+        "estimate": None,
+        "side": "upper",
+        "n": record["n_bound_rows"],
+        "description": "balanced error" if risk == "balanced" else "error rate",
+        "constant": record["majority_error"],
+        "risk": {"kind": risk},
+        "subgroups": [],
+    }
+    unknown = dict.fromkeys(["model", "version", "seed"])
+    return {**record, **unknown, "claims": [claim], "breaches": []}
+
+
+def _estimator_1_to_2(state: Record) -> Record:
+    """Spell out what format 1 left implied."""
+    state = dict(state)
+    if "_n_priors_" in state:  # all candidates had one weight
+        n_priors = state.pop("_n_priors_")
+        state["_search_"] = {"n_priors": n_priors, "cost": log(n_priors)}
+    return state
+
+
+_CERTIFICATE: Chain = {1: _certificate_1_to_2}
+_ESTIMATOR: Chain = {1: _estimator_1_to_2}
+
+
+def _upgrade(record: Record, version: Any, chain: Chain, what: str) -> Record:
+    if version not in range(1, FORMAT + 1):
+        raise ValueError(
+            f"Cannot read {what} with schema_version {version!r}: this release reads versions 1 "
+            f"to {FORMAT}. A later version needs a newer skpacbayes."
+        )
+    for step in range(int(version), FORMAT):
+        record = chain[step](record)
+    return record
+
+
+def current_certificate(stored: Mapping[str, Any]) -> Record:
+    """Bring a stored certificate to today's format, without its version."""
+    record = dict(stored)
+    try:
+        return _upgrade(record, record.pop("schema_version", None), _CERTIFICATE, "a certificate")
+    except KeyError as error:
+        raise ValueError(f"The certificate lacks the field {error}.") from error
+
+
+class Versioned:
+    """Mark an estimator's stored state with its format, and upgrade it when it is loaded."""
+
+    def __getstate__(self) -> Record:
+        return {**super().__getstate__(), "_schema_version": FORMAT}  # type: ignore[dict-item]
+
+    def __setstate__(self, stored: Mapping[str, Any]) -> None:
+        state = dict(stored)
+        state = _upgrade(state, state.pop("_schema_version", 1), _ESTIMATOR, "a model")
+        # A parameter that came later defaults to the behaviour from before it.
+        parameters = signature(type(self).__init__).parameters.values()
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        super().__setstate__({**defaults, **state})  # type: ignore[misc]

@@ -1,0 +1,3 @@
+"""The library's version, which certificates record."""
+
+__version__ = "0.2.0"

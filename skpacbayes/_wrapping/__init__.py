@@ -1,0 +1,4 @@
+"""Other libraries' models, which we know only by their answers.
+
+`_training` fits a clone on the prior rows, and `_trained` is the result as a `Fitted`.
+"""

@@ -1,0 +1,10 @@
+"""What a certificate is about.
+
+A risk is the mean of a bounded loss over the rows that meet a condition. The error rate is the
+mean of "wrong" over all rows, and recall is one minus that mean over the rows of one class. Pass
+one as ``risk=``, or several as a dict of names.
+"""
+
+from ._error import BalancedError, Error
+
+__all__ = ["BalancedError", "Error"]

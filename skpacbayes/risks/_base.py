@@ -1,0 +1,120 @@
+"""What every risk tells the rest of the library. A new risk is one subclass, in one file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Detail(IntEnum):
+    """How much a risk must know of a row's prediction, and so which proofs cover it."""
+
+    ERRORS = 0  # whether it is wrong
+    COSTS = 1  # the same, weighted by a cost that the row's label sets
+    PREDICTIONS = 2  # the prediction itself, from a model that has not seen the row
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """Some rows' targets, and a model's predictions if it has not seen those rows."""
+
+    y: Any  # positions in `classes`, or the targets themselves where there are no classes
+    classes: NDArray | None
+    predicted: Any = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @cached_property
+    def true(self) -> Any:
+        """The targets as the user gave them."""
+        return self.y if self.classes is None else self.classes[self.y]
+
+    @cached_property
+    def wrong(self) -> NDArray:
+        """Whether a prediction differs from its target, in any of its entries."""
+        differs = np.asarray(self.true != self.predicted)
+        return np.asarray(differs.any(axis=tuple(range(1, differs.ndim))))
+
+    def position(self, label: Any) -> int:
+        """Find a label among the classes."""
+        assert self.classes is not None
+        for k, known in enumerate(self.classes):
+            if label in (known, plain(known)):
+                return k
+        known = [plain(known) for known in self.classes[:20]]
+        raise ValueError(f"risk names the label {label!r}, which is not among the classes {known}.")
+
+
+class Risk(ABC):
+    """The mean of a loss in [0, `_high`] over some rows; or the mean of several such means."""
+
+    _code: ClassVar[str]  # stored in certificates, so it never changes
+    _side: ClassVar[str] = "upper"  # "lower" where one minus the mean is what users report
+    _conditional: ClassVar[bool] = False  # whether it leaves rows out, so training cannot aim at it
+    _needs_classes: ClassVar[bool] = True
+    _covers_groups: ClassVar[bool] = True
+    _assumptions: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def _wording(self) -> str:
+        """Complete "this classifier's … on new data"."""
+
+    @abstractmethod
+    def _constants(self, outcomes: Outcomes, shares: NDArray) -> Iterable[Any]:
+        """List constant answers, among them the best. `shares` weighs the rows."""
+
+    def _parts(self, outcomes: Outcomes) -> list[NDArray]:
+        """Mark the rows of each mean. Several parts are one for each class, and share δ."""
+        return [np.ones(len(outcomes), bool)]
+
+    def _losses(self, outcomes: Outcomes) -> NDArray:
+        """Give each row's loss, divided by `_high`."""
+        return outcomes.wrong
+
+    def _error_costs(self, outcomes: Outcomes) -> NDArray | None:
+        """Give the greatest loss of erring on each class, over `_high`, unless it is always 1."""
+        return None
+
+    @property
+    def _high(self) -> float:
+        """The greatest loss."""
+        return 1.0
+
+    @property
+    def _zero_one(self) -> bool:
+        """Whether the loss can only be 0 or `_high`, whatever the data."""
+        return True
+
+    @property
+    def _detail(self) -> Detail:
+        """What a proof must know of each prediction."""
+        return Detail.ERRORS
+
+    def _record(self) -> dict[str, Any]:
+        """Describe the risk with JSON types."""
+        settings = {field.name: plain(getattr(self, field.name)) for field in fields(self)}  # type: ignore[arg-type]
+        return {"kind": self._code, **settings}
+
+    @classmethod
+    def _from_settings(cls, **settings: Any) -> "Risk":
+        """Undo `_record`."""
+        return cls(**settings)
+
+
+def from_record(record: Mapping[str, Any]) -> Risk:
+    """Rebuild the risk that a certificate describes."""
+    settings = dict(record)
+    kinds = {kind._code: kind for kind in Risk.__subclasses__()}
+    return kinds[settings.pop("kind")]._from_settings(**settings)
+
+
+def plain(label: Any) -> Any:
+    """Give the nearest value that JSON can hold."""
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if isinstance(label, str | int | float) else str(label)

@@ -1,0 +1,63 @@
+"""The plain and the balanced error rate."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._base import Outcomes, Risk
+
+
+@dataclass(frozen=True)
+class Error(Risk):
+    """The share of rows that are misclassified; the same as ``risk="error"``.
+
+    A row with several labels is misclassified if any of them is.
+
+    Examples
+    --------
+    >>> from skpacbayes import PriorSVC
+    >>> from skpacbayes.risks import Error
+    >>> PriorSVC(risk=Error())
+    PriorSVC(risk=Error())
+    """
+
+    _code: ClassVar = "error"
+    _needs_classes: ClassVar = False
+
+    def _wording(self) -> str:
+        return "error rate"
+
+    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+        answers, codes = outcomes.classes, outcomes.y
+        if answers is None:
+            answers, codes = np.unique(outcomes.y, axis=0, return_inverse=True)
+        return [answers[np.bincount(codes.ravel(), shares).argmax()]]
+
+
+@dataclass(frozen=True)
+class BalancedError(Risk):
+    """The mean of the classes' error rates; the same as ``risk="balanced"``.
+
+    Examples
+    --------
+    >>> from skpacbayes import PriorSVC
+    >>> from skpacbayes.risks import BalancedError
+    >>> PriorSVC(risk=BalancedError())
+    PriorSVC(risk=BalancedError())
+    """
+
+    _code: ClassVar = "balanced"
+    _covers_groups: ClassVar = False
+    _assumptions: ClassVar = ("known_classes",)  # it is a mean over them
+
+    def _wording(self) -> str:
+        return "balanced error"
+
+    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+        return [outcomes.true[0]]
+
+    def _parts(self, outcomes: Outcomes) -> list[NDArray]:
+        assert outcomes.classes is not None
+        return [outcomes.y == k for k in range(len(outcomes.classes))]
