@@ -14,7 +14,7 @@ from .._kernels._landmarks import Landmarks
 from .._kernels._weights import Weights
 from . import _steps
 from ._interior import interior_point
-from ._problem import Effort, Hinge, Problem, Solution, violations
+from ._problem import DualState, Effort, Hinge, Outcome, Problem, Solution
 
 _FEW_FEATURES, _FEW_VALUES = 1000, 30_000_000
 
@@ -49,31 +49,30 @@ class FeatureProblem(Problem):
 
     def solve(self, hinge: Hinge, start: Solution | None = None) -> Solution:
         """Minimise, from an earlier solution on the same rows if there is one."""
-        beta, scores = self._warm(hinge, start)
-        state = [np.ascontiguousarray(part) for part in (*hinge.box(), beta, scores)]
+        state = self._initial_state(hinge, start)
         with self.progress("SVM") as count:
-            vectors = zip(*state, self._primal(beta), strict=True)
-            runs = [self._descend(list(vector), count) for vector in vectors]
-        return Solution(state[3], state[4], max(r[0] for r in runs), all(r[1] for r in runs))
+            pairs = zip(state.vectors(), self._primal(state.beta), strict=True)
+            outcomes = [self._descend(vector, w, count) for vector, w in pairs]
+        return Solution.of(state, outcomes)
 
-    def _descend(self, vector: list[NDArray], count: Callable) -> tuple[float, bool]:
-        """Improve one vector in place; give the steps per row and whether the gap closed."""
-        target, lower, upper, beta, scores, w = vector
+    def _descend(self, vector: DualState, w: NDArray, count: Callable) -> Outcome:
+        """Improve one vector in place, together with its weights `w`."""
+        target, lower, upper, beta, scores = vector
         n, tol, spent = len(beta), self.effort.tol, 0
         budget = self.effort.max_iter * n
         # Coordinate descent gets about as much work as the interior-point method would take.
         few = len(w) <= _FEW_FEATURES and n * len(w) <= _FEW_VALUES
-        patience = (20 + len(w) // 2) * n if few else budget
+        switch_at = (20 + len(w) // 2) * n if few else budget
         while True:
-            gap, primal = _steps.duality_gap(target, lower, upper, beta, scores)
+            gap, primal = _steps.duality_gap(*vector)
             if gap <= tol * primal or spent >= budget:
-                return spent / n, gap <= tol * primal
-            if spent >= patience:
-                self._jump(vector)
-                patience = budget
+                return Outcome(spent, gap <= tol * primal)
+            if spent >= switch_at:
+                self._try_interior_point(vector, w)
+                switch_at = budget
                 continue
-            urge = violations(target, lower, upper, beta, scores)
-            active = np.flatnonzero(urge >= -urge.max())
+            violation = vector.kkt_violations()
+            active = np.flatnonzero(violation >= -violation.max())
             steps = _steps.sweep_features(
                 *self.layout,
                 self.kernel.bias,
@@ -85,16 +84,16 @@ class FeatureProblem(Problem):
                 w,
                 active,
                 max(tol * primal / 2, gap / 30),
-                min(min(budget, patience) - spent, max(3 * n, 100_000)),
+                min(min(budget, switch_at) - spent, max(3 * n, 100_000)),
                 spent,
             )
             count(steps)
             spent += max(steps, n // 2, 1)
             scores[:] = self._scores(w)
 
-    def _jump(self, vector: list[NDArray]) -> None:
+    def _try_interior_point(self, vector: DualState, w: NDArray) -> None:
         """Replace a slow descent's state by the interior-point solution, if that is better."""
-        target, lower, upper, beta, scores, w = vector
+        target, lower, upper, beta, scores = vector
         rows = np.flatnonzero(lower < upper)
         Z = self.features[rows]
         constant = np.full(len(rows), self.kernel.bias**0.5)

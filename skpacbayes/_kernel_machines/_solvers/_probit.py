@@ -11,7 +11,9 @@ from scipy.special import log_ndtr
 from ..._core._scores import leads
 from ._problem import Problem, Solution
 
-_FLAT = 5.0  # beyond this margin a row's pull is dropped, which keeps the expansion sparse
+_MAX_MARGIN = (
+    5.0  # beyond this margin a row's gradient is dropped, which keeps the expansion sparse
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +34,15 @@ class ProbitLoss:
         margins = leads(scores.T, self.y) / norms
         logs = log_ndtr(margins)
         log_right = logs.sum(axis=1, keepdims=True)
-        near = np.abs(margins) < _FLAT
-        pull = np.exp(np.where(near, log_right - logs - margins**2 / 2, -np.inf))
-        pull *= self.share[:, None] / norms / sqrt(2 * pi)
+        near = np.abs(margins) < _MAX_MARGIN
+        slopes = np.exp(np.where(near, log_right - logs - margins**2 / 2, -np.inf))
+        slopes *= self.share[:, None] / norms / sqrt(2 * pi)
         if len(scores) == 1:
-            gradient = -leads(pull, self.y)
+            gradient = -leads(slopes, self.y)
         else:
             own = np.arange(len(scores)) == self.y[:, None]
             gradient = np.empty(own.shape)
-            gradient[own], gradient[~own] = -pull.sum(axis=1) / sqrt(2), pull.ravel() / sqrt(2)
+            gradient[own], gradient[~own] = -slopes.sum(axis=1) / sqrt(2), slopes.ravel() / sqrt(2)
         return float(self.share @ -np.expm1(log_right[:, 0])), gradient.T
 
 
@@ -49,10 +51,10 @@ def minimise_probit(
     loss: ProbitLoss,
     fixed: NDArray,
     start: Solution,
-    pressure: Callable[[float, float], float],
+    loss_weight: Callable[[float, float], float],
     count: Callable[[int], object],
 ) -> Solution:
-    """Find a local minimum of p · loss(fixed + v·φ) + ½‖v‖², where p = pressure(loss, ½‖v‖²).
+    """Find a local minimum of p · loss(fixed + v·φ) + ½‖v‖², with p = loss_weight(loss, ½‖v‖²).
 
     Conjugate gradients in the feature space need one product with the kernel per iteration, and
     do not suffer from its conditioning as a descent on the coefficients would.
@@ -64,29 +66,30 @@ def minimise_probit(
     for iteration in range(1, problem.effort.max_iter + 1):
         count(1)
         kl = float(np.vdot(beta, scores)) / 2
-        p = pressure(q, max(kl, 0.0))
+        p = loss_weight(q, max(kl, 0.0))
         residual = beta + p * gradient
         residual_scores = problem.apply(residual)
         square = float(np.vdot(residual, residual_scores))
         # Were the objective as convex as its KL term, square/2 would bound what is left to gain.
         if square / 2 <= problem.effort.tol * (p * q + kl + 1) / 100:
             return Solution(beta, scores, max(iteration, start.epochs), start.converged)
-        memory = max((square - np.vdot(previous, residual_scores)) / previous_square, 0.0)
-        if memory * np.vdot(direction, residual_scores) >= square / 2:
-            memory = 0.0
-        direction = memory * direction - residual
-        direction_scores = memory * direction_scores - residual_scores
+        # Polak and Ribière's coefficient, reset where the direction would not descend.
+        momentum = max((square - np.vdot(previous, residual_scores)) / previous_square, 0.0)
+        if momentum * np.vdot(direction, residual_scores) >= square / 2:
+            momentum = 0.0
+        direction = momentum * direction - residual
+        direction_scores = momentum * direction_scores - residual_scores
         previous, previous_square = residual, square
         slope = float(np.vdot(direction, residual_scores))
-        linear, curve = np.vdot(beta, direction_scores), np.vdot(direction, direction_scores)
+        linear, curvature = np.vdot(beta, direction_scores), np.vdot(direction, direction_scores)
         for attempt in range(40):
             new_q, new_gradient = loss(fixed + scores + length * direction_scores)
-            change = p * (new_q - q) + length * linear + length**2 * curve / 2
+            change = p * (new_q - q) + length * linear + length**2 * curvature / 2
             if attempt and change <= 1e-4 * length * slope:
                 break
             # Go to the least point of the parabola through what is known.
-            bend = change - slope * length
-            length *= np.clip(-slope * length / (2 * bend), 0.1, 4.0) if bend > 0 else 4.0
+            quadratic = change - slope * length
+            length *= np.clip(-slope * length / (2 * quadratic), 0.1, 4.0) if quadratic > 0 else 4.0
         else:  # nothing is left to gain above the rounding of the kernel rows
             return Solution(beta, scores, max(iteration, start.epochs), start.converged)
         beta, scores = beta + length * direction, scores + length * direction_scores

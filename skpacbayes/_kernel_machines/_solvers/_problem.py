@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,12 +41,37 @@ class Hinge:
         return self.y - self.fixed, np.minimum(limit, 0), np.maximum(limit, 0)
 
 
-def violations(
-    target: NDArray, lower: NDArray, upper: NDArray, beta: NDArray, scores: NDArray
-) -> NDArray:
-    """Give how hard each coefficient pulls where it can move; negative if it presses on a limit."""
-    pull = target - scores
-    return np.maximum(np.where(beta < upper, pull, -np.inf), np.where(beta > lower, -pull, -np.inf))
+class DualState(NamedTuple):
+    """The dual programme with its current point, which a solver improves in place."""
+
+    target: NDArray  # the linear term y − s
+    lower: NDArray
+    upper: NDArray
+    beta: NDArray
+    scores: NDArray  # Kβ
+
+    def select(self, index: Any) -> "DualState":
+        """Index every array alike."""
+        return DualState(*(part[index] for part in self))
+
+    def vectors(self) -> list["DualState"]:
+        """Give a view of each weight vector's own programme."""
+        return [self.select(k) for k in range(len(self.beta))]
+
+    def kkt_violations(self) -> NDArray:
+        """Give each coefficient's steepest feasible descent; negative if a limit blocks it."""
+        descent = self.target - self.scores
+        return np.maximum(
+            np.where(self.beta < self.upper, descent, -np.inf),
+            np.where(self.beta > self.lower, -descent, -np.inf),
+        )
+
+
+class Outcome(NamedTuple):
+    """How a descent ended: its coordinate steps, and whether the duality gap closed."""
+
+    steps: int
+    converged: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +82,13 @@ class Solution:
     scores: NDArray  # v·φ(x) of the training rows
     epochs: float = 0.0  # steps per training row, for the slowest vector
     converged: bool = True
+
+    @classmethod
+    def of(cls, state: DualState, outcomes: list[Outcome]) -> "Solution":
+        """Record where the descents on `state` ended."""
+        epochs = max(outcome.steps for outcome in outcomes) / state.beta.shape[1]
+        converged = all(outcome.converged for outcome in outcomes)
+        return cls(state.beta, state.scores, epochs, converged)
 
 
 @dataclass(frozen=True)
@@ -94,22 +126,23 @@ class Problem:
         """
         solved: dict[float, Solution] = {}
 
-        def pull(value: float) -> float:
+        def residual(value: float) -> float:
+            """Give the equality constraint's residual, which is minus the slope in η."""
             if value not in solved:
                 nearest = solved[min(solved, key=lambda e: abs(e - value))] if solved else start
                 solved[value] = self.solve(replace(hinge, fixed=value * prior_scores), nearest)
             return float((solved[value].beta * prior_scores).sum())
 
-        step = np.sign(pull(eta)) * max(abs(eta), 1e-3) / 2
+        step = np.sign(residual(eta)) * max(abs(eta), 1e-3) / 2
         for _ in range(40):
-            if not pull(eta):
+            if not residual(eta):
                 break
-            if pull(eta + step) * step < 0:
+            if residual(eta + step) * step < 0:
                 precision = max(self.effort.tol, 1e-12)
-                eta = brentq(pull, eta, eta + step, xtol=precision * abs(step), disp=False)
+                eta = brentq(residual, eta, eta + step, xtol=precision * abs(step), disp=False)
                 break
             eta, step = eta + step, 2 * step
-        pull(eta)
+        residual(eta)
         return float(eta), solved[eta]
 
     def apply(self, beta: NDArray) -> NDArray:
@@ -130,7 +163,12 @@ class Problem:
         with tqdm(desc=title, unit=" steps", unit_scale=True, leave=False) as bar:
             yield bar.update
 
-    def _warm(self, hinge: Hinge, start: Solution | None) -> tuple[NDArray, NDArray]:
+    def _initial_state(self, hinge: Hinge, start: Solution | None) -> DualState:
+        """Lay the programme out as the compiled steps need it."""
+        parts = *hinge.box(), *self._warm_start(hinge, start)
+        return DualState(*map(np.ascontiguousarray, parts))
+
+    def _warm_start(self, hinge: Hinge, start: Solution | None) -> tuple[NDArray, NDArray]:
         """Move a solution into the new box, then along its ray to the best point."""
         target, lower, upper = hinge.box()
         if start is None:
@@ -140,8 +178,8 @@ class Problem:
             beta = np.clip(beta, lower, upper)
             scores = self.apply(beta)
         used = beta != 0
-        room = np.divide(lower + upper, beta, out=np.full(beta.shape, np.inf), where=used).min(1)
+        to_limit = np.divide(lower + upper, beta, out=np.full(beta.shape, np.inf), where=used)
         curvature = (beta * scores).sum(axis=1)
         best = (beta * target).sum(axis=1) / np.where(curvature > 0, curvature, np.inf)
-        factor = np.clip(best, 0, room)[:, None]
+        factor = np.clip(best, 0, to_limit.min(axis=1))[:, None]
         return np.clip(factor * beta, lower, upper), factor * scores

@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 
 WORKING_SET = 256
 CONVERGED, NEEDS_ROWS, PAUSED, STALLED = range(4)
+# Rows of a working set's `state`: the dual's gradient, the least and the greatest step that the box
+# allows, the kernel's diagonal and its reciprocal, and the change in β so far.
+_GRADIENT, _MIN_STEP, _MAX_STEP, _DIAGONAL, _INVERSE, _CHANGE = range(6)
+_STATE_ROWS = _CHANGE + 1
 
 # No "nnan" or "ninf": the compiler must not assume away an overflow.
 _compile: Any = njit(
@@ -41,7 +45,7 @@ def duality_gap(
 
 
 @_compile
-def _add_steepest(
+def _add_violators(
     sign: float,
     target: NDArray,
     limit: NDArray,
@@ -52,7 +56,7 @@ def _add_steepest(
     size: int,
     count: int,
 ) -> int:
-    """Append to `work` the `count` rows that most want to move towards `limit`."""
+    """Append to `work` the `count` rows of greatest KKT violation towards `limit`."""
     keys = np.full(count + 1, -1e300)  # a heap from 1 on, with the least on top
     rows = np.full(count + 1, -1)
     for i in range(len(beta) if count else 0):
@@ -80,7 +84,7 @@ def _clip(value: Any, low: Any, high: Any) -> Any:
 
 
 @_compile
-def _ranked(gain: Any, position: int) -> Any:
+def _pack(gain: Any, position: int) -> Any:
     """Pack a position into a gain's low bits: an integer maximum vectorises, an argmax does not."""
     return np.int32((np.float32(gain).view(np.int32) & -WORKING_SET) | position)
 
@@ -101,37 +105,31 @@ def _pair_step(
 
 @_compile
 def _solve_block(block: NDArray, state: NDArray, size: int) -> int:
-    """Take two-coordinate steps on the working set. Rows of `state` are as unpacked below."""
-    g, down, up, diagonal, inverse, moved = (
-        state[0],
-        state[1],
-        state[2],
-        state[3],
-        state[4],
-        state[5],
-    )
+    """Take two-coordinate steps on the working set."""
+    g, down, up = state[_GRADIENT], state[_MIN_STEP], state[_MAX_STEP]
+    diagonal, inverse, moved = state[_DIAGONAL], state[_INVERSE], state[_CHANGE]
     real = block.dtype.type
     half, floor = real(0.5), real(1e-7 if block.itemsize == 4 else 1e-15)
-    first = 0.0
+    greatest_gain = 0.0
     for step in range(2 * WORKING_SET):
         best = np.int32(0)
         for k in range(size):
             d = _clip(-g[k] * inverse[k], down[k], up[k])
-            best = max(best, _ranked(-d * (g[k] + half * d * diagonal[k]), k))
+            best = max(best, _pack(-d * (g[k] + half * d * diagonal[k]), k))
         gain = np.int32(best & -WORKING_SET).view(np.float32)
-        first = max(first, float(gain))
-        if gain <= 0.003 * first:
+        greatest_gain = max(greatest_gain, float(gain))
+        if gain <= 0.003 * greatest_gain:
             return step
         i = best & (WORKING_SET - 1)
-        row, lead, scale = block[i], g[i] * inverse[i], inverse[i]
+        row, newton_step, scale = block[i], g[i] * inverse[i], inverse[i]
         # The partner is the row that gains most once i has adapted to it.
         best = np.int32(0)
         for k in range(size):
-            slope = g[k] - row[k] * lead
-            curve = diagonal[k] - row[k] * row[k] * scale
-            curve = curve if curve > floor * diagonal[k] else floor * diagonal[k]
-            d = _clip(-slope / curve, down[k], up[k])
-            best = max(best, _ranked(-d * (slope + half * d * curve) if k != i else real(0), k))
+            slope = g[k] - row[k] * newton_step
+            curvature = diagonal[k] - row[k] * row[k] * scale
+            curvature = curvature if curvature > floor * diagonal[k] else floor * diagonal[k]
+            d = _clip(-slope / curvature, down[k], up[k])
+            best = max(best, _pack(-d * (slope + half * d * curvature) if k != i else real(0), k))
         j = best & (WORKING_SET - 1)
         low, high = (down[j], up[j]) if j != i else (real(0), real(0))
         pair = _pair_step(
@@ -177,7 +175,7 @@ def descend(
     """
     n, steps = len(beta), 0
     block = np.empty((WORKING_SET, WORKING_SET), gram.dtype)
-    state = np.empty((6, WORKING_SET), gram.dtype)
+    state = np.empty((_STATE_ROWS, WORKING_SET), gram.dtype)
     taken = np.zeros(n, np.bool_)
     last = work.copy()
     while True:
@@ -187,18 +185,22 @@ def descend(
                 row = gram[slot[i]]
                 for b in range(size):
                     block[a, b] = row[np.uint32(work[b])] + bias
-                state[0, a] = scores[i] - target[i]
-                state[1, a], state[2, a] = lower[i] - beta[i], upper[i] - beta[i]
-                state[3, a] = max(block[a, a], 1e-25)
-                state[4, a], state[5, a] = 1 / state[3, a], 0
+                state[_GRADIENT, a] = scores[i] - target[i]
+                state[_MIN_STEP, a] = lower[i] - beta[i]
+                state[_MAX_STEP, a] = upper[i] - beta[i]
+                state[_DIAGONAL, a] = max(block[a, a], 1e-25)
+                state[_INVERSE, a], state[_CHANGE, a] = 1 / state[_DIAGONAL, a], 0
             done = _solve_block(block, state, size)
             steps += max(done, size // 8)
             for a in range(size):
                 i = work[a]
                 last[a], taken[i] = i, False
-                if state[5, a] != 0:
-                    new = _clip(beta[i] + state[5, a], lower[i], upper[i])
-                    new = lower[i] if state[1, a] == 0 else upper[i] if state[2, a] == 0 else new
+                if state[_CHANGE, a] != 0:
+                    new = _clip(beta[i] + state[_CHANGE, a], lower[i], upper[i])
+                    if state[_MIN_STEP, a] == 0:
+                        new = lower[i]
+                    elif state[_MAX_STEP, a] == 0:
+                        new = upper[i]
                     change, row = new - beta[i], gram[slot[i]]
                     beta[i] = new
                     for k in range(n):
@@ -219,10 +221,10 @@ def descend(
             if kept < WORKING_SET // 2 and lower[i] < beta[i] < upper[i]:
                 work[kept], taken[i] = i, True
                 kept += 1
-        room = (WORKING_SET - kept) // 2
-        size = _add_steepest(1.0, target, upper, beta, scores, taken, work, kept, room)
-        room = WORKING_SET - size if n <= WORKING_SET else room
-        size = _add_steepest(-1.0, target, lower, beta, scores, taken, work, size, room)
+        quota = (WORKING_SET - kept) // 2
+        size = _add_violators(1.0, target, upper, beta, scores, taken, work, kept, quota)
+        quota = WORKING_SET - size if n <= WORKING_SET else quota
+        size = _add_violators(-1.0, target, lower, beta, scores, taken, work, size, quota)
         for a in range(size):
             if slot[work[a]] < 0:
                 return NEEDS_ROWS, steps, size
@@ -241,16 +243,16 @@ def sweep_features(
     beta: NDArray,
     w: NDArray,
     active: NDArray,
-    goal: float,
+    gap_tol: float,
     budget: int,
     seed: int,
 ) -> int:
     """Run coordinate descent on explicit features, keeping w = Σ βx; ``w[-1]`` is the intercept.
 
     The rows are in CSR form, with no `columns` if they are dense. It stops once the gap within
-    the `active` rows seems to be under `goal`, and returns the number of steps.
+    the `active` rows seems to be under `gap_tol`, and returns the number of steps.
     """
-    size, steps, worst = len(active), 0, 1e300
+    size, steps, max_violation = len(active), 0, 1e300
     random = np.uint64(seed)
     while size and steps < budget:
         for a in range(size - 1, 0, -1):
@@ -258,7 +260,7 @@ def sweep_features(
             b = np.int64((random >> np.uint64(33)) % np.uint64(a + 1))
             active[a], active[b] = active[b], active[a]
         steps += size
-        kept, gap, limit, worst = 0, 0.0, worst, 0.0
+        kept, gap, threshold, max_violation = 0, 0.0, max_violation, 0.0
         for a in range(size):
             i = active[a]
             row, where = data[starts[i] : starts[i + 1]], columns[starts[i] : starts[i + 1]]
@@ -273,7 +275,7 @@ def sweep_features(
             change = new - beta[i]
             if change != 0:
                 gap += max(g * (beta[i] - lower[i]), g * (beta[i] - upper[i]))
-                worst, beta[i] = max(worst, abs(g)), new
+                max_violation, beta[i] = max(max_violation, abs(g)), new
                 w[-1] += bias * change
                 if len(columns):
                     for k in range(len(row)):
@@ -281,11 +283,11 @@ def sweep_features(
                 else:
                     for k in range(len(row)):
                         w[k] += change * row[k]
-            # Shrinking: drop a row that presses on its limit harder than any other row pulls.
-            if change != 0 or abs(g) <= limit:
+            # Shrinking: drop a row at its limit whose gradient exceeds every KKT violation.
+            if change != 0 or abs(g) <= threshold:
                 active[kept] = i
                 kept += 1
         size = kept
-        if gap <= goal:
+        if gap <= gap_tol:
             break
     return steps

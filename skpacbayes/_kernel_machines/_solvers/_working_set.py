@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._kernels._functions import Kernel
 from . import _steps
-from ._problem import Effort, Hinge, Problem, Solution, violations
+from ._problem import DualState, Effort, Hinge, Outcome, Problem, Solution
 
 _STEPS_PER_CALL = 20_000
 _FIRST_ACTIVE = 2048
@@ -40,9 +40,9 @@ class _RowCache:
         return coef @ self.gram[: self.filled] + self.bias * beta.sum(axis=1, keepdims=True)
 
     def descend(
-        self, vector: list[NDArray], tol: float, rest: float, budget: int, count: Callable
-    ) -> tuple[int, bool]:
-        """Improve one vector in place; give the steps taken and whether the gap closed."""
+        self, vector: DualState, tol: float, rest: float, budget: int, count: Callable
+    ) -> Outcome:
+        """Improve one vector in place. `rest` is the primal objective outside these rows."""
         work, size, spent = np.zeros(_steps.WORKING_SET, np.int64), 0, 0
         while True:
             allowed = min(budget - spent, _STEPS_PER_CALL)
@@ -54,7 +54,7 @@ class _RowCache:
             if status == _steps.NEEDS_ROWS:
                 self.fetch(work[:size])
             elif status != _steps.PAUSED or spent >= budget:
-                return spent, status == _steps.CONVERGED
+                return Outcome(spent, status == _steps.CONVERGED)
 
 
 class KernelProblem(Problem):
@@ -84,58 +84,52 @@ class KernelProblem(Problem):
 
     def solve(self, hinge: Hinge, start: Solution | None = None) -> Solution:
         """Minimise, from an earlier solution on the same rows if there is one."""
-        n, tol = len(self.index), self.effort.tol
-        beta, scores = self._warm(hinge, start)
-        state = [np.ascontiguousarray(part) for part in (*hinge.box(), beta, scores)]
-        budget = self.effort.max_iter * n
+        state = self._initial_state(hinge, start)
+        tol, budget = self.effort.tol, self.effort.max_iter * len(self.index)
         with self.progress("SVM") as count:
             if self.whole is None:
-                steps, converged = self._solve_in_rounds(state, budget, count)
+                outcomes = [self._solve_in_rounds(state, budget, count)]
             else:
-                vectors = zip(*state, strict=True)
-                runs = [self.whole.descend(list(v), tol, 0.0, budget, count) for v in vectors]
-                steps, converged = max(run[0] for run in runs), all(run[1] for run in runs)
-        return Solution(state[3], state[4], steps / n, converged)
+                outcomes = [self.whole.descend(v, tol, 0.0, budget, count) for v in state.vectors()]
+        return Solution.of(state, outcomes)
 
-    def _solve_in_rounds(
-        self, state: list[NDArray], budget: int, count: Callable
-    ) -> tuple[int, bool]:
+    def _solve_in_rounds(self, state: DualState, budget: int, count: Callable) -> Outcome:
         """Solve on the rows that matter, then bring the other rows' scores up to date."""
-        beta, scores = state[3:]
+        beta, scores = state.beta, state.scores
         tol, spent, random = self.effort.tol, 0, np.random.default_rng(0)
         while True:
-            gaps, primals = np.array([_steps.duality_gap(*v) for v in zip(*state, strict=True)]).T
+            gaps, primals = np.array([_steps.duality_gap(*v) for v in state.vectors()]).T
             unsolved = np.flatnonzero(gaps > tol * primals)
             if not len(unsolved) or spent >= budget:
-                return spent, not len(unsolved)
-            active = self._choose_active([part[unsolved] for part in state], random)
+                return Outcome(spent, not len(unsolved))
+            active = self._choose_active(state.select(unsolved), random)
             cache = _RowCache(self.kernel, self.X[active], self.index[active], self.memory)
             change, longest = np.zeros(beta.shape), 0
             for k in unsolved:
-                vector = [part[k, active] for part in state]
-                rest = max((beta[k] @ scores[k] - vector[3] @ vector[4]) / 2, 0.0)
+                vector = state.select((k, active))
+                rest = max((beta[k] @ scores[k] - vector.beta @ vector.scores) / 2, 0.0)
                 # No point in polishing while the rows outside are far from settled.
                 local_tol = max(tol / 2, 0.03 * min(gaps[k] / primals[k], 1.0))
-                steps, _ = cache.descend(vector, local_tol, rest, budget - spent, count)
-                longest = max(longest, steps)
-                change[k, active] = vector[3] - beta[k, active]
-                beta[k, active], scores[k, active] = vector[3:]
+                outcome = cache.descend(vector, local_tol, rest, budget - spent, count)
+                longest = max(longest, outcome.steps)
+                change[k, active] = vector.beta - beta[k, active]
+                beta[k, active], scores[k, active] = vector.beta, vector.scores
             if not change.any():
-                return spent, False
+                return Outcome(spent, converged=False)
             spent += max(longest, len(self.index) // 4)
             others = np.delete(np.arange(len(self.index)), active)
             scores[:, others] += self._apply_to(self.X[others], change)
 
-    def _choose_active(self, state: list[NDArray], random: np.random.Generator) -> NDArray:
+    def _choose_active(self, state: DualState, random: np.random.Generator) -> NDArray:
         """Pick the free rows, then violators, then the rows about to become either."""
-        _, lower, upper, beta, _ = state
-        urge = violations(*state).max(axis=0)
-        free, violating = ((lower < beta) & (beta < upper)).any(axis=0), urge > 0
+        lower, upper, beta = state.lower, state.upper, state.beta
+        violation = state.kkt_violations().max(axis=0)
+        free, violating = ((lower < beta) & (beta < upper)).any(axis=0), violation > 0
         others = min(2 * int(violating.sum()), 2 * int(beta.any(axis=0).sum()))
         size = min(self.capacity, max(int(free.sum()) + others, _FIRST_ACTIVE))
         # Violators are drawn at random. The worst ones are mostly of one class, or outliers, and
         # solving on those alone swings the solution from side to side.
-        draw = random.random(len(urge))
-        urge = np.where(violating, draw, urge)
-        urge[free & (draw * free.sum() < 0.75 * size)] = np.inf
-        return np.sort(np.argpartition(-urge, size - 1)[:size])
+        draw = random.random(len(violation))
+        priority = np.where(violating, draw, violation)
+        priority[free & (draw * free.sum() < 0.75 * size)] = np.inf
+        return np.sort(np.argpartition(-priority, size - 1)[:size])
