@@ -1,5 +1,11 @@
 """Risk bounds as plain functions: numbers in, numbers out.
 
+The risk is a predictor's mean loss on new rows, and a bound is a number that the risk stays under
+with probability 1 − δ over n independent rows. There are three kinds. A *hold-out* bound is for a
+predictor that has not seen the rows. A *PAC-Bayes* bound is for a random predictor, drawn from a
+posterior that was trained on them, and grows with its divergence (KL) from a prior that was not. A
+*compression* bound is for a predictor that was built from k of the rows, and grows with k.
+
 Arguments broadcast against each other, and scalars give a scalar. Every bound is rounded
 up and is at most 1. Bad input, NaN included, raises ``ValueError``.
 """
