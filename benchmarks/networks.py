@@ -9,29 +9,29 @@ Each learnt prior and each finished row is kept in --results, so an interrupted 
 
 import argparse
 import json
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Decimal
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
 from sklearn.datasets import fetch_openml
 from torch import nn
+from tqdm.auto import trange
 
 from skpacbayes.bounds import binomial_tail_bound
 from skpacbayes.nn import PACBayesNetClassifier
-from skpacbayes.nn._certify import mistakes
-from skpacbayes.nn._dense import dense_network
-from skpacbayes.nn._descent import Schedule
-from skpacbayes.nn._prior import train_prior
-from skpacbayes.nn._scoring import fixed_scores
 
 SEED = 0
 DELTA = 0.035
 PRIOR_BATCH = 128
+PRIOR_WARM_UP = 0.15
+PRIOR_WEIGHT_DECAY = 0.05
 POSTERIOR_BATCH = 250
 RANDOM_PRIOR_EPOCHS = 15
 OBJECTIVES = ("quad", "lambda", "classic", "bbb")
@@ -53,7 +53,13 @@ def block(n_in: int, n_out: int, pool: bool = False) -> nn.Sequential:
 
 
 def mnist_dense() -> nn.Module:
-    return dense_network((784, 600, 600, 10), dropout=0.1, seed=SEED)
+    generator, layers = torch.Generator().manual_seed(SEED), [nn.Flatten()]
+    for n_in, n_out in pairwise((784, 600, 600, 10)):
+        linear = nn.Linear(n_in, n_out)
+        nn.init.normal_(linear.weight, std=n_in**-0.5, generator=generator)
+        nn.init.zeros_(linear.bias)
+        layers += [linear, nn.ReLU(), nn.Dropout(0.1)]
+    return nn.Sequential(*layers[:-2])
 
 
 def mnist_conv() -> nn.Module:
@@ -159,29 +165,52 @@ def initial(network: Network, device: str) -> nn.Module:
     return network.build().to(device, memory_format=torch.channels_last)
 
 
+def train(
+    module: nn.Module, X: torch.Tensor, y: torch.Tensor, network: Network, args: argparse.Namespace
+) -> None:
+    """Train an ordinary network with AdamW, at a step size that rises and then falls linearly."""
+    device = torch.device(args.device)
+    torch.manual_seed(SEED)
+    shuffler = torch.Generator().manual_seed(int(torch.randint(2**62, ())))
+    optimizer = torch.optim.AdamW(module.parameters(), weight_decay=PRIOR_WEIGHT_DECAY, fused=True)
+    n_batches = math.ceil(len(X) / PRIOR_BATCH)
+    module.train()
+    for epoch in trange(network.prior_epochs, desc="prior", unit="epoch"):
+        batches = torch.randperm(len(X), generator=shuffler).tensor_split(n_batches)
+        for step, rows in enumerate(batches, start=epoch * n_batches):
+            done = (step + 0.5) / (n_batches * network.prior_epochs)
+            ramp = min(done / PRIOR_WARM_UP, (1 - done) / (1 - PRIOR_WARM_UP))
+            optimizer.param_groups[0]["lr"] = network.prior_learning_rate * ramp
+            batch = network.augment(X[rows].to(device))
+            with torch.autocast(device.type, torch.bfloat16, enabled=not args.float32):
+                scores = module(batch)
+            nn.functional.cross_entropy(scores.float(), y[rows].to(device)).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+
+@torch.no_grad()
+def count_errors(module: nn.Module, X: np.ndarray, y: np.ndarray, device: str) -> int:
+    """Count the rows whose true class does not lead outright, so that ties are errors."""
+    scores = torch.cat([module(rows.to(device)).cpu() for rows in torch.from_numpy(X).split(256)])
+    beaten = scores < scores.gather(1, torch.from_numpy(y)[:, None])
+    return int((beaten.sum(dim=1) < scores.shape[1] - 1).sum())
+
+
 def learn_prior(name: str, args: argparse.Namespace) -> tuple[nn.Module, np.ndarray, dict]:
     """Return the prior network, its rows and its cost, training it unless it is on disk.
 
-    This is the first stage of ``fit``, run apart so that the objectives share one prior and
-    an interruption does not lose it.
+    It is trained apart from ``fit`` so that the objectives share one prior and an interruption
+    does not lose it.
     """
     network = NETWORKS[name]
     X, y, _, _ = load(network.data, args.data)
     mask = np.random.default_rng(SEED).permutation(len(X)) < network.prior_fraction * len(X)
     module = initial(network, args.device)
-    schedule = Schedule(
-        network.prior_epochs,
-        network.prior_learning_rate,
-        PRIOR_BATCH,
-        torch.device(args.device),
-        mixed_precision=not args.float32,
-        verbose=True,
-    )
     path = args.results / f"{name}-prior.pt"
     if not path.exists():
         start = clocks()
-        rows = torch.from_numpy(X[mask]), torch.from_numpy(y[mask]), torch.ones(mask.sum())
-        train_prior(module, *rows, schedule, augment=network.augment, seed=SEED)
+        train(module, torch.from_numpy(X[mask]), torch.from_numpy(y[mask]), network, args)
         torch.save(
             {"weights": module.state_dict(), "cost": since(start)}, path.with_suffix(".part")
         )
@@ -198,8 +227,8 @@ def measure(row: str, args: argparse.Namespace) -> dict:
     result: dict = {"holdout_bound": None, "prior_cost": {"wall": 0.0, "cpu": 0.0}}
     if prior == "learned":
         module, mask, result["prior_cost"] = learn_prior(name, args)
-        errors = mistakes(fixed_scores(module, X[~mask]), y[~mask])
-        result["holdout_bound"] = float(binomial_tail_bound(errors.sum(), len(errors), DELTA))
+        errors = count_errors(module, X[~mask], y[~mask], args.device)
+        result["holdout_bound"] = float(binomial_tail_bound(errors, (~mask).sum(), DELTA))
     else:
         module, mask = initial(network, args.device), None
     model = PACBayesNetClassifier(
