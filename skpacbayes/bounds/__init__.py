@@ -6,10 +6,11 @@ predictor that has not seen the rows. A *PAC-Bayes* bound is for a random predic
 posterior that was trained on them, and grows with its divergence (KL) from a prior that was not. A
 *compression* bound is for a predictor that was built from k of the rows, and grows with k.
 
-Arguments broadcast against each other, and scalars give a scalar. Every bound is rounded
-up and is at most 1. Bad input, NaN included, raises ``ValueError``.
+Arguments broadcast against each other, but for `betting_bound`, and scalars give a scalar. Every
+bound is rounded up and is at most 1. Bad input, NaN included, raises ``ValueError``.
 """
 
+from ._betting import betting_bound
 from ._binomial import binomial_tail_bound, pick_to_learn_bound
 from ._convex import convex_bound
 from ._fixed import chernoff_bound, hoeffding_bound
@@ -28,6 +29,7 @@ from ._xi import log_xi
 
 __all__ = [
     "alquier_bound",
+    "betting_bound",
     "binary_kl",
     "binomial_tail_bound",
     "catoni_bound",

@@ -63,16 +63,17 @@ def at_most(a, b):
     return np.all(a <= b * (1 + 1e-11))
 
 
-PARAMETERS = [(name, key) for name in bounds.__all__ for key in numeric_parameters(name)]
+ELEMENTWISE = [name for name in bounds.__all__ if name != "betting_bound"]
+PARAMETERS = [(name, key) for name in ELEMENTWISE for key in numeric_parameters(name)]
 PAC_BAYES = [name for name, key in PARAMETERS if key == "kl" and name.endswith("_bound")]
 
 
-@pytest.mark.parametrize("name", bounds.__all__)
+@pytest.mark.parametrize("name", ELEMENTWISE)
 def test_scalars_give_a_python_scalar(name):
     assert type(call(name)) is (int if name == "rows_needed" else float)
 
 
-@pytest.mark.parametrize("name", bounds.__all__)
+@pytest.mark.parametrize("name", ELEMENTWISE)
 def test_arguments_broadcast_and_stay_unchanged(name):
     keys = numeric_parameters(name)
     pairs = [[GOOD[key], GOOD[key] * (2 if key in ("k", "n") else 1.25)] for key in keys]
