@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, make_classification
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from skpacbayes import EtaPriorSVC, PACBayesSVC, PriorSVC, ProbitClassifier
+from skpacbayes import CompressionSVC, EtaPriorSVC, PACBayesSVC, PriorSVC, ProbitClassifier
 from skpacbayes._kernel_machines._kernels._functions import Kernel
 from skpacbayes._kernel_machines._solvers._features import FeatureProblem
+from skpacbayes._kernel_machines._solvers._primal import PrimalProblem
 from skpacbayes._kernel_machines._solvers._probit import ProbitLoss
 from skpacbayes._kernel_machines._solvers._problem import Effort, Hinge
 from skpacbayes._kernel_machines._solvers._working_set import KernelProblem
@@ -102,6 +104,60 @@ def test_badly_scaled_linear_data_converges():
     primal, dual = primal_and_dual(X @ X.T + 1, y, 1.0, solution.beta[0])
     assert solution.converged
     assert primal - dual <= 1e-3 * primal
+
+
+def houses(n, seed=0, price=300_000):
+    random = np.random.default_rng(seed)
+    age, relative = random.uniform(20, 70, n), random.normal(1, 1 / 6, n)
+    y = (age - 45) / 14 + 3 * (relative - 1) + random.normal(0, 0.2, n) > 0
+    return np.column_stack([age, price * relative]), y.astype(int)
+
+
+@pytest.mark.parametrize(
+    ("kind", "n"),
+    [
+        (PriorSVC, 400),
+        (EtaPriorSVC, 400),
+        (PACBayesSVC, 200),
+        (ProbitClassifier, 200),
+        (CompressionSVC, 100),
+    ],
+)
+@pytest.mark.parametrize("price", [3000, 300_000])
+def test_cvxpy_matches_the_dual_solver_on_badly_scaled_features(kind, n, price):
+    primal, dual = (
+        kind(kernel="linear", solver=solver, random_state=0).fit(*houses(n, price=price))
+        for solver in ("cvxpy", "dual")
+    )
+    test = houses(2000, 1, price)
+    assert primal.score(*test) == pytest.approx(dual.score(*test), abs=0.02)
+    assert primal.score(*test) > 0.75
+
+
+@pytest.mark.parametrize("function", ["linear", "poly", "rbf", lambda A, B: A @ B.T])
+@pytest.mark.parametrize("price", [3, 3000, 300_000, 3e8])
+def test_cvxpy_says_converged_only_of_weights_that_are(function, price):
+    X, labels = houses(60, price=price)
+    y, kernel = 2.0 * labels - 1, Kernel(function, 100.0, 2, 1.0, 1.0)
+    problem = PrimalProblem(kernel, X, np.arange(60), Effort(1e-3, 1000, 2**20))
+    solution = problem.solve(Hinge(y[None], np.ones(60)))
+    primal, dual = primal_and_dual(problem.gram, y, 1.0, solution.beta[0])
+    assert solution.converged or price > 3
+    # Where the rows are all but separated the objective is tiny, and the gap is measured in losses.
+    assert not solution.converged or primal - dual <= 2e-3 * max(primal, 1)
+
+
+def test_features_beyond_both_solvers_warn():
+    with pytest.warns(ConvergenceWarning, match="scale the features"):
+        PACBayesSVC(kernel="linear", solver="cvxpy").fit(*houses(200, price=3e8))
+
+
+@pytest.mark.parametrize("model", PROGRAMMES, ids=repr)
+@pytest.mark.parametrize(("kernel", "C"), [("rbf", 1e-3), ("rbf", 1e4), ("linear", 2), ("poly", 2)])
+def test_cvxpy_needs_no_help_on_scaled_features(model, kernel, C, monkeypatch):
+    monkeypatch.delattr(PrimalProblem, "_dual")
+    settings = {"kernel": kernel, "C": C, "solver": "cvxpy", "tol": 1e-8, "random_state": 0}
+    type(model)(**model.get_params() | settings).fit(*data(90))
 
 
 def test_landmarks_of_full_rank_give_the_exact_svm():

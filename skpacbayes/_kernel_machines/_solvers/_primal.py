@@ -1,6 +1,7 @@
 """The primal programmes as they are written in the papers, solved by cvxpy."""
 
 import warnings
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,13 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels._landmarks import factorise
-from ._problem import Hinge, Problem, Solution
+from ._gap import duality_gap
+from ._problem import DualState, Hinge, Problem, Solution
 
 MAX_ROWS = 2000
+_LEAST_TOL = 1e-4  # a sound answer of cvxpy's has a far smaller gap, but `tol` does not steer it
 
 
 class PrimalProblem(Problem):
-    """Solve over an explicit factor Φ of the kernel, K = ΦΦᵀ, with an interior-point method."""
+    """Solve over an explicit factor Φ of the kernel, K = ΦΦᵀ, with an interior-point method.
+
+    The weights are rebuilt from the multipliers. Where features differ in scale by 10⁴ or more,
+    that magnifies their error, and the factor loses the small features, while cvxpy still reports
+    success. So the duality gap is checked, and the dual solver takes over if it is open.
+    """
 
     @cached_property
     def gram(self) -> NDArray:
@@ -33,7 +41,11 @@ class PrimalProblem(Problem):
 
     def solve(self, hinge: Hinge, start: Solution | None = None) -> Solution:
         """Solve the SVM, or the prior SVM if the hinge has fixed scores."""
-        return self._minimise(hinge, hinge.fixed)
+        solution = self._checked(hinge, self._minimise(hinge, hinge.fixed))
+        if solution.converged:
+            return solution
+        retry = self._checked(hinge, self._rescored(self._dual.solve(hinge)))
+        return retry if retry.converged else solution
 
     def solve_with_free_scale(
         self, hinge: Hinge, prior_scores: NDArray, start: Solution | None, eta: float
@@ -43,7 +55,35 @@ class PrimalProblem(Problem):
 
         scale = cp.Variable()
         solution = self._minimise(hinge, scale * prior_scores)
-        return eta if scale.value is None else float(scale.value), solution
+        found = eta if scale.value is None else float(scale.value)
+        solution = self._checked(replace(hinge, fixed=found * prior_scores), solution)
+        if solution.converged:
+            return found, solution
+        eta, retry = self._dual.solve_with_free_scale(hinge, prior_scores, None, eta)
+        retry = self._checked(replace(hinge, fixed=eta * prior_scores), self._rescored(retry))
+        return (eta, retry) if retry.converged else (found, solution)
+
+    @cached_property
+    def _dual(self) -> Problem:
+        # These import numba, which a small fit seldom needs.
+        from ._features import FeatureProblem
+        from ._working_set import KernelProblem
+
+        if self.kernel.function == "linear":
+            return FeatureProblem(self.kernel, self.X, self.index, self.effort, None)
+        return KernelProblem(self.kernel, self.X, self.index, self.effort, single=False)
+
+    def _rescored(self, solution: Solution) -> Solution:
+        """Compute the dual solver's scores afresh: on such data its running sums drift."""
+        return replace(solution, scores=self._dual.apply(solution.beta))
+
+    def _checked(self, hinge: Hinge, solution: Solution) -> Solution:
+        """Count a solution as converged only if the gap is closed for its own coefficients."""
+        state = DualState(*hinge.box(), solution.beta, solution.scores)
+        with np.errstate(all="ignore"):
+            gaps, primals = np.array([duality_gap(*vector) for vector in state.vectors()]).T
+        closed = bool((gaps <= max(self.effort.tol, _LEAST_TOL) * primals).all())
+        return replace(solution, converged=solution.converged and closed)
 
     def _minimise(self, hinge: Hinge, fixed: Any) -> Solution:
         import cvxpy as cp

@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from . import _gap
+from ._jit import compiled
 
 WORKING_SET = 256
 CONVERGED, NEEDS_ROWS, PAUSED, STALLED = range(4)
@@ -13,38 +15,10 @@ CONVERGED, NEEDS_ROWS, PAUSED, STALLED = range(4)
 _GRADIENT, _MIN_STEP, _MAX_STEP, _DIAGONAL, _INVERSE, _CHANGE = range(6)
 _STATE_ROWS = _CHANGE + 1
 
-# No "nnan" or "ninf": the compiler must not assume away an overflow.
-_compile: Any = njit(
-    cache=True,
-    nogil=True,
-    error_model="numpy",
-    fastmath={"reassoc", "contract", "arcp", "nsz"},
-)
+duality_gap = compiled(_gap.duality_gap)
 
 
-@_compile
-def duality_gap(
-    target: NDArray, lower: NDArray, upper: NDArray, beta: NDArray, scores: NDArray
-) -> tuple[float, float]:
-    """Give the gap and the primal objective.
-
-    A cost that no coefficient comes near does not affect the solution, but would inflate the gap
-    beyond what rounding lets us reach. So costs are capped at twice the largest coefficient.
-    """
-    cap = 0.0
-    for i in range(len(beta)):
-        cap = max(cap, 2 * abs(beta[i]))
-    cap = cap if cap > 0 else 1e300
-    slack = norm = hinge = 0.0
-    for i in range(len(beta)):
-        g = scores[i] - target[i]
-        hinge += max(min(-lower[i], cap) * g, -min(upper[i], cap) * g)
-        slack += beta[i] * g
-        norm += beta[i] * scores[i]
-    return slack + hinge, norm / 2 + hinge
-
-
-@_compile
+@compiled
 def _add_violators(
     sign: float,
     target: NDArray,
@@ -77,19 +51,19 @@ def _add_violators(
     return size
 
 
-@_compile
+@compiled
 def _clip(value: Any, low: Any, high: Any) -> Any:
     value = value if value > low else low
     return value if value < high else high
 
 
-@_compile
+@compiled
 def _pack(gain: Any, position: int) -> Any:
     """Pack a position into a gain's low bits: an integer maximum vectorises, an argmax does not."""
     return np.int32((np.float32(gain).view(np.int32) & -WORKING_SET) | position)
 
 
-@_compile
+@compiled
 def _pair_step(
     a: float, b: float, c: float, gi: float, gj: float, li: float, ui: float, lj: float, uj: float
 ) -> tuple[float, float]:
@@ -103,7 +77,7 @@ def _pair_step(
     return x, y
 
 
-@_compile
+@compiled
 def _solve_block(block: NDArray, state: NDArray, size: int) -> int:
     """Take two-coordinate steps on the working set."""
     g, down, up = state[_GRADIENT], state[_MIN_STEP], state[_MAX_STEP]
@@ -151,7 +125,7 @@ def _solve_block(block: NDArray, state: NDArray, size: int) -> int:
     return 2 * WORKING_SET
 
 
-@_compile
+@compiled
 def descend(
     gram: NDArray,
     slot: NDArray,
@@ -230,7 +204,7 @@ def descend(
                 return NEEDS_ROWS, steps, size
 
 
-@_compile
+@compiled
 def sweep_features(
     data: NDArray,
     columns: NDArray,
