@@ -4,13 +4,16 @@ BLAS is held to one thread and the blocks never depend on the number of cores, s
 results. Threading whole blocks also spreads the exponentials, which BLAS would leave on one core.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
+from typing import ClassVar
 
-from threadpoolctl import ThreadpoolController
+from joblib import cpu_count
+from threadpoolctl import LibController, ThreadpoolController
 
 _MIN_THREADED_WORK = (
     400_000  # kernel values; below this, starting a thread costs more than it saves
@@ -21,7 +24,7 @@ class _Cores:
     """The process-wide hold on BLAS, which the first caller takes and the last gives back."""
 
     lock = threading.Lock()
-    hold = ExitStack()
+    shared_limits: ClassVar[dict[LibController, int]] = {}  # for the last caller to restore
     users = 0
     count = 1
     local = threading.local()
@@ -32,6 +35,32 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def _threads_without_blas() -> int:
+    """Count the threads allowed where threadpoolctl finds no BLAS, as with macOS's Accelerate."""
+    # joblib sets both variables in its worker processes.
+    for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"):
+        value = os.environ.get(name, "").partition(",")[0].strip()
+        if value.isdecimal() and int(value):
+            return min(int(value), cpu_count())
+    return cpu_count()
+
+
+def _limits() -> dict[LibController, int]:
+    return {library: library.num_threads for library in _blas().lib_controllers}
+
+
+def _set_limits(limits: dict[LibController, int]) -> None:
+    # Under threadpoolctl 3.8 the thread that sets OpenBLAS's limit owns it, and other threads are
+    # ignored, until it leaves a `with limit()`. Our last caller need not be the first, so leave
+    # one at once. It restores the limits that it finds, which are the new ones.
+    if changes := {lib: count for lib, count in limits.items() if lib.num_threads != count}:
+        for library, count in changes.items():
+            library.set_num_threads(count)
+        with _blas().limit():
+            pass
+
+
 @contextmanager
 def own_cores() -> Iterator[None]:
     """Take over the threads that BLAS was allowed, for the length of the block."""
@@ -39,9 +68,16 @@ def own_cores() -> Iterator[None]:
         yield
         return
     with _Cores.lock:
+        found = _limits()
         if not _Cores.users:
-            _Cores.count = min((lib["num_threads"] for lib in _blas().info()), default=1)
-            _Cores.hold.enter_context(_blas().limit(limits=1))
+            _Cores.count = min(found.values()) if found else _threads_without_blas()
+            _Cores.shared_limits = found
+        else:
+            # A limit that has not reached this thread is kept per thread, as MKL's and OpenMP's
+            # are, and each caller restores its own.
+            shared = _Cores.shared_limits
+            _Cores.shared_limits = {lib: shared[lib] for lib in shared if found[lib] == 1}
+        _set_limits(dict.fromkeys(found, 1))
         _Cores.users += 1
     _Cores.local.inside = True
     try:
@@ -50,8 +86,8 @@ def own_cores() -> Iterator[None]:
         _Cores.local.inside = False
         with _Cores.lock:
             _Cores.users -= 1
-            if not _Cores.users:
-                _Cores.hold.close()
+            own = {lib: found[lib] for lib in found if lib not in _Cores.shared_limits}
+            _set_limits(own if _Cores.users else own | _Cores.shared_limits)
 
 
 def for_blocks(task: Callable[[slice], None], n: int, step: int, *, work: int) -> None:
@@ -72,7 +108,12 @@ def for_blocks(task: Callable[[slice], None], n: int, step: int, *, work: int) -
             finally:
                 blocks.clear()  # an error or Ctrl-C stops the other threads too
 
-        with ThreadPoolExecutor(helpers) as pool:
+        def hold_blas() -> None:
+            # For limits that are kept per thread. These threads end with the pool.
+            with _Cores.lock:
+                _set_limits(dict.fromkeys(_blas().lib_controllers, 1))
+
+        with ThreadPoolExecutor(helpers, initializer=hold_blas) as pool:
             futures = [pool.submit(drain) for _ in range(helpers)]
             drain()
             for future in futures:

@@ -1,0 +1,101 @@
+"""The hold on BLAS is given back, whichever thread leaves last."""
+
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+
+from skpacbayes._kernel_machines._kernels import _threads
+from skpacbayes._kernel_machines._kernels._threads import for_blocks, own_cores
+
+# In a process of its own: what threadpoolctl lets a thread do depends on earlier calls.
+OVERLAP = """
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info, threadpool_limits
+from skpacbayes import PACBayesModelSelector, PriorSVC
+from skpacbayes._kernel_machines._kernels._threads import own_cores
+from skpacbayes.datasets import make_ringnorm
+
+def limits():
+    return [lib["num_threads"] for lib in threadpool_info() if lib["filepath"] in loaded]
+
+loaded = [lib["filepath"] for lib in threadpool_info() if lib["user_api"] == "blas"]
+before = limits()
+if max(before, default=1) == 1:
+    raise SystemExit(5)
+with ThreadPoolExecutor(1) as a, ThreadPoolExecutor(1) as b:
+    first, second = own_cores(), own_cores()
+    a.submit(first.__enter__).result()
+    b.submit(second.__enter__).result()
+    a.submit(first.__exit__, None, None, None).result()
+    assert set(b.submit(limits).result()) == {1}
+    b.submit(second.__exit__, None, None, None).result()
+    assert limits() == a.submit(limits).result() == b.submit(limits).result() == before
+    with threadpool_limits(1):  # neither thread has kept the control
+        assert set(limits()) == {1}
+search = PACBayesModelSelector(PriorSVC(), {"sigma_factor": [0.5, 1, 2]}, n_jobs=2)
+search.fit(*make_ringnorm(600, random_state=0))
+assert limits() == before
+"""
+
+
+def test_blas_is_given_back_by_overlapping_threads_and_by_a_search():
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "2")
+    command = [sys.executable, "-c", OVERLAP]
+    run = subprocess.run(command, env=os.environ | threads, capture_output=True, text=True)
+    if run.returncode == 5:
+        pytest.skip("needs a BLAS with two threads")
+    assert run.returncode == 0, run.stderr
+
+
+class PerThreadBlas(threading.local):
+    num_threads = 4
+
+    def set_num_threads(self, count):
+        self.num_threads = count
+
+
+def use_libraries(monkeypatch, *libraries):
+    controller = SimpleNamespace(lib_controllers=libraries, limit=nullcontext)
+    monkeypatch.setattr(_threads, "_blas", lambda: controller)
+
+
+def test_a_limit_that_is_kept_per_thread_is_held_and_given_back_in_each(monkeypatch):
+    use_libraries(monkeypatch, blas := PerThreadBlas())
+    with ThreadPoolExecutor(1) as other:
+        second = own_cores()
+        with own_cores():
+            other.submit(second.__enter__).result()
+        assert (blas.num_threads, other.submit(lambda: blas.num_threads).result()) == (4, 1)
+        other.submit(second.__exit__, None, None, None).result()
+        assert other.submit(lambda: blas.num_threads).result() == 4
+    seen, together = [], threading.Barrier(4, timeout=60)
+    for_blocks(lambda _: (together.wait(), seen.append(blas.num_threads)), 4, 1, work=10**9)
+    assert seen == [1] * 4
+
+
+@pytest.mark.parametrize(
+    ("variables", "count"),
+    [
+        ({}, 3),
+        ({"OMP_NUM_THREADS": "1"}, 1),
+        ({"OMP_NUM_THREADS": "2,1"}, 2),
+        ({"OMP_NUM_THREADS": "64"}, 3),
+        ({"OMP_NUM_THREADS": ""}, 3),
+        ({"VECLIB_MAXIMUM_THREADS": "2", "OMP_NUM_THREADS": "1"}, 2),
+    ],
+)
+def test_our_threads_run_where_no_blas_is_found(monkeypatch, variables, count):
+    use_libraries(monkeypatch)
+    monkeypatch.setattr(_threads, "cpu_count", lambda: 3)
+    uncached = _threads._threads_without_blas.__wrapped__
+    monkeypatch.setattr(_threads, "_threads_without_blas", uncached)
+    monkeypatch.setattr(os, "environ", variables)
+    seen, together = set(), threading.Barrier(count, timeout=60)
+    for_blocks(lambda _: (together.wait(), seen.add(threading.get_ident())), 6, 1, work=10**9)
+    assert len(seen) == count
