@@ -4,6 +4,7 @@ import csv
 import gzip
 import math
 import os
+import re
 import warnings
 import zlib
 from collections.abc import Callable
@@ -36,6 +37,10 @@ _BENCHMARKS = {
     "ringnorm": _Benchmark(7400, 20, ("0", "1"), make_ringnorm),
     "spam": _Benchmark(4601, 57, ("0", "1"), 44),
 }
+
+_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "vertical bars", " ": "spaces"}
+# Only to word a refusal: a line that ends in the column "target", with what stands before that.
+_HEADER = re.compile(r"""([,;\t|] *| )["']?target["']?[\s,;|]*$""", re.IGNORECASE)
 
 
 def load_uci(
@@ -135,6 +140,7 @@ def _read(path: Path, name: str) -> Sample:
 def _parse(lines: list[tuple[int, list[str]]], benchmark: _Benchmark) -> NDArray[np.float64]:
     if len(lines) < 2:
         raise ValueError("it has no rows under a header")
+    _check_header(lines, benchmark.n_features)
     width = benchmark.n_features + 1
     for line, cells in lines:
         if len(cells) != width:
@@ -149,6 +155,32 @@ def _parse(lines: list[tuple[int, list[str]]], benchmark: _Benchmark) -> NDArray
         if float(values[-1]) not in range(len(benchmark.labels)):
             raise ValueError(f"line {line} has the unknown class {cells[-1]!r}")
     return table
+
+
+def _check_header(lines: list[tuple[int, list[str]]], n_features: int) -> None:
+    """Name a title or another separator, which would otherwise show only as a count of columns."""
+    for position, (line, cells) in enumerate(lines):
+        # A line that fits is never second-guessed, and a title may well end in "target".
+        fits = len(cells) == n_features + 1 and cells[-1].strip().lower() == "target"
+        text = ",".join(cells)
+        end = _HEADER.search(text)
+        separator = "," if fits or end is None else end[1].strip(" ") or " "
+        if not fits and (end is None or text.count(separator) < n_features):
+            continue
+        faults = []
+        if position:
+            faults.append(
+                f"line {lines[0][0]} stands above the header on line {line} "
+                "(delete titles and comments, so that the header comes first)"
+            )
+        if separator != ",":
+            faults.append(
+                f"the header on line {line} is separated by {_SEPARATORS[separator]} "
+                "(save the file with commas, and with a decimal point)"
+            )
+        if faults:
+            raise ValueError(", and ".join(faults))
+        return
 
 
 def _number(cell: str, line: int) -> float:
