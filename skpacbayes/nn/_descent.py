@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import torch
 from tqdm.auto import tqdm
 
+from ._precision import no_autocast
+
 _WARM_UP = 0.15
 
 
@@ -54,6 +56,7 @@ def descend(
     curve = []
     with (
         torch.enable_grad(),
+        no_autocast(schedule.device),
         tqdm(total=n_steps, desc=stage, unit="batch", disable=not schedule.verbose) as progress,
     ):
         for epoch in range(schedule.epochs):
@@ -68,6 +71,8 @@ def descend(
                 loss = loss_of(rows)
                 loss.backward()
                 optimizer.step()
+                # Inside another autocast, even a disabled one, torch would reuse stale casts.
+                torch.clear_autocast_cache()
                 total += loss.detach()
                 progress.update()
             curve.append(total.item() / n_batches)

@@ -7,11 +7,14 @@ from typing import Any
 import torch
 from torch import nn
 
+from ._precision import full_precision
+
 # Exact types: a subclass may do anything in its forward.
 _COVERED = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 
 
+@full_precision(torch.device("cpu"))
 def gaussian_layers(module: nn.Module, row_shape: tuple[int, ...], n_classes: int) -> list[str]:
     """Name the layers whose weights can be drawn afresh for each row. The rest stay frozen.
 
@@ -38,6 +41,7 @@ def gaussian_layers(module: nn.Module, row_shape: tuple[int, ...], n_classes: in
     return list(layers)
 
 
+@full_precision(torch.device("cpu"))
 def try_on_noise(
     module: nn.Module, row_shape: tuple[int, ...], n_classes: int
 ) -> tuple[nn.Module, torch.Tensor]:

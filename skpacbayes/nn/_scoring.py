@@ -1,6 +1,6 @@
-"""Carry arrays into and out of torch, and score rows with fixed or random weights."""
+"""Score rows with fixed or random weights."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -10,14 +10,13 @@ from tqdm.auto import tqdm
 
 from ._distributions import Arrays
 from ._gaussian import GaussianNetwork
+from ._precision import full_precision
+from ._storage import load_weights, to_arrays
+
+__all__ = ["fixed_scores", "gibbs_scores", "load_weights", "to_arrays"]
 
 _BATCH = 256
 _DRAWN_AT_ONCE = 2**23
-
-
-def to_arrays(tensors: Mapping[str, torch.Tensor]) -> dict[str, NDArray]:
-    """Copy tensors into plain arrays."""
-    return {key: value.detach().cpu().numpy().copy() for key, value in tensors.items()}
 
 
 def to_tensor(array: NDArray, like: torch.Tensor) -> torch.Tensor:
@@ -25,10 +24,9 @@ def to_tensor(array: NDArray, like: torch.Tensor) -> torch.Tensor:
     return torch.from_numpy(np.array(array, order="C")).to(like.device, like.dtype)
 
 
-def load_weights(module: nn.Module, weights: Arrays) -> nn.Module:
-    """Write the weights into the module, and put it in evaluation mode."""
-    module.load_state_dict({key: torch.from_numpy(np.array(w)) for key, w in weights.items()})
-    return module.eval()
+def _to_scores(output: torch.Tensor) -> NDArray:
+    # A module may use autocast itself, and NumPy has no bfloat16.
+    return output.cpu().double().numpy()
 
 
 @torch.no_grad()
@@ -36,7 +34,8 @@ def fixed_scores(module: nn.Module, X: NDArray) -> NDArray:
     """Score the rows with the module's own weights."""
     like = next(module.parameters())
     batches = (to_tensor(X[start : start + _BATCH], like) for start in range(0, len(X), _BATCH))
-    return np.concatenate([module(batch).cpu().numpy() for batch in batches], dtype=np.float64)
+    with full_precision(like.device):
+        return np.concatenate([_to_scores(module(batch)) for batch in batches])
 
 
 @torch.no_grad()
@@ -73,7 +72,9 @@ def gibbs_scores(
     with tqdm(total=total, desc="certificate", unit="draw", disable=not verbose) as progress:
         while done < total:
             rows = np.arange(done, min(done + batch, total)) % len(X)
-            yield rows, network(to_tensor(X[rows], like), means, stds).cpu().numpy()
+            with full_precision(like.device):  # not across the yield, into the caller's code
+                scores = _to_scores(network(to_tensor(X[rows], like), means, stds))
+            yield rows, scores
             progress.update(len(rows))
             done += len(rows)
             batch = min(_BATCH, max(1, _DRAWN_AT_ONCE // largest_draw))
