@@ -26,7 +26,8 @@ from ._layers import gaussian_layers, try_on_noise
 from ._posterior import train_posterior
 from ._prior import train_prior
 from ._rules import RULES, read_device
-from ._scoring import fixed_scores, to_arrays
+from ._scoring import fixed_scores
+from ._storage import on_cpu, to_arrays
 
 # prior_std="auto" in units of 1/√fan-in, the size of freshly initialised weights.
 _AUTO_STD = {"random": 1.0, "learned": 0.1}
@@ -237,6 +238,10 @@ class PACBayesNetClassifier(CertifiedClassifier):
         if weights not in ("draw", "prior"):
             raise ValueError(f"weights must be 'draw' or 'prior'; got {weights!r}.")
         return self._restore().network(read_device(self.device), prior=weights == "prior")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A module's CUDA tensors would keep the pickle from loading without a GPU.
+        return {name: on_cpu(value) for name, value in super().__getstate__().items()}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

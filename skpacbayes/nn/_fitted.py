@@ -14,7 +14,8 @@ from .._core._sample import Rows, Sample
 from ._certify import NetworkCertifier, mistakes
 from ._dense import dense_network
 from ._distributions import WeightDistributions
-from ._scoring import fixed_scores, gibbs_scores, load_weights
+from ._scoring import fixed_scores, gibbs_scores
+from ._storage import load_weights
 
 # Each field, and the attribute that stores it.
 _STORED = {
