@@ -9,7 +9,7 @@ from skpacbayes import PriorSVC
 from skpacbayes._kernel_machines._kernels._functions import Kernel
 from skpacbayes._kernel_machines._kernels._threads import for_blocks
 from skpacbayes._kernel_machines._kernels._weights import Weights
-from skpacbayes._kernel_machines._kernels._width import ladder_width
+from skpacbayes._kernel_machines._kernels._width import data_width, ladder_width
 from skpacbayes.datasets import make_ringnorm
 
 ORACLES = {
@@ -55,6 +55,43 @@ def test_clusters_far_apart_keep_their_digits(container, dtype, error, distance)
     X[:25, 0] += distance
     values = kernel("rbf").against(container(X), np.arange(60), dtype).matrix(container(X))
     np.testing.assert_allclose(values, np.exp(-cdist(X, X, "sqeuclidean") / 8), atol=error)
+
+
+@pytest.mark.parametrize("left", CONTAINERS)
+@pytest.mark.parametrize("right", CONTAINERS)
+def test_exponential_blocks_match_scipy(left, right):
+    random = np.random.default_rng(0)
+    X, Z, coef = (random.normal(size=shape) for shape in [(300, 4), (600, 4), (600, 2)])
+    expected = np.exp(-cdist(X, Z) / 2)
+    basis = kernel("exponential").against(right(Z), np.arange(600))
+    np.testing.assert_allclose(basis.matrix(left(X)), expected, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(basis.apply(left(X), coef), expected @ coef, atol=1e-10)
+    np.testing.assert_array_equal(kernel("exponential", 0.3).diagonal(left(X), None), 1.3)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize(("dtype", "error"), [(np.float64, 1e-12), (np.float32, 1e-4)])
+@pytest.mark.parametrize("distance", [0.0, 30.0, 1e3, 1e9, 1e19, 1e25, 1e60])
+@pytest.mark.parametrize(("n_features", "spread"), [(1, 1.0), (3, 1e-4), (3, 1.0), (300, 0.1)])
+def test_the_exponential_kernel_keeps_the_digits_of_near_pairs(
+    container, dtype, error, distance, n_features, spread
+):
+    random = np.random.default_rng(0)
+    X = spread * random.normal(size=(60, n_features))
+    X[:25, 0] += distance
+    gaps = np.geomspace(1e-15, 1, 60)[random.permutation(60), None]
+    X = np.vstack([X, X[::6], X + gaps * random.normal(size=X.shape)])
+    basis = kernel("exponential").against(container(X), np.arange(len(X)), dtype)
+    values, distances = basis.matrix(container(X)), cdist(X, X)
+    np.testing.assert_allclose(values, np.exp(-distances / 2), rtol=0, atol=error)
+    np.testing.assert_array_equal(values[distances == 0], 1)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_the_exponential_width_is_euclidean(container):
+    X = np.random.default_rng(0).normal(size=(50, 4)) * [1, 2, 3, 4]
+    expected = np.sqrt(cdist(X, X, "sqeuclidean").mean() / 2)
+    assert data_width(container(X), "exponential") == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", ["rbf", "linear"])

@@ -12,12 +12,14 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from ._threads import for_blocks
 
-NAMES = ("rbf", "linear", "poly", "laplacian", "precomputed")
-WITH_WIDTH = ("rbf", "poly", "laplacian")
+NAMES = ("rbf", "linear", "poly", "laplacian", "exponential", "precomputed")
+WITH_WIDTH = ("rbf", "poly", "laplacian", "exponential")
 _TILE_ROWS, _TILE_COLUMNS = 256, 512  # a tile stays in the second-level cache
 _SINGLE_FLOOR = -30.0  # exp of this is far below float32's precision, yet its square is no denormal
 # Beyond these squared norms, |x|² - 2x·z + |z|² cancels too much for a near pair.
 _FAR = {np.dtype(np.float32): 1e2, np.dtype(np.float64): 1e3}
+# A root turns an error of ε|x|² into ε|x|²/distance. That is too much below these times |x|².
+_NEAR = {np.dtype(np.float32): 1e-2, np.dtype(np.float64): 2e-3}
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,14 @@ class Kernel:
 
     def against(self, Z: Any, index: NDArray, dtype: DTypeLike = np.float64) -> "Basis":
         """Prepare the rows `Z`, which stand at `index` in the training data."""
+        if self.function == "exponential":
+            return _ExponentialBasis(self, Z, index, dtype)
         return (_GaussianBasis if self.function == "rbf" else Basis)(self, Z, index, dtype)
 
     def diagonal(self, X: Any, index: NDArray | None) -> NDArray:
         """Compute ‖φ(x)‖², with the bias. Only a precomputed kernel needs the `index`."""
         n = X.shape[0]
-        if self.function in ("rbf", "laplacian") or not n:
+        if self.function in ("rbf", "laplacian", "exponential") or not n:
             values = np.ones(n)
         elif self.function in ("linear", "poly"):
             values = self.from_products(row_norms(X, squared=True))
@@ -145,8 +149,8 @@ class Basis:
         return exponent
 
 
-class _GaussianBasis(Basis):
-    """The RBF kernel as one matrix product and one exponential."""
+class _EuclideanBasis(Basis):
+    """Squared distances, in units of the width, as one matrix product."""
 
     def __init__(self, kernel: Kernel, Z: Any, index: NDArray, dtype: DTypeLike) -> None:
         super().__init__(kernel, Z, index, dtype)
@@ -155,7 +159,7 @@ class _GaussianBasis(Basis):
         self.scaled, self.norms = self._scale(Z, norm_column=-1)
 
     def _scale(self, X: Any, norm_column: int) -> tuple[Any, NDArray]:
-        """Append 1 and -|x|²/2 to dense rows, so that one product gives the exponent."""
+        """Append 1 and -|x|²/2 to dense rows, so that one product gives -|x - z|²/2."""
         scaled = (X if self.centre is None else X - self.centre) / self.kernel.sigma
         norms = _finite(row_norms(scaled, squared=True))
         if self.centre is None:
@@ -169,16 +173,31 @@ class _GaussianBasis(Basis):
         X = super()._prepare(X)
         return X, *self._scale(X, norm_column=-2)
 
-    def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
-        X, scaled, norms = prepared
-        own = self.norms[columns]
+    def _expand(self, scaled: Any, norms: NDArray, columns: slice, out: NDArray) -> None:
+        """Write -|x - z|²/2 as x·z - |x|²/2 - |z|²/2, which is quick but cancels."""
         with np.errstate(over="ignore", invalid="ignore"):
             if self.centre is None:
                 products = safe_sparse_dot(scaled, self.scaled[columns].T, dense_output=True)
-                out[...] = products - (norms[:, None] + own) / 2
+                out[...] = products - (norms[:, None] + self.norms[columns]) / 2
             else:
                 np.matmul(scaled, self.scaled[columns].T, out=out)
-        reach, own_reach = norms.max(), own.max()
+
+    def _subtract(self, X: Any, columns: slice, i: NDArray, j: NDArray, out: NDArray) -> None:
+        """Write -|x - z|²/2 again for the pairs (i, j), from the rows' differences."""
+        Z = self.Z[columns]
+        for start in range(0, len(i), 4096):
+            a, b = i[start : start + 4096], j[start : start + 4096]
+            distances = row_norms((X[a] - Z[b]) / self.kernel.sigma, squared=True)
+            out[a, b] = np.maximum(-distances / 2, -1e30)
+
+
+class _GaussianBasis(_EuclideanBasis):
+    """The RBF kernel as one matrix product and one exponential."""
+
+    def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
+        X, scaled, norms = prepared
+        self._expand(scaled, norms, columns, out)
+        reach, own_reach = norms.max(), self.norms[columns].max()
         if min(reach, own_reach) > _FAR[self.dtype]:
             self._mend_far_pairs(X, norms, columns, out)
         if (reach**0.5 + own_reach**0.5) ** 2 > -2 * _SINGLE_FLOOR:
@@ -187,14 +206,39 @@ class _GaussianBasis(Basis):
 
     def _mend_far_pairs(self, X: Any, norms: NDArray, columns: slice, out: NDArray) -> None:
         """Subtract rows directly where both lie far from the centre and may be near each other."""
-        own, Z = self.norms[columns], self.Z[columns]
+        own = self.norms[columns]
         i, j = (np.flatnonzero(values > _FAR[self.dtype]) for values in (norms, own))
-        doubt = 100 * np.finfo(self.dtype).eps * (norms[i, None] + own[j])
-        near_i, near_j = np.nonzero(~(out[np.ix_(i, j)] < -60 - doubt))
-        for start in range(0, len(near_i), 4096):
-            a, b = i[near_i[start : start + 4096]], j[near_j[start : start + 4096]]
-            distances = row_norms((X[a] - Z[b]) / self.kernel.sigma, squared=True)
-            out[a, b] = np.maximum(-distances / 2, -1e30)
+        rounding_error = 100 * np.finfo(self.dtype).eps * (norms[i, None] + own[j])
+        near_i, near_j = np.nonzero(~(out[np.ix_(i, j)] < -60 - rounding_error))
+        self._subtract(X, columns, i[near_i], j[near_j], out)
+
+
+class _ExponentialBasis(_EuclideanBasis):
+    """The kernel exp(-|x - z|/σ) as one matrix product, a root and an exponential."""
+
+    def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
+        X, scaled, norms = prepared
+        self._expand(scaled, norms, columns, out)
+        self._mend_near_pairs(X, norms, columns, out)
+        with np.errstate(over="ignore"):  # an infinite distance gives the right value
+            out *= -2
+        np.negative(np.sqrt(out, out=out), out=out)
+        if norms.max() ** 0.5 + self.norms[columns].max() ** 0.5 > -_SINGLE_FLOOR:
+            self._floored(out)
+        np.exp(out, out=out)
+
+    def _mend_near_pairs(self, X: Any, norms: NDArray, columns: slice, out: NDArray) -> None:
+        """Subtract rows directly where the root would magnify the rounding error.
+
+        Only rows of like norm cancel, so the norm of x can stand for both.
+        """
+        precision = np.finfo(self.dtype)
+        distance = np.minimum(_NEAR[self.dtype] * norms, 60)  # beyond 60 the value is nil anyway
+        limit = distance**2 / 2 + 200 * precision.eps * norms
+        limit[norms > precision.max / 8] = np.inf  # the product may have overflowed
+        near = np.flatnonzero(~(out < -limit.astype(self.dtype)[:, None]))
+        if len(near):
+            self._subtract(X, columns, *np.divmod(near, out.shape[1]), out)
 
 
 def _int32(X: Any) -> Any:
