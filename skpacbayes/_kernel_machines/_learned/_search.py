@@ -1,0 +1,118 @@
+"""Choose a scale, then a metric, then a shape, on a sample of bounded size."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .._kernels._threads import own_cores
+from ._judging import N_FOLDS, Judge
+from ._map import FeatureMap
+from ._metrics import candidate_recipes, sensitivities, stretch
+from ._pilot import Pilot, Setting
+from ._scales import Scale, candidate_scales
+
+_MIN_ROWS, _MAX_ROWS = 20, 1800
+_MAX_CLASSES = 100
+_MAX_WORK = 600_000_000  # multiplications in one Gram matrix
+_MAX_CELLS = 1_500_000  # stored values in the pilots' rows
+_MAX_SCALE_CELLS = 10_000_000  # and in the rows that set the scales
+_SPARSE_COST = 25  # of a stored value in a sparse product, over one in a dense product
+# The SVM will tune its width and penalty, so the RBF kernel is judged at its best.
+_RBF = Setting(), Setting("rbf", 0.5, 0.1), Setting("rbf", 2.0, 0.003)
+_EXPONENTIAL = Setting("exponential", 2.0, 0.03)
+
+
+def learn_feature_map(
+    X: Any, y: NDArray, weight: NDArray, groups: NDArray | None, rng: np.random.Generator
+) -> FeatureMap:
+    """Learn a map from raw rows. With too little to judge by, it only scales them."""
+    n, d = X.shape
+    order = rng.permutation(np.flatnonzero(weight > 0))
+    cells = max(X.nnz / max(n, 1) if sparse.issparse(X) else d, 1)  # in a typical row
+    scales = candidate_scales(X[order[: max(int(_MAX_SCALE_CELLS / cells), _MIN_ROWS)]])
+    rows = _commonest_classes(order[: _affordable_rows(cells, sparse.issparse(X))], y)
+    labels = np.unique(y[rows], return_inverse=True)[1]
+    units = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
+    if len(rows) < _MIN_ROWS or not labels.any() or units.max() + 1 < N_FOLDS:
+        return FeatureMap("rbf", scales[0], None, _shares(scales[0].factor > 0))
+    relative = np.maximum(weight[rows] / weight[rows].max(), 1e-9)
+    with own_cores():  # one BLAS thread, so that the map does not depend on the cores
+        return _search(X[rows], scales, Judge(labels, relative / relative.mean(), units, rng))
+
+
+def _affordable_rows(cells: float, is_sparse: bool) -> int:
+    by_work = (_MAX_WORK / (cells * (_SPARSE_COST if is_sparse else 1))) ** 0.5
+    return int(min(_MAX_ROWS, by_work, _MAX_CELLS / cells))
+
+
+def _commonest_classes(rows: NDArray, y: NDArray) -> NDArray:
+    labels, counts = np.unique(y[rows], return_counts=True)
+    return rows[np.isin(y[rows], labels[np.argsort(-counts, kind="stable")[:_MAX_CLASSES]])]
+
+
+def _search(X: Any, scales: list[Scale], judge: Judge) -> FeatureMap:
+    d = X.shape[1]
+    columns = np.unique(X.indices) if sparse.issparse(X) else np.arange(d)
+    if not len(columns):
+        return FeatureMap("rbf", scales[0], None, _shares(np.ones(d)))
+    versions = [_compact(scale(X), columns) for scale in scales]
+    best = judge.choose([_held_out_losses(version, judge, Setting()) for version in versions])
+    scaled = versions[best]
+    metric, pilot = _choose_metric(scaled, judge)
+    function = _choose_shape(stretch(scaled, metric), judge)
+    importances = np.zeros(d)
+    importances[columns] = sensitivities(scaled, metric, pilot)
+    if metric is not None and len(columns) < d:
+        known, metric = metric, np.full(d, np.median(metric))
+        metric[columns] = known
+    return FeatureMap(function, scales[best], metric, _shares(importances))
+
+
+def _choose_metric(X: Any, judge: Judge) -> tuple[NDArray | None, Pilot]:
+    """Give the metric, or None, and its pilot on all rows.
+
+    Each fold learns its own metrics, because a metric flatters the rows that it was learnt on.
+    """
+    recipes = candidate_recipes(X)
+    plain_scores = []
+    scores: dict[tuple[int, int], list[NDArray]] = {}
+    for fold in judge.folds:
+        plain = Pilot(X, fold)
+        plain_scores.append(plain.scores)
+        for which, recipe in enumerate(recipes):
+            for step, (_, pilot) in enumerate(recipe.rounds(X, fold, plain)):
+                scores.setdefault((which, step), []).append(pilot.scores)
+    losses = [judge.losses(part) for part in (plain_scores, *scores.values())]
+    best = judge.choose(losses)
+    if not best:
+        return None, Pilot(X, judge.whole)
+    which, step = list(scores)[best - 1]
+    return next(islice(recipes[which].rounds(X, judge.whole), step, None))
+
+
+def _choose_shape(X: Any, judge: Judge) -> str:
+    rbf = [_held_out_losses(X, judge, setting) for setting in _RBF]
+    exponential = _held_out_losses(X, judge, _EXPONENTIAL)
+    return "exponential" if judge.choose([min(rbf, key=np.sum), exponential]) else "rbf"
+
+
+def _held_out_losses(X: Any, judge: Judge, setting: Setting) -> NDArray:
+    return judge.losses([Pilot(X, fold, setting).scores for fold in judge.folds])
+
+
+def _compact(X: Any, columns: NDArray) -> Any:
+    """Drop the empty columns of sparse rows, and centre the full ones. No distance changes."""
+    if not sparse.issparse(X):
+        return X
+    X = X[:, columns]
+    full = np.bincount(X.indices, minlength=len(columns)) == X.shape[0]
+    X.data -= (full * X.mean(axis=0))[X.indices]
+    return X
+
+
+def _shares(values: NDArray) -> NDArray:
+    total = values.sum()
+    return values / total if total > 0 else np.full(len(values), 1 / len(values))
