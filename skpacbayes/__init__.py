@@ -2,6 +2,7 @@
 
 from . import bounds, datasets, risks
 from ._certificate import Certificate, CertificateWarning
+from ._certify import certify
 from ._estimators._compression import CompressionSVC
 from ._estimators._eta_prior_svc import EtaPriorSVC
 from ._estimators._holdout import HoldoutClassifier
@@ -10,6 +11,7 @@ from ._estimators._prior_svc import PriorSVC
 from ._estimators._probit import ProbitClassifier
 from ._estimators._svc import PACBayesSVC
 from ._selection._selector import PACBayesModelSelector
+from ._transfer import transfer_certificate
 from ._verification import verify_certificate
 from ._version import __version__ as __version__
 
@@ -25,7 +27,9 @@ __all__ = [
     "PriorSVC",
     "ProbitClassifier",
     "bounds",
+    "certify",
     "datasets",
     "risks",
+    "transfer_certificate",
     "verify_certificate",
 ]

@@ -37,9 +37,22 @@ def _certificate_1_to_2(record: Record) -> Record:
 def _estimator_1_to_2(state: Record) -> Record:
     """Spell out what format 1 left implied."""
     state = dict(state)
-    if "_n_priors_" in state:  # all candidates had one weight
+    if "_n_priors_" in state:  # all candidates had one weight, and no prior was resampled
         n_priors = state.pop("_n_priors_")
-        state["_search_"] = {"n_priors": n_priors, "cost": log(n_priors)}
+        state |= {"_search_": {"n_priors": n_priors, "cost": log(n_priors)}, "_resampled_": None}
+    if "_method_" in state:  # a hold-out
+        chernoff = state.pop("_method_") == "chernoff"
+        state["_wrapped_"] = {"labels": None, "assumptions": (), "chernoff": chernoff}
+    if "_kernel_" in state:
+        state["_feature_map_"] = None
+    if "picks_" in state:
+        state["_picking_"] = {"held_out": False, "expected_risk": None}
+    if "best_estimator_" in state:  # a selector, whose certificate and results are now guarded
+        state["certified_estimator_"] = state["best_estimator_"]
+        state["_certificate_"], state["_results_"] = (
+            state.pop("certificate_"),
+            state.pop("results_"),
+        )
     return state
 
 

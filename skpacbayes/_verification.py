@@ -8,19 +8,21 @@ from typing import Any, NamedTuple
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ._certificate import DESCRIPTIVE, Certificate
-from ._core._arguments import make_sample
+from ._certificate import DESCRIPTIVE, Certificate, warn_if_void
+from ._certify import certify
+from ._core._arguments import data_digest, make_sample
 from ._core._containers import indexable_rows
 from ._core._contract import CertifiedEstimator
 from ._core._fingerprint import digest
-from ._core._install import stored_payment, task_of
+from ._core._install import stored_payment, stored_resampling, task_of
 from ._core._issue import issue_certificate
 from ._core._records import Evidence
 from ._core._sample import Sample
 from ._core._task import Task
-from ._selection._plan import final_step, leading_steps
+from ._reporting._codes import breach_notice
 from ._selection._selector import PACBayesModelSelector
-from ._selection._steps import transform
+from ._selection._steps import Steps, leading_steps, transform
+from .risks._base import from_record
 
 
 class Audit(NamedTuple):
@@ -33,21 +35,35 @@ class Audit(NamedTuple):
     evidence: Evidence
 
 
-def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> bool:
-    """Recompute a model's certificate from its weights and its training data, without training.
+def verify_certificate(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    subgroups: Any = None,
+    certificate: Certificate | None = None,
+    risk: Any = None,
+) -> bool:
+    """Recompute a certificate from its model and its data, without training.
 
     It notices changed data, weights and terms. It cannot see how the data was collected or
     what else was tried, so the certificate's assumptions remain for the auditor to check.
-    The model inside a `HoldoutClassifier` is known only by its answers on the bound rows.
+    Another library's model is known only by its answers on the bound rows.
 
     Parameters
     ----------
     model : fitted estimator, selector or Pipeline
-        The holder of the certificate.
+        The holder of the certificate, or the model that `certify` was given.
     X, y : array-like
-        What ``fit`` was given, in the same order. X must again be dense, or again be sparse.
-    groups : array-like, optional
-        The groups, if ``fit`` was given any.
+        What ``fit`` or `certify` was given, in the same order. X must again be dense, or again
+        be sparse.
+    groups, subgroups : array-like, optional
+        Likewise, if there were any.
+    certificate : Certificate, optional
+        The one that `certify` returned, or a copy of the model's own that you kept elsewhere.
+    risk : optional
+        What `certify` was given. It is needed only for a `Loss`, whose function is not stored.
 
     Returns
     -------
@@ -57,40 +73,91 @@ def verify_certificate(model: Any, X: Any, y: Any, *, groups: Any = None) -> boo
     Raises
     ------
     ValueError
-        If anything differs. The message names it.
+        If anything differs, or the certificate has ``breaches``. The message names the cause.
     """
-    audit(model, X, y, groups)
+    if certificate is not None and not isinstance(certificate, Certificate):
+        raise ValueError("certificate must be a Certificate; see Certificate.from_dict.")
+    if certificate is not None and certificate.method == "transfer":
+        raise ValueError(
+            "A transferred certificate rests on two models. Verify the certified one, call "
+            "transfer_certificate again, and compare the two results by ==."
+        )
+    if certificate is not None and "fixed_model" in certificate.assumptions:
+        _recertify(certificate, model, X, y, groups, subgroups, risk)
+        return True
+    held = audit(model, X, y, groups, subgroups).certificate
+    if certificate is not None and certificate != held:
+        raise _refusal("the model holds another certificate than the one that was given")
     return True
 
 
-def audit(model: Any, X: Any, y: Any, groups: Any) -> Audit:
-    """Do the work of `verify_certificate`."""
+def _recertify(
+    stored: Certificate, model: Any, X: Any, y: Any, groups: Any, subgroups: Any, risk: Any
+) -> None:
+    _check_arguments(stored, groups, subgroups)
+    if risk is None:
+        risk = {name: from_record(claim.risk) for name, claim in stored.claims.items()}
+    fresh = certify(model, X, y, risk=risk, delta=stored.delta, groups=groups, subgroups=subgroups)
+    _check_arguments(fresh, groups, subgroups)
+    if fresh.data_digest != stored.data_digest:
+        raise _refusal("the data has changed")
+    if fresh.model_digest != stored.model_digest:
+        raise _refusal("the model's answers have changed")
+    _compare(stored, fresh)
+
+
+def _check_arguments(stored: Certificate, groups: Any, subgroups: Any) -> None:
+    if stored.breaches:
+        raise ValueError(f"The certificate does not verify: {breach_notice(stored.breaches)}")
+    if (stored.unit == "groups") != (groups is not None):
+        raise _refusal(f"it is by {stored.unit}, so pass groups exactly if it was made with them")
+    if any(claim.subgroups for claim in stored.claims.values()) != (subgroups is not None):
+        raise _refusal("pass subgroups exactly if it was made with them")
+
+
+def _compare(stored: Certificate, fresh: Certificate) -> None:
+    claimed = {k: v for k, v in stored.to_dict().items() if k not in DESCRIPTIVE}
+    for difference in _differences(claimed, fresh.to_dict(), "certificate"):
+        raise _refusal(difference)
+
+
+def audit(model: Any, X: Any, y: Any, groups: Any, subgroups: Any, *, strict: bool = True) -> Audit:
+    """Verify the certificate that a model holds. Unless `strict`, a breach only warns."""
+    if not hasattr(model, "fit"):
+        raise ValueError("This model holds no certificate. Pass the one from certify too.")
     check_is_fitted(model)
     stages, final, holders = _unwrap(model)
-    stored = holders[0].certificate_
-    if any(holder.certificate_ != stored for holder in holders[1:]):
-        raise _refusal("the selector and its best estimator hold different certificates")
-    if (stored.unit == "groups") != (groups is not None):
-        raise _refusal(f"it is by {stored.unit}, so pass groups exactly if fit had them")
+    try:
+        stored = holders[0].certificate_
+    except AttributeError as error:
+        raise _refusal("a refitted model has none; verify the certified_estimator_") from error
+    if not strict:
+        warn_if_void(stored)
+        stored = Certificate.from_dict(stored.__getstate__() | {"breaches": []})
+    _check_arguments(stored, groups, subgroups)
     mask = final.prior_mask_
     if len(y) != len(mask):
         raise _refusal(f"the data has {len(y)} rows, and the model was fitted on {len(mask)}")
     X = indexable_rows(X)
     try:
         targets = final._read_targets(y)
-        sample = make_sample(X, targets, None, groups, mask, prior_fraction=0, seed=0, warn=False)
+        sample = make_sample(X, targets, None, groups, mask, subgroups=subgroups, warn=False)
     except ValueError as error:
         raise _refusal(f"fit would not have taken this data ({error})") from error
     for steps in stages:
         X, rows = transform(steps, X), sample.rows
         if sample.digest != stored.data_digest:  # in an ordinary Pipeline, fit saw only this X
-            sample = replace(sample, digest=digest(X, rows.y, mask, rows.groups))
+            sample = replace(
+                sample, digest=data_digest(X, rows.y, mask, rows.groups, rows.subgroups)
+            )
     if sample.digest != stored.data_digest:
         raise _refusal("the data or its split has changed")
     if sample.classes is not None and list(sample.classes) != list(final.classes_):
         raise _refusal("the labels have changed")
     sample = replace(sample, mask_given="blind_mask" in stored.assumptions)
     sample = sample.with_features(final._read(X, reset=False))
+    if (resampled := stored_resampling(final)) is not None:
+        sample = sample.with_resampled_prior(*resampled)
     fitted = final._restore()
     arrays = fitted.arrays(sample)
     if digest(*arrays) != stored.model_digest:
@@ -104,13 +171,11 @@ def audit(model: Any, X: Any, y: Any, groups: Any) -> Audit:
         fresh = issue_certificate(final, arrays, evidence, sample, replay)
     except (KeyError, IndexError, ValueError) as error:
         raise _refusal(f"its terms are incomplete or out of range ({error})") from error
-    claimed = {k: v for k, v in stored.to_dict().items() if k not in DESCRIPTIVE}
-    for difference in _differences(claimed, fresh.to_dict(), "certificate"):
-        raise _refusal(difference)
+    _compare(stored, fresh)
     return Audit(stored, final, sample, task, evidence)
 
 
-def _unwrap(model: Any) -> tuple[list[Pipeline], CertifiedEstimator, list[Any]]:
+def _unwrap(model: Any) -> tuple[list[Steps], CertifiedEstimator, list[Any]]:
     """Find the steps that X passes, the certified estimator, and all that hold its certificate."""
     stages, holders = [], []
     while isinstance(model, Pipeline | PACBayesModelSelector):
@@ -118,11 +183,15 @@ def _unwrap(model: Any) -> tuple[list[Pipeline], CertifiedEstimator, list[Any]]:
             holders.append(model)
             model = model.best_estimator_
             continue
-        if (steps := leading_steps(model)) is not None:
+        if steps := leading_steps(model):
             stages.append(steps)
         model = model[-1]
-    final = final_step(model)[1]
-    return stages, final, [*holders, final]
+    if not isinstance(model, CertifiedEstimator):
+        raise ValueError(
+            f"{type(model).__name__} is no estimator of skpacbayes, so it holds no certificate. "
+            "For one from certify, pass certificate= too."
+        )
+    return stages, model, [*holders, model]
 
 
 def _refusal(cause: str) -> ValueError:

@@ -16,6 +16,7 @@ import skops.io
 from samples import ALL, ESTIMATORS, KERNEL, blobs, certified, each, make, parabola
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -235,8 +236,10 @@ def test_weighted_sparse_fits_of_three_classes_verify(name):
 
 
 @each(["prior", "holdout", "selector", "piped_prior"])
-def test_an_ordinary_pipeline_verifies(name):
-    model = make_pipeline(StandardScaler(), fitted(name)).fit(X, y)
+def test_an_ordinary_pipeline_of_frozen_steps_verifies(name):
+    model = make_pipeline(
+        FrozenEstimator(StandardScaler().fit(parabola(seed=1)[0])), fitted(name)
+    ).fit(X, y)
     assert verify_certificate(model, X, y)
     with refused("data"):
         verify_certificate(model, X + 1, y)

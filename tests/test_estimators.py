@@ -156,9 +156,9 @@ def test_parzen_predicts_the_nearest_class_mean():
 
 
 @each(ALL)
-def test_no_probabilities_are_offered(name):
+def test_only_a_wrapped_model_offers_probabilities(name):
     model = make(name, **({"estimator": LogisticRegression()} if name == "holdout" else {}))
-    assert not hasattr(model.fit(X, y), "predict_proba")
+    assert hasattr(model.fit(X, y), "predict_proba") == (name == "holdout")
     assert hasattr(model, "predict_gibbs") == (model.certificate_.gibbs_bound is not None)
 
 
@@ -208,6 +208,7 @@ def test_groups_are_refused_where_they_are_not_proved():
             make(name).fit(X, y, groups=np.where(y, np.nan, GROUPS))
 
 
+@pytest.mark.filterwarnings("ignore:The prior rows have only one class")
 @each(ALL)
 def test_a_mask_that_follows_the_labels_warns(name):
     with pytest.warns(UserWarning, match="follows the labels"):

@@ -167,6 +167,7 @@ def test_a_text_without_known_words_counts_as_an_error(name):
     assert verify_certificate(search, texts, y)
 
 
+@pytest.mark.filterwarnings("ignore:The prior rows have only one class")
 @pytest.mark.parametrize("rows", [2, 6, 20])
 @both_solvers(ALL)
 def test_a_handful_of_rows_gives_an_uninformative_certificate(name, params, n, rows):
@@ -178,6 +179,7 @@ def test_a_handful_of_rows_gives_an_uninformative_certificate(name, params, n, r
     assert verify_certificate(model, X[:rows], labels)
 
 
+@pytest.mark.filterwarnings("ignore:The prior rows have only one class")
 @pytest.mark.parametrize("rows", [2, 3, 6])
 @each(["origin", "prior", "probit", "compression", "holdout"])
 def test_a_search_on_a_handful_of_rows(name, rows):

@@ -12,6 +12,7 @@ from skpacbayes._core._arguments import make_sample, read_labels
 from skpacbayes._core._fingerprint import digest
 from skpacbayes._core._sample import Sample
 from skpacbayes._kernel_machines._space import SpaceSettings
+from skpacbayes._selection._steps import FittedSteps
 
 
 @pytest.fixture
@@ -34,8 +35,8 @@ def test_noise_behind_feature_selection_never_certifies(name):
 
 @each(["learned", "prior", "eta", "probit", "compression", "holdout"])
 def test_feature_selection_on_all_rows_is_caught(name, monkeypatch):
-    def fit_on_all_rows(steps, sample):
-        return steps.fit(sample.rows.X, sample.rows.y)
+    def fit_on_all_rows(model, sample):
+        return FittedSteps(model[:-1].fit(sample.rows.X, sample.rows.y).steps, None)
 
     monkeypatch.setattr("skpacbayes._selection._search.fit_steps", fit_on_all_rows)
     assert least_bound_on_noise(name, 0) < 0.5
@@ -52,6 +53,7 @@ def prior_of(model):
         return digest(*parts, final.estimator_.dual_coef_)
     # The posterior's own η is stored beside the prior's weights.
     centre = {k: v for k, v in (getattr(final, "_prior_", None) or {}).items() if k != "eta"}
+    parts += [*(final._feature_map_ or {}).values(), *getattr(final, "_picking_", {}).values()]
     parts += [*centre.values(), *getattr(final, "_ladder_", {}).values(), *final._kernel_.values()]
     return digest(*parts, final.sigma_, final.certificate_.terms["risk_bound"].get("catoni_c"))
 
@@ -80,6 +82,10 @@ LEARNERS = {
     "cvxpy": make("eta", solver="cvxpy", posterior_C=1.0),
     "linear": make("probit", kernel="linear"),
     "laplacian": make("prior", kernel="laplacian"),
+    "learnt_kernel": make("prior", kernel="learned"),
+    "learnt_kernel_origin": make("origin", kernel="learned"),
+    "learnt_kernel_search": PACBayesModelSelector(make("compression", kernel="learned"), GRID),
+    "held_out_svm": make("compression", max_picks=0),
     "set_aside": behind_scaler("origin"),
     "scaled": behind_scaler("prior"),
     "probit_search": PACBayesModelSelector(make("probit"), GRID),

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from oracle import bias, inner, shifted_losses
 from samples import GAUSSIAN, blobs, each, make, parabola
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize_scalar
 from scipy.special import comb, ndtr, rel_entr
 from scipy.stats import beta, binom
+
+from skpacbayes.bounds._binomial import tuned_sizes
 
 DELTA = 0.03
 DATA = {"two": parabola(), "three": blobs(shares=(0.5, 0.3, 0.2))}
@@ -111,15 +113,28 @@ def test_the_weights_of_rungs_and_shifts_sum_to_at_most_one(name):
     assert terms["theta_cost"] == ladder["theta_cost"][ladder["theta"] == terms["theta"]].item()
 
 
+def best_bet(wrong, units, delta):
+    """Find the least risk that some constant bet on the units' mean errors refutes."""
+    losses = np.array([wrong[units == unit].mean() for unit in set(units)])
+
+    def wealth(risk):
+        def loss(c):
+            return -np.log(1 - c + c * (1 - losses) / (1 - risk)).sum()
+
+        return log(delta) - minimize_scalar(loss, bounds=(0, 1), options={"xatol": 1e-10}).fun
+
+    return brentq(wealth, losses.mean(), 0.999)
+
+
 @pytest.mark.parametrize("case", SETTINGS)
 def test_holdout_bounds(case):
     model, X, y, groups = fit("holdout", case)
     found = {}
     for section, _, rows, units, delta in scopes(model, y, groups):
         wrong = model.predict(X[rows]) != y[rows]
-        q, n = unit_mean(wrong, units)
+        n = len(set(units))
         tail = beta.isf(delta, wrong.sum() + 1, n - wrong.sum())
-        found[section] = tail if groups is None else kl_inverse(q, -log(delta) / n)
+        found[section] = tail if groups is None else best_bet(wrong, units, delta)
     assert_headlines_are(model.certificate_, found)
 
 
@@ -129,14 +144,23 @@ def test_compression_bounds(case, max_picks):
     model, X, y, groups = fit("compression", case, max_picks=max_picks)
     counted = np.isin(np.arange(len(y)), model.picks_) | (model.predict(X) != y)
 
-    def excess(epsilon, k, n, delta):
+    def excess(epsilon, k, n, delta, expected):
+        weights = np.full(n, 1 / n)
+        if expected is not None:
+            weights /= 4
+            np.add.at(
+                weights, tuned_sizes(*np.array([expected, n, delta])).astype(int), [0.5, 0.25]
+            )
         m = np.arange(k, n)
-        return delta / n * np.sum(comb(m, k) / comb(n, k) * (1 - epsilon) ** (m - n)) - 1
+        return delta * np.sum(weights[m] * comb(m, k) / comb(n, k) * (1 - epsilon) ** (m - n)) - 1
 
     found = {
-        section: brentq(excess, 0, 0.99, args=(counted[rows].sum(), rows.sum(), delta))
-        for section, _, rows, _, delta in scopes(model, y, groups)
+        section: brentq(
+            excess, 0, 0.99, (counted[rows].sum(), rows.sum(), delta, terms.get("expected"))
+        )
+        for section, terms, rows, _, delta in scopes(model, y, groups)
     }
+    assert ("expected" in model.certificate_.terms.get("risk_bound", {})) == (case != "balanced")
     assert_headlines_are(model.certificate_, found)
 
 

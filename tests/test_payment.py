@@ -11,9 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from skpacbayes import PACBayesModelSelector
-from skpacbayes._core._task import Payment
+from skpacbayes._core._sample import Sample
 from skpacbayes._kernel_machines import _space
-from skpacbayes._selection import _batches
+from skpacbayes._selection import _batches, _search
 
 X, y = parabola(120)
 DELTA = 0.06
@@ -53,13 +53,21 @@ def alone(search, params, delta):
     return PACBayesModelSelector(model, {}).fit(X, y)
 
 
-def pays_for_twelve(name):
-    """Say whether each exposed bound is that of a single fit at δ/12."""
+def pays_for_twelve(name, monkeypatch):
+    """Say whether each exposed bound is that of a single fit at δ times its prior's weight."""
+    honest, paid = _search.payments, {}
+    monkeypatch.setattr(
+        _search, "payments", lambda *given: paid.update(found := honest(*given)) or found
+    )
     search = PACBayesModelSelector(*SEARCHES[name]).fit(X, y)
-    results, rows = search.results_, range(0, len(search.results_["params"]), 5)
-    exposed, due = figures(search), figures(alone(search, search.best_params_, DELTA / 12))
-    for row in rows:
-        single = alone(search, results["params"][row], DELTA / 12).certificate_
+    results, weights = search.results_, [exp(-paid[row].cost) for row in sorted(paid)]
+    # Every prior has as many candidates as any other.
+    assert sum(weights) * 12 / len(weights) == pytest.approx(1, abs=1e-9)
+    assert (len(set(weights)) > 1) == (name in ("prior", "balanced"))
+    exposed = figures(search)
+    due = figures(alone(search, search.best_params_, DELTA * weights[search.best_index_]))
+    for row in range(0, len(weights), 5):
+        single = alone(search, results["params"][row], DELTA * weights[row]).certificate_
         exposed += [results["risk_bound"][row], results["gibbs_bound"][row]]
         due += [single.risk_bound, single.gibbs_bound or np.nan]
     assert search.certificate_.n_priors == 12
@@ -68,8 +76,28 @@ def pays_for_twelve(name):
 
 
 @each(SEARCHES)
-def test_twelve_priors_pay_ln_12_once_in_every_bound(name):
-    assert pays_for_twelve(name)
+def test_twelve_priors_share_delta_once_in_every_bound(name, monkeypatch):
+    assert pays_for_twelve(name, monkeypatch)
+
+
+def weights_move_with_the_bound_rows(monkeypatch):
+    honest, paid = _search.payments, []
+    monkeypatch.setattr(_search, "payments", lambda *given: paid.append(honest(*given)) or paid[-1])
+    bound = ~PACBayesModelSelector(make("prior"), TWELVE).fit(X, y).prior_mask_
+    PACBayesModelSelector(make("prior"), TWELVE).fit(np.where(bound[:, None], -2 * X, X), y ^ bound)
+    return paid[0] != paid[1]
+
+
+def test_the_weights_of_a_grid_follow_the_prior_rows_alone(monkeypatch):
+    assert not weights_move_with_the_bound_rows(monkeypatch)
+
+
+def test_weights_from_all_the_rows_are_caught(monkeypatch):
+    def everything(sample):
+        return replace(sample, prior_mask=np.ones(len(sample.rows), bool))
+
+    monkeypatch.setattr(Sample, "prior_only", everything)
+    assert weights_move_with_the_bound_rows(monkeypatch)
 
 
 @pytest.mark.parametrize("times", [0, 2])
@@ -77,16 +105,16 @@ def test_twelve_priors_pay_ln_12_once_in_every_bound(name):
 def test_paying_never_or_twice_is_caught(name, times, monkeypatch):
     honest = _batches.task_of
 
-    def task_of(estimator, sample, search):
-        return honest(estimator, sample, Payment(search.n_priors, times * search.cost))
+    def task_of(estimator, sample, search=None):
+        return honest(estimator, sample, search and search._replace(cost=times * search.cost))
 
     monkeypatch.setattr(_batches, "task_of", task_of)
-    assert not pays_for_twelve(name)
+    assert not pays_for_twelve(name, monkeypatch)
 
 
 def test_the_payment_stands_in_every_term_and_inside_the_winner():
     grid = {f"clf__{name}": values for name, values in TWELVE.items()}
-    search = PACBayesModelSelector(piped(make("prior")), grid).fit(X, y)
+    search = PACBayesModelSelector(piped(make("eta")), grid).fit(X, y)
     assert search.best_estimator_[-1].certificate_ == search.certificate_
     assert {row["search_cost"] for row in search.certificate_.terms.values()} == {log(12)}
 

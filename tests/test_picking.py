@@ -79,7 +79,9 @@ def test_every_uncounted_row_is_right(case):
     assert len(model.picks_) == params.get("max_picks", len(model.picks_))
     assert not np.isin(wrong, model.support_).any()
     k = len(model.picks_) + len(wrong)
-    assert model.certificate_.risk_bound == pytest.approx(bounds.pick_to_learn_bound(k, 220, 0.05))
+    expected = model.certificate_.terms["risk_bound"]["expected"]
+    due = bounds.pick_to_learn_bound(k, 220, 0.05, expected=expected)
+    assert model.certificate_.risk_bound == pytest.approx(due)
 
 
 @pytest.mark.filterwarnings("ignore:prior_mask follows the labels")

@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import (
+    CertificateWarning,
     CompressionSVC,
     EtaPriorSVC,
     HoldoutClassifier,
@@ -50,7 +51,7 @@ def drawn_texts(display):
     return [text.get_text() for text in display.figure_.findobj(Text)]
 
 
-@pytest.mark.parametrize("column", [None, "risk_bound"])
+@pytest.mark.parametrize("column", [None, "gibbs_bound"])
 def test_grid_puts_each_candidate_in_its_cell(search, column, ax):
     display = BoundGridDisplay.from_estimator(search, column=column, ax=ax)
     assert display.ticks == {"C": ["0.1", "1", "10"], "sigma_factor": ["1", "2"]}
@@ -58,7 +59,7 @@ def test_grid_puts_each_candidate_in_its_cell(search, column, ax):
         ([1, 2].index(point["sigma_factor"]), [0.1, 1, 10].index(point["C"]))
         for point in search.results_["params"]
     ]
-    expected = search.results_[column or "gibbs_bound"]
+    expected = search.results_[column or "risk_bound"]
     np.testing.assert_array_equal([display.values[cell] for cell in cells], expected)
     np.testing.assert_array_equal(ax.images[0].get_array(), display.values)
     assert display.best == cells[search.best_index_]
@@ -66,7 +67,7 @@ def test_grid_puts_each_candidate_in_its_cell(search, column, ax):
 
 def test_grid_shows_the_best_of_a_cell(search, ax):
     display = BoundGridDisplay.from_estimator(search, params=["sigma_factor"], ax=ax)
-    least = search.results_["gibbs_bound"].reshape(3, 2).min(axis=0)
+    least = search.results_["risk_bound"].reshape(3, 2).min(axis=0)
     np.testing.assert_array_equal(display.values, [least])
 
 
@@ -176,7 +177,8 @@ def test_ties_and_zero_rows_are_drawn_as_errors(ax):
 def test_class_labels_stay_text(ax):
     y = np.array([FORMULA, "_hidden"])[Y]
     model = make_pipeline(StandardScaler(), ParzenClassifier()).fit(X, y)
-    display = MarginDisplay.from_estimator(model, X, y, ax=ax)
+    with pytest.warns(CertificateWarning, match="not a guarantee"):
+        display = MarginDisplay.from_estimator(model, X, y, ax=ax)
     assert {f"class {FORMULA}", "class _hidden"} <= set(drawn_texts(display))
 
 

@@ -28,6 +28,8 @@ def load(path):
 def test_a_stored_model_predicts_and_verifies(path):
     if "Net" in path.stem:
         pytest.importorskip("torch")
+    if "Holdout" in path.stem or "Threshold" in path.stem:  # it wraps a model of this release
+        pytest.importorskip("sklearn", minversion="1.9")
     record = json.loads((path.parent / "record.json").read_text(encoding="utf-8"))
     X, y, expected = np.array(record["X"]), np.array(record["y"]), record["models"][path.stem]
     model, certificate = load(path), Certificate.from_dict(expected["certificate"])

@@ -9,8 +9,8 @@ from ..bounds import pick_to_learn_bound
 class CompressionCertifier(Certifier):
     """Count the bound rows that were picked, and those that the last model still gets wrong."""
 
-    def __init__(self, picked: NDArray, wrong: NDArray) -> None:
-        self.picked, self.counted = picked, picked | wrong
+    def __init__(self, picked: NDArray, wrong: NDArray, expected_risk: float | None) -> None:
+        self.picked, self.counted, self.expected_risk = picked, picked | wrong, expected_risk
 
     def method(self, scope: Scope) -> str:
         """Name the inequality."""
@@ -19,5 +19,9 @@ class CompressionCertifier(Certifier):
     def bound(self, scope: Scope) -> Bound:
         """Bound the error rate. The picks were errors when they were picked, and estimate it."""
         picked, counted = self.picked[scope.rows].sum(), self.counted[scope.rows].sum()
-        value = pick_to_learn_bound(counted, scope.n, scope.delta)
-        return Bound(value, counted / scope.n, {"counted": counted, "picked": picked})
+        terms = {"counted": counted, "picked": picked}
+        # The expected risk is the overall error rate, and says little about any other mean.
+        if scope.overall and self.expected_risk is not None:
+            terms["expected"] = min(self.expected_risk, 1.0) * scope.n
+        value = pick_to_learn_bound(counted, scope.n, scope.delta, expected=terms.get("expected"))
+        return Bound(value, counted / scope.n, terms)

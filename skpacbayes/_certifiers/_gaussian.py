@@ -18,6 +18,7 @@ from ._margins import LossCurves, expected_loss
 # Allowance for rounding, relative to the size that a sum would have without cancellation.
 ROUNDING = 1e-12
 UNDERFLOW = 1e-280  # a squared norm below this may have lost its digits
+_METHODS = {False: "pac_bayes_kl", True: "pac_bayes_catoni"}
 _OFFSETS = np.array([0, 0.25, 0.5, 1, 2])  # the best μ lies just beyond a rung
 
 
@@ -77,42 +78,46 @@ class GaussianCertifier(Certifier):
         self.geometry, self.ladder = geometry, ladder
 
     def method(self, scope: Scope) -> str:
-        """Name the inequality."""
-        ladder = self.ladder
-        # The expected risk is the overall error rate, and says little about any other mean.
-        catoni = not isnan(ladder.catoni_c) or (scope.overall and not isnan(ladder.expected_risk))
-        return "pac_bayes_catoni" if catoni else "pac_bayes_kl"
+        """Name the inequality of the top rung."""
+        return _METHODS[self._is_catoni(scope, len(self.ladder.eta) - 1)]
 
     def estimate(self, scopes: Sequence[Scope], *, shifted: bool) -> Choice:
         """Find the choice of least estimated mean bound over `scopes`."""
+        thetas = self.ladder.theta if shifted else np.zeros(1)
+        curves = [LossCurves(self.geometry.margins[s.rows], s.share, thetas) for s in scopes]
+        rungs = np.arange(len(self.ladder.eta))
+        first = self.ladder.catoni_from if self._is_catoni(scopes[0], rungs[-1]) else 0
+        alike = [part for part in (rungs[:first], rungs[first:]) if len(part)]
+        return min(self._best_among(part, scopes, curves, shifted) for part in alike)
+
+    def _best_among(
+        self, rungs: NDArray, scopes: Sequence[Scope], curves: Sequence[LossCurves], shifted: bool
+    ) -> Choice:
+        """Search rungs that share an inequality."""
         ladder, geometry = self.ladder, self.geometry
-        thetas = ladder.theta if shifted else np.zeros(1)
-        curves = [LossCurves(geometry.margins[s.rows], s.share, thetas) for s in scopes]
-        centres = ladder.eta[:, None] * max(geometry.cos, 0.0)
+        centres = ladder.eta[rungs, None] * max(geometry.cos, 0.0)
         mu = np.concatenate([curves[0].grid, (centres + _OFFSETS).ravel()])
-        kl = ladder.divergence(mu * geometry.cos, mu * geometry.sin) + ladder.cost[:, None]
+        kl = (ladder.divergence(mu * geometry.cos, mu * geometry.sin) + ladder.cost[:, None])[rungs]
         least = kl.min(axis=0)
         worth = np.flatnonzero(least <= least.min() + 5 * max(s.n for s in scopes))
         costs = ladder.theta_cost[:, None] if shifted else 0.0
         losses = [curve.at(mu[worth]) for curve in curves]
         complexity = np.broadcast_to(least[worth] + costs, losses[0].shape)
-        factor = np.broadcast_to(ndtr(thetas)[:, None] if shifted else 1.0, complexity.shape)
+        factor = np.broadcast_to(ndtr(ladder.theta)[:, None] if shifted else 1.0, complexity.shape)
         # Only a choice whose loss is below that of every simpler choice can be the best.
         order = np.argsort(least[worth], kind="stable")
         total = sum(losses[1:], losses[0])[:, order]
         rows, columns = np.nonzero(total <= np.minimum.accumulate(total, axis=1))
         front = rows, order[columns]
-        values = np.mean(
-            [
-                self._inequality(s, q[front], complexity[front])[0]
-                for s, q in zip(scopes, losses, strict=True)
-            ],
-            axis=0,
-        )
-        values = values / factor[front]
-        best = int(values.argmin())
+        values = [
+            self._inequality(scope, rungs[0], q[front], complexity[front])[0]
+            for scope, q in zip(scopes, losses, strict=True)
+        ]
+        means = np.mean(values, axis=0) / factor[front]
+        best = int(means.argmin())
         at = worth[front[1][best]]
-        return Choice(float(values[best]), float(mu[at]), int(kl[:, at].argmin()), int(rows[best]))
+        rung = int(rungs[kl[:, at].argmin()])
+        return Choice(float(means[best]), float(mu[at]), rung, int(rows[best]))
 
     def bound(self, scope: Scope) -> Bound:
         """Bound the mean loss of ``predict``, through a shifted margin."""
@@ -122,11 +127,11 @@ class GaussianCertifier(Certifier):
             mu, rung = scope.recorded["mu"], int(scope.recorded["rung"])
             shift = int(np.abs(self.ladder.theta - scope.recorded["theta"]).argmin())
         theta, cost = float(self.ladder.theta[shift]), float(self.ladder.theta_cost[shift])
-        value, _, terms = self.evaluate(scope, mu, rung, theta, cost)
+        value, _, terms, method = self.evaluate(scope, mu, rung, theta, cost)
         estimate = scope.mean(self.geometry.margins.min(axis=1) <= 0)
         # Wherever predict errs, a draw's margin is at most θ with probability Φ(θ) or more.
         value = min(value / ndtr(theta), 1.0)
-        return Bound(value, estimate, {**terms, "theta": theta, "theta_cost": cost})
+        return Bound(value, estimate, {**terms, "theta": theta, "theta_cost": cost}, method)
 
     def gibbs_bounds(self, scopes: Sequence[Scope]) -> list[Bound]:
         """Bound the mean loss of one posterior over every scope."""
@@ -145,7 +150,7 @@ class GaussianCertifier(Certifier):
         losses[scope.rows] = expected_loss(margins * max(mu, 1e-300), theta)
         q = scope.mean(losses)
         kl = ladder.divergence(np.array(mu * geometry.cos), np.array(mu * geometry.sin))[rung, 0]
-        value, own = self._inequality(scope, q, kl + ladder.cost[rung] + cost)
+        value, own = self._inequality(scope, rung, q, kl + ladder.cost[rung] + cost)
         terms = {
             "empirical_loss": q,
             "kl": kl,
@@ -157,29 +162,37 @@ class GaussianCertifier(Certifier):
             "tau": ladder.tau[rung],
             "rung_cost": ladder.cost[rung],
         }
-        return Bound(float(value), q, terms)
+        return Bound(float(value), q, terms, _METHODS[self._is_catoni(scope, rung)])
 
     def decompose(self, scope: Scope, mu: float) -> tuple[float, float, float]:
         """Give the loss at μ, the Gibbs bound without its KL and with it, at the cheapest rung."""
         ladder, geometry = self.ladder, self.geometry
         kl = ladder.divergence(np.array(mu * geometry.cos), np.array(mu * geometry.sin))[:, 0]
         rung = int((kl + ladder.cost).argmin())
-        value, loss, _ = self.evaluate(scope, mu, rung, 0.0, 0.0)
-        return loss, self._inequality(scope, loss, ladder.cost[rung])[0], value
+        bound = self.evaluate(scope, mu, rung, 0.0, 0.0)
+        loss = bound.estimate
+        return loss, self._inequality(scope, rung, loss, ladder.cost[rung])[0], bound.value
 
-    def _inequality(self, scope: Scope, q: Any, complexity: Any) -> tuple[Any, dict[str, float]]:
-        c = self.catoni_c(scope)
-        if c is not None:
-            return catoni_bound(q, complexity, scope.n, scope.delta, c), {"catoni_c": c}
-        xi = log_xi(scope.n)
-        return kl_bound(q, complexity, scope.n, scope.delta), {"log_xi": xi}
-
-    def catoni_c(self, scope: Scope) -> float | None:
+    def catoni_c(self, scope: Scope, rung: int = 0) -> float | None:
         """Give Catoni's c where the ladder fixes one. It depends on no bound row, only on n."""
         ladder = self.ladder
-        if self.method(scope) == "pac_bayes_kl":
+        if not self._is_catoni(scope, rung):
             return None
         if not isnan(ladder.catoni_c):
             return ladder.catoni_c
         budget = (log(1 / scope.delta) + float(ladder.cost.min())) / scope.n
         return catoni_tangent(max(ladder.expected_risk, budget / 2), budget)
+
+    def _is_catoni(self, scope: Scope, rung: int) -> bool:
+        ladder = self.ladder
+        # The expected risk is the overall error rate, and says little about any other mean.
+        fixed = not isnan(ladder.catoni_c) or (scope.overall and not isnan(ladder.expected_risk))
+        return fixed and bool(rung >= ladder.catoni_from)
+
+    def _inequality(
+        self, scope: Scope, rung: int, q: Any, complexity: Any
+    ) -> tuple[Any, dict[str, float]]:
+        c = self.catoni_c(scope, rung)
+        if c is not None:
+            return catoni_bound(q, complexity, scope.n, scope.delta, c), {"catoni_c": c}
+        return kl_bound(q, complexity, scope.n, scope.delta), {"log_xi": log_xi(scope.n)}

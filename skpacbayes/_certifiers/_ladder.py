@@ -27,7 +27,8 @@ class Ladder:
 
     Prior j has mean ``eta[j]`` and standard deviation ``tau[j]`` along the vector, and is
     standard across it. Costs are ln(1/π) for weights π that sum to at most 1. A number for
-    `expected_risk` or `catoni_c` selects Catoni's inequality in place of the kl bound.
+    `expected_risk` or `catoni_c` selects Catoni's inequality in place of the kl bound, for the
+    rungs from `catoni_from` on. Each rung has its own share of δ, so may have its own inequality.
     """
 
     eta: NDArray = field(default_factory=lambda: np.zeros(1))
@@ -37,6 +38,7 @@ class Ladder:
     theta_cost: NDArray = field(default_factory=lambda: _costs(len(_THETAS), 0.5))
     expected_risk: float = nan
     catoni_c: float = nan
+    catoni_from: int = 0
 
     @classmethod
     def mixture(cls, eta: NDArray, top: float = 0.5) -> "Ladder":
@@ -51,12 +53,16 @@ class Ladder:
 
     def to_record(self) -> dict[str, Any]:
         """Write the ladder as it is stored."""
-        return {key: getattr(self, key) for key in _STORED}
+        record = {key: getattr(self, key) for key in _STORED}
+        # Left out where it is 0, so that the digests of format 1 stay as they were.
+        return record | ({"catoni_from": self.catoni_from} if self.catoni_from else {})
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Ladder":
         """Read a stored ladder."""
-        return cls(**{key: record[key] for key in _STORED})
+        return cls(
+            **{key: record[key] for key in _STORED}, catoni_from=record.get("catoni_from", 0)
+        )
 
     def divergence(self, along: NDArray, across: NDArray) -> NDArray:
         """Compute KL(N(u, I) ‖ prior j), a row for each j, from the two components of u."""

@@ -1,6 +1,7 @@
 """Check the arguments of ``fit``, and split the rows blindly."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,13 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
 
-from ._fingerprint import digest, looks_copied
-from ._sample import Rows, Sample, codes_of, stream
+from ..risks._base import plain
+from ._containers import count_rows, indexable_rows
+from ._fingerprint import digest
+from ._recognition import looks_copied, row_hashes, sketch
+from ._sample import FitParams, Rows, Sample, codes_of, stream
+
+MAX_SUBGROUPS = 200
 
 
 class Targets(NamedTuple):
@@ -25,44 +31,56 @@ class Targets(NamedTuple):
 def make_sample(
     X: Any,
     targets: Targets,
-    sample_weight: Any,
-    groups: Any,
-    prior_mask: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    prior_mask: Any = None,
     *,
-    prior_fraction: float,
-    seed: int,
+    subgroups: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
+    prior_fraction: float = 0.0,
+    seed: int = 0,
     warn: bool = True,
 ) -> Sample:
     """Check the arguments of ``fit`` and split the rows. `X` is only counted and hashed."""
-    codes, classes = targets
-    check_consistent_length(X, codes)
-    n = len(codes)
+    y, classes = targets
+    check_consistent_length(X, y)
+    n, labels, hashes = len(y), None if classes is None else y, row_hashes(X)
     weight = np.ones(n) if sample_weight is None else _read_weights(sample_weight, targets)
     units = None if groups is None else _read_groups(groups, n)
+    names, parts = ((), None) if subgroups is None else _read_subgroups(subgroups, n)
     if prior_mask is None:
         mask = _blind_split(np.arange(n) if units is None else units, prior_fraction, seed)
     else:
         mask = _read_mask(prior_mask, n, units)
-        if warn and units is None and classes is not None and _follows_labels(mask, codes):
+        if warn and units is None and labels is not None and _follows_labels(mask, labels):
             warnings.warn(
                 "prior_mask follows the labels. A mask that was chosen by looking at the data "
                 "voids the certificate; leave it out for a random split.",
-                stacklevel=3,
+                stacklevel=4,
             )
-    if warn and units is None and looks_copied(X):
+    if warn and units is None and looks_copied(X, hashes, labels):
         warnings.warn(
-            "Many rows of X are exact copies of other rows. Copies are not independent rows and "
-            "void the certificate: drop them, or give each row and its copies one id in groups.",
-            stacklevel=3,
+            "Many rows of X are exact copies of other rows, in a pattern that chance does not "
+            "explain. Copies are not independent rows: if these came from stacking, joining or "
+            "oversampling, undo that. If they are separate cases that happen to agree, keep them "
+            "all, since dropping or grouping those would make the bound false.",
+            stacklevel=4,
         )
     return Sample(
-        Rows(X, codes, weight, units, np.arange(n)),
+        Rows(X, y, weight, units, np.arange(n), parts, _read_fit_params(fit_params or {}, n)),
         classes,
         mask,
         seed,
         mask_given=prior_mask is not None,
-        digest=digest(X, codes, mask, units),
+        digest=data_digest(X, y, mask, units, parts),
+        sketch=sketch(hashes),
+        subgroup_names=names,
     )
+
+
+def data_digest(X: Any, y: Any, mask: NDArray, groups: Any, subgroups: Any) -> str:
+    """Digest the data with its split."""
+    return digest(X, y, mask, groups, *([] if subgroups is None else [subgroups]))
 
 
 def _blind_split(units: NDArray, fraction: float, seed: int) -> NDArray:
@@ -77,16 +95,31 @@ def read_labels(y: Any) -> Targets:
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
     y = column_or_1d(y if sparse.issparse(y) else np.asarray(y), warn=True)
-    _refuse_missing(y, "y")
-    check_classification_targets(y)
+    refuse_missing(y, "y")
     classes, codes = np.unique(y, return_inverse=True)
+    _refuse_quantities(classes, len(y))
+    check_classification_targets(y)
     if len(classes) < 2:
         found = "one class" if len(classes) else "no rows"
         raise ValueError(f"A classifier needs at least two classes, but y has {found}.")
     return Targets(codes, classes)
 
 
-def _refuse_missing(values: NDArray, name: str) -> None:
+def _refuse_quantities(classes: NDArray, n: int) -> None:
+    """Stop a regression target of whole numbers, which would get a weight vector a value."""
+    k = len(classes)
+    if k <= 20 or classes.dtype.kind not in "iuf" or (classes % 1).any():
+        return
+    numbered = float(classes[-1]) - float(classes[0]) == k - 1  # as an encoder numbers classes
+    if n < 1.5 * k or (not numbered and n < (10 if k > 100 else 3) * k):
+        raise ValueError(
+            f"y has {k} distinct numbers in {n} rows, so it looks like a regression target. Use "
+            "certify with a Loss for a regressor. If these are classes, pass them as text."
+        )
+
+
+def refuse_missing(values: NDArray, name: str) -> None:
+    """Raise ``ValueError`` for NaN, None, or values that cannot be sorted."""
     if values.dtype != object:
         assert_all_finite(values, input_name=name)
         return
@@ -119,8 +152,29 @@ def _read_weights(sample_weight: Any, targets: Targets) -> NDArray:
 
 def _read_groups(groups: Any, n: int) -> NDArray:
     values = _one_per_row(np.asarray(groups), n, "groups")
-    _refuse_missing(values, "groups")
+    refuse_missing(values, "groups")
     return codes_of(values)
+
+
+def _read_subgroups(subgroups: Any, n: int) -> tuple[tuple[Any, ...], NDArray]:
+    values = _one_per_row(np.asarray(subgroups), n, "subgroups")
+    refuse_missing(values, "subgroups")
+    names, codes = np.unique(values, return_inverse=True)
+    if len(names) > MAX_SUBGROUPS:
+        raise ValueError(
+            f"subgroups has {len(names)} distinct values, and the limit is {MAX_SUBGROUPS}. Bin a "
+            "number first; for the ids of dependent rows, use groups."
+        )
+    return tuple(map(plain, names)), codes
+
+
+def _read_fit_params(params: Mapping[str, Any], n: int) -> FitParams:
+    def by_row(value: Any) -> bool:
+        sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+        return sized and count_rows(value) == n
+
+    per_row = {name: indexable_rows(value) for name, value in params.items() if by_row(value)}
+    return FitParams({k: v for k, v in params.items() if k not in per_row}, per_row)
 
 
 def _read_mask(prior_mask: Any, n: int, units: NDArray | None) -> NDArray:

@@ -4,23 +4,45 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 
 def take(X: Any, index: NDArray) -> Any:
-    """Select rows by position from any container that scikit-learn accepts."""
+    """Select rows by position."""
+    if isinstance(X, np.ndarray) or sparse.issparse(X):
+        return X[index]
     if isinstance(X, list | tuple):
         return [X[i] for i in index]
-    return X.iloc[index] if hasattr(X, "iloc") else X[index]
+    if hasattr(X, "iloc"):  # narwhals refuses repeated column names
+        return X.iloc[index]
+    rows = nw.from_native(X, pass_through=True, eager_only=True, allow_series=True)
+    return nw.to_native(rows[index], pass_through=True)
+
+
+def stack(upper: Any, lower: Any) -> Any:
+    """Join two containers of rows of one kind."""
+    if sparse.issparse(upper):
+        return sparse.vstack([upper, lower], "csr")
+    if isinstance(upper, list | tuple):
+        return [*upper, *lower]
+    if isinstance(frame := nw.from_native(upper, pass_through=True), nw.DataFrame):
+        return nw.concat([frame, nw.from_native(lower)]).to_native()
+    return np.concatenate([upper, lower])
+
+
+def count_rows(X: Any) -> int:
+    """Count rows; a sparse matrix has no ``len``."""
+    return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
 def indexable_rows(X: Any) -> Any:
     """Return `X` itself wherever its rows can be selected, else the nearest such container."""
     if sparse.issparse(X):
         return X.tocsr()
-    return X if hasattr(X, "__getitem__") else np.asarray(X)
+    return X if hasattr(X, "__getitem__") and not isinstance(X, range) else np.asarray(X)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ private name of an estimator. None of those methods but `_read` changes the esti
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
@@ -15,11 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Versioned
 from ..risks._argument import named_risks
+from ..risks._base import Detail
 from ._arguments import Targets, make_sample, read_labels
 from ._containers import indexable_rows
-from ._install import fresh_fit, install, task_of
+from ._habits import RemembersSearch, seen_breaches
+from ._install import fresh_fit, install, readied, task_of
 from ._parameters import SHARED_RULES, Rule, check_parameters
-from ._records import Evidence, Fitted, Result, SearchTraits
+from ._records import Evidence, Fitted, PathPolicy, Result, SearchTraits
 from ._sample import Sample, draw_seed
 from ._scores import winners
 from ._task import Task
@@ -28,14 +31,14 @@ from ._task import Task
 Path = Generator[tuple[int, Result | Exception], None, None]
 
 
-class CertifiedEstimator(Versioned, BaseEstimator, ABC):
+class CertifiedEstimator(RemembersSearch, Versioned, BaseEstimator, ABC):
     """Validate, split, train and certify, for any kind of target.
 
     A subclass has the parameters ``delta``, ``risk`` and ``random_state``, writes the abstract
     methods, and predicts from its fitted attributes. Those end in an underscore, private ones too.
     """
 
-    __metadata_request__fit: ClassVar = {"groups": True, "prior_mask": True}
+    __metadata_request__fit: ClassVar = {"groups": True, "subgroups": True, "prior_mask": True}
     _rules: ClassVar[Mapping[str, Rule]] = SHARED_RULES
 
     delta: float
@@ -70,22 +73,33 @@ class CertifiedEstimator(Versioned, BaseEstimator, ABC):
     def _check_parameters(self) -> None:
         """Refuse bad parameters before any data is read."""
         check_parameters(self, self._rules)
-        named_risks(self.risk)
+        covered = self._search_traits().detail
+        for risk in named_risks(self.risk).values():
+            if risk._detail > covered:
+                others = "PriorSVC, " if risk._detail == Detail.COSTS else ""
+                raise ValueError(
+                    f"{type(self).__name__} cannot certify {risk!r}: it trains on the bound rows, "
+                    f"and its proof does not reach that risk. Use {others}HoldoutClassifier, "
+                    "CompressionSVC(max_picks=0) or certify."
+                )
 
     def _check_sample(self, sample: Sample) -> None:
         """Refuse, before any training, a sample that the proof or the solver cannot take."""
-        if sample.rows.groups is None:
-            return
-        if not self._search_traits().covers_groups:
+        if sample.rows.groups is not None and not self._search_traits().covers_groups:
             raise ValueError(
                 f"{type(self).__name__} cannot take groups: its proof needs independent rows. "
                 "Use PriorSVC, ProbitClassifier or HoldoutClassifier."
             )
-        if not all(risk._covers_groups for risk in named_risks(self.risk).values()):
-            raise ValueError('risk="balanced" is not proved for groups; use risk="error".')
+        task = Task.on(sample.rows, sample.classes, named_risks(self.risk), self.delta)
+        task.check_groups()
+        task.check_labels()
+
+    def _prepare(self, prior: Sample) -> Any:
+        """Learn from a sample of prior rows what candidates share, as ``sample.prepared``."""
+        return None
 
     def _train_path(
-        self, candidates: Sequence[Self], sample: Sample, tasks: Sequence[Task]
+        self, candidates: Sequence[Self], sample: Sample, tasks: Sequence[Task], policy: PathPolicy
     ) -> Path:
         """Train candidates that share work. Yield each at most once; the others were pruned."""
         for position, (candidate, task) in enumerate(zip(candidates, tasks, strict=True)):
@@ -102,6 +116,10 @@ class CertifiedEstimator(Versioned, BaseEstimator, ABC):
         """Estimate each candidate's risk from a sample of prior rows; infinity if it was pruned."""
         raise NotImplementedError
 
+    def _refit(self, sample: Sample, task: Task, certified: Fitted) -> Fitted:
+        """Train for no certificate, on a sample whose rows are all both prior and bound rows."""
+        return self._train(sample, task)
+
     def fit(
         self,
         X: Any,
@@ -109,6 +127,7 @@ class CertifiedEstimator(Versioned, BaseEstimator, ABC):
         sample_weight: Any = None,
         *,
         groups: Any = None,
+        subgroups: Any = None,
         prior_mask: Any = None,
     ) -> Self:
         """Train the model and certify it.
@@ -124,6 +143,8 @@ class CertifiedEstimator(Versioned, BaseEstimator, ABC):
             must not depend on the other rows: for class frequencies, use ``class_weight``.
         groups : array-like of shape (n_samples,), optional
             Ids of independent groups of dependent rows. The split and the bound go by group.
+        subgroups : array-like of shape (n_samples,), optional
+            A category for each row, such as a sex or a site. Every risk is bounded within each too.
         prior_mask : array-like of bool, shape (n_samples,), optional
             The prior rows, in place of the random split. It must be chosen without looking at
             the data, and may not mark rows that were derived from the other rows.
@@ -133,6 +154,18 @@ class CertifiedEstimator(Versioned, BaseEstimator, ABC):
         self
             The fitted estimator, with ``certificate_`` and ``prior_mask_``.
         """
+        return self._fit(X, y, sample_weight, groups, subgroups, prior_mask, {})
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        subgroups: Any,
+        prior_mask: Any,
+        fit_params: Mapping[str, Any],
+    ) -> Self:
         with fresh_fit(self):
             self._check_parameters()
             features = self._read(X, reset=True)
@@ -142,16 +175,24 @@ class CertifiedEstimator(Versioned, BaseEstimator, ABC):
                 sample_weight,
                 groups,
                 prior_mask,
+                subgroups=subgroups,
+                fit_params=fit_params,
                 prior_fraction=self._search_traits().prior_share,
                 seed=draw_seed(self.random_state),
             )
             self._check_sample(sample)
-            sample = sample.with_features(features)
+            breaches = seen_breaches(self, X, [self])
+            sample = readied(self, sample, features)
+            if self._search_traits().prepare_key is not None:
+                sample = replace(sample, prepared=self._prepare(sample.prior_only()))
             task = task_of(self, sample)
             fitted = self._train(sample, task)
-            install(self, fitted, self._evidence(fitted, sample), sample, task)
+            evidence = self._evidence(fitted, sample)
+            evidence = replace(evidence, breaches=(*breaches, *evidence.breaches))
+            install(self, fitted, evidence, sample, task)
+            self._remember_search(breaches, sample)
             for warning in fitted.warnings():
-                warnings.warn(warning, stacklevel=2)
+                warnings.warn(warning, stacklevel=3)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:

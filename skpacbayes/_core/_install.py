@@ -39,14 +39,36 @@ def stored_payment(estimator: Any) -> Payment:
     return Payment(estimator._search_["n_priors"], estimator._search_["cost"])
 
 
-def install(estimator: Any, fitted: Fitted, evidence: Evidence, sample: Sample, task: Task) -> None:
-    """Give an estimator a model's attributes, and the certificate that the evidence supports."""
-    attributes = {
-        **fitted.attributes(),
-        **({} if sample.classes is None else {"classes_": sample.classes}),
-        "prior_mask_": sample.prior_mask,
-        "_search_": {"n_priors": task.search.n_priors, "cost": task.search.cost},
-        "certificate_": issue_certificate(estimator, fitted.arrays(sample), evidence, sample, task),
-    }
+def stored_resampling(estimator: Any) -> tuple[Any, Any] | None:
+    """Read the rows that a sampler put in the place of a fitted estimator's prior rows."""
+    stored = estimator._resampled_
+    return None if stored is None else (stored["X"], stored["y"])
+
+
+def readied(estimator: Any, sample: Sample, features: Any) -> Sample:
+    """Swap in the validated rows, and let a cost matrix weigh them in training."""
+    sample = sample.with_features(features)
+    rows = sample.rows
+    costs = Task.on(rows, sample.classes, named_risks(estimator.risk), 1.0).class_costs()
+    if costs is None or not estimator._search_traits().takes_costs:
+        return sample
+    return replace(sample, rows=replace(rows, weight=rows.weight * costs[rows.y]))
+
+
+def install(
+    estimator: Any, fitted: Fitted, evidence: Evidence | None, sample: Sample, task: Task
+) -> None:
+    """Give an estimator a model's attributes, and the certificate that any evidence supports."""
+    attributes = {**fitted.attributes(), "prior_mask_": sample.prior_mask[: sample.n_given]}
+    attributes["_rows_"] = sample.sketch
+    if sample.classes is not None:
+        attributes["classes_"] = sample.classes
+    if evidence is not None:
+        prior, arrays = sample.prior if sample.n_resampled else None, fitted.arrays(sample)
+        attributes |= {
+            "_resampled_": None if prior is None else {"X": prior.X, "y": prior.y},
+            "_search_": {"n_priors": task.search.n_priors, "cost": task.search.cost},
+            "certificate_": issue_certificate(estimator, arrays, evidence, sample, task),
+        }
     for name, value in attributes.items():
         setattr(estimator, name, value)

@@ -14,10 +14,10 @@ from sklearn.base import BaseEstimator
 
 from .._certificate import Certificate, Claim
 from .._version import __version__
-from ..risks._base import Risk, plain
+from ..risks._base import Outcomes, Risk, plain
 from ._fingerprint import digest
 from ._records import Evidence
-from ._sample import Rows, Sample
+from ._sample import Sample
 from ._scope import unit_shares
 from ._task import Mean, Task
 
@@ -29,16 +29,27 @@ def issue_certificate(
     model: Any, arrays: Sequence[Any], evidence: Evidence, sample: Sample, task: Task
 ) -> Certificate:
     """Bound the task's risks, and record all that an audit needs. `arrays` identify the model."""
-    bounds, rows, mask = evidence.bounds(task), sample.rows, sample.prior_mask
-    unit = "rows" if rows.groups is None else "groups"
+    bounds, given = evidence.bounds(task), slice(sample.n_given)
+    mask, all_groups = sample.prior_mask[given], sample.rows.groups
+    groups = None if all_groups is None else all_groups[given]
+    task = task.knowing(evidence.certifier.predicted)
+    unit = "rows" if groups is None else "groups"
     classes = () if sample.classes is None else tuple(map(plain, sample.classes.tolist()))
     per_class, seed = bounds.class_bounds, getattr(model, "random_state", None)
-    constants = {name: _best_constant(r, rows, task) for name, r in task.risks.items()}
-    claims = {
-        name: _claim(risk, bounds.means[name, None], constants[name])
-        for name, risk in task.risks.items()
-    }
-    constant = next(iter(constants.values()))
+    everyone = replace(task, outcomes=Outcomes(sample.rows.y[given], sample.classes), groups=groups)
+
+    def claim(name: str, risk: Risk, k: int | None = None) -> Claim:
+        within = None if k is None else sample.rows.subgroups[given] == k  # type: ignore[index]
+        constant = _best_constant(risk, everyone, within, task.outcomes.predicted)
+        inner = [] if k is not None else [j for n, j in bounds.means if n == name and j is not None]
+        subgroups = {sample.subgroup_names[j]: claim(name, risk, j) for j in inner}
+        return _claim(risk, bounds.means[name, k], constant, subgroups)
+
+    claims = {name: claim(name, risk) for name, risk in task.risks.items()}
+    first = next(iter(claims.values()))
+    to_beat = task.first._high
+    if first.constant is not None:
+        to_beat = first.constant if first.side == "upper" else 1 - first.constant
     assumptions = (
         f"iid_{unit}",
         *_ALWAYS_ASSUMED,
@@ -48,7 +59,7 @@ def issue_certificate(
     )
 
     def count(part: NDArray) -> int:
-        return int(part.sum()) if rows.groups is None else len(np.unique(rows.groups[part]))
+        return int(part.sum()) if groups is None else len(np.unique(groups[part]))
 
     return Certificate(
         risk_bound=bounds.risk_bound,
@@ -57,7 +68,7 @@ def issue_certificate(
         claims=claims,
         delta=float(task.delta),
         risk=task.first._code,
-        majority_error=task.first._high * (1.0 if constant is None else constant),
+        majority_error=to_beat,
         method=bounds.method,
         classes=classes,
         n_bound_rows=count(~mask),
@@ -66,6 +77,7 @@ def issue_certificate(
         n_priors=task.search.n_priors,
         terms=bounds.terms,
         assumptions=tuple(dict.fromkeys(assumptions)),
+        breaches=evidence.breaches,
         data_digest=sample.digest,
         model_digest=digest(*arrays),
         model=describe(model),
@@ -84,7 +96,7 @@ def describe(model: Any) -> str:
     return re.sub(r" at 0x\w+", "", " ".join(text.split()))
 
 
-def _claim(risk: Risk, mean: Mean, constant: float | None) -> Claim:
+def _claim(risk: Risk, mean: Mean, constant: float | None, subgroups: dict[Any, Claim]) -> Claim:
     def in_units(loss: float | None) -> float | None:
         return None if loss is None else risk._high * loss if risk._side == "upper" else 1 - loss
 
@@ -100,14 +112,20 @@ def _claim(risk: Risk, mean: Mean, constant: float | None) -> Claim:
         description=risk._wording(),
         constant=in_units(constant),
         risk=risk._record(),
+        subgroups=subgroups,
     )
 
 
-def _best_constant(risk: Risk, rows: Rows, task: Task) -> float | None:
-    """Give the least mean loss on these rows of any constant answer."""
-    task = replace(task, outcomes=replace(task.outcomes, y=rows.y), groups=rows.groups)
+def _best_constant(risk: Risk, task: Task, within: NDArray | None, answers: Any) -> float | None:
+    """Give the least mean loss of a constant answer. `answers` are the model's, if it has any."""
+    outcomes, groups = task.outcomes, task.groups
+    if within is not None:
+        outcomes = replace(outcomes, y=outcomes.y[within])
+        groups = None if groups is None else groups[within]
+    task, n = replace(task, outcomes=outcomes, groups=groups), len(outcomes)
+    constants = risk._constants(replace(outcomes, predicted=answers), unit_shares(n, groups)[0])
     losses = [
-        task.knowing(np.broadcast_to(answer, (len(rows), *np.shape(answer)))).estimate(risk)
-        for answer in risk._constants(task.outcomes, unit_shares(len(rows), rows.groups)[0])
+        task.knowing(np.broadcast_to(answer, (n, *np.shape(answer)))).estimate(risk)
+        for answer in constants
     ]
     return min((round(loss, 12) for loss in losses if not isnan(loss)), default=None)

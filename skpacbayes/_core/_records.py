@@ -1,9 +1,9 @@
 """The values that pass between an estimator and those who fit, search, verify or plot it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..risks._base import Detail
 from ._sample import Sample
@@ -38,6 +38,7 @@ class Evidence:
     certifier: Certifier
     assumptions: tuple[str, ...] = ()  # beyond those of every certificate
     costs: Mapping[str, float] = field(default_factory=dict)  # of the estimator's own choices
+    breaches: tuple[str, ...] = ()  # assumptions that were seen to be broken
 
     def bounds(self, task: Task, *, complete: bool = True) -> Bounds:
         """Pay the costs, and bound the task's risks."""
@@ -51,6 +52,13 @@ class Result:
     fitted: Fitted
     evidence: Evidence
     bounds: Bounds
+
+
+class PathPolicy(NamedTuple):
+    """How a search judges the candidates along a path."""
+
+    criterion: str = "risk_bound"
+    prune: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,4 +75,9 @@ class SearchTraits:
     # Candidates that differ only in these reach `_train_path` and `_screen` together.
     path_parameters: frozenset[str] = frozenset()
     screens: bool = False  # whether a search should choose inside the prior rows
+    weighs: bool = False  # whether it should instead weigh the candidates by that screening
+    # Candidates with one key share what `_prepare` learns. None where it learns nothing.
+    prepare_key: Hashable = None
+    takes_costs: bool = False  # whether a cost matrix should weigh the rows in training
+    takes_fit_params: bool = False
     releases_gil: bool = False  # whether a search should use threads

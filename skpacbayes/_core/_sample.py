@@ -1,7 +1,8 @@
 """The training sample, split into prior rows and bound rows, and the random streams of a fit."""
 
 import zlib
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_consistent_length
 
-from ._containers import take
+from ._containers import count_rows, stack, take
 
 FOLDS = 5  # of any cross-validation inside the prior rows
 
@@ -27,6 +28,14 @@ def stream(seed: int, purpose: str) -> np.random.Generator:
 
 
 @dataclass(frozen=True, eq=False)
+class FitParams:
+    """Further arguments for a wrapped model's ``fit``. Those with a value a row follow the rows."""
+
+    shared: Mapping[str, Any] = field(default_factory=dict)
+    per_row: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
 class Rows:
     """Some rows of the sample. Code that builds a prior gets the prior rows and nothing else."""
 
@@ -35,16 +44,19 @@ class Rows:
     weight: NDArray  # steers training only
     groups: NDArray | None
     index: NDArray  # positions in the user's X
+    subgroups: NDArray | None = None  # positions in the list of subgroups
+    params: FitParams = field(default_factory=FitParams)
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, index: NDArray) -> "Rows":
         """Select rows by their position among these."""
-        groups = None if self.groups is None else self.groups[index]
-        return Rows(
-            take(self.X, index), take(self.y, index), self.weight[index], groups, self.index[index]
-        )
+        groups, subgroups = (None if v is None else v[index] for v in (self.groups, self.subgroups))
+        per_row = {name: take(value, index) for name, value in self.params.per_row.items()}
+        params = FitParams(self.params.shared, per_row)
+        X, y = take(self.X, index), take(self.y, index)
+        return Rows(X, y, self.weight[index], groups, self.index[index], subgroups, params)
 
     def training_weight(self, class_weight: Any, classes: NDArray) -> NDArray:
         """Multiply the sample weights by class weights that these rows alone determine."""
@@ -73,21 +85,48 @@ class Sample:
     seed: int
     mask_given: bool
     digest: str
+    sketch: dict[str, Any]  # by which the rows can be recognised later
+    subgroup_names: tuple[Any, ...] = ()
+    n_resampled: int = 0  # the last rows, which a sampler made of the prior rows, and replace them
+    prepared: Any = None  # what the estimator's `_prepare` learnt from the prior rows
 
     @cached_property
     def prior(self) -> Rows:
         """The rows that may shape the prior."""
-        return self.rows.take(np.flatnonzero(self.prior_mask))
+        return self.rows.take(np.flatnonzero(self.prior_mask)[-self.n_resampled :])
 
     @cached_property
     def bound(self) -> Rows:
-        """The rows on which the bound is computed."""
+        """The rows on which the bound is computed. Where nothing is split off, all the rows."""
         mask = self.prior_mask
-        return self.rows.take(np.flatnonzero(~mask)) if mask.any() else self.rows
+        return self.rows.take(np.flatnonzero(~mask)) if mask.any() and not mask.all() else self.rows
+
+    @property
+    def n_given(self) -> int:
+        """The number of rows that ``fit`` was given."""
+        return len(self.rows) - self.n_resampled
 
     def prior_only(self) -> "Sample":
         """Drop the bound rows, for work that must not see them."""
-        return replace(self, rows=self.prior, prior_mask=np.ones(len(self.prior), bool))
+        mask = np.ones(len(self.prior), bool)
+        return replace(self, rows=self.prior, prior_mask=mask, n_resampled=0)
+
+    def with_resampled_prior(self, X: Any, y: NDArray) -> "Sample":
+        """Append rows that take the prior rows' place. Those stay, without weight."""
+        rows, n, extra = self.rows, len(self.rows), np.arange(count_rows(X))
+        if (rows.weight != 1).any() or rows.params.per_row:
+            raise ValueError("A sampler cannot resample sample_weight or other values by row.")
+        joined = Rows(
+            stack(rows.X, X),
+            np.append(rows.y, y),
+            np.append(~self.prior_mask, np.ones(len(extra))),
+            None if rows.groups is None else np.append(rows.groups, rows.groups.max() + 1 + extra),
+            np.arange(n + len(extra)),
+            None if rows.subgroups is None else np.append(rows.subgroups, 0 * extra),
+            rows.params,
+        )
+        mask = np.append(self.prior_mask, np.ones(len(extra), bool))
+        return replace(self, rows=joined, prior_mask=mask, n_resampled=len(extra))
 
     def with_features(self, X: Any) -> "Sample":
         """Keep labels and split, and swap in the same rows in another representation."""

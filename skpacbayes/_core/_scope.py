@@ -17,6 +17,7 @@ class Bound(NamedTuple):
     value: float
     estimate: float
     terms: Mapping[str, float]
+    method: str | None = None  # where it is not the certifier's usual one
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ class Payment(NamedTuple):
 
     n_priors: int = 1
     cost: float = 0.0  # ln(1/π), for weights π that sum to at most 1 over the search's priors
+    expected_risk: float = nan  # what the search estimated from the prior rows, if it did
 
 
 class Mean(NamedTuple):
@@ -41,6 +42,12 @@ class Bounds(NamedTuple):
     method: str
 
 
+def merit(risk_bound: float, gibbs_bound: float | None, criterion: str) -> tuple[float, float]:
+    """Give the key that ranks a candidate: its `criterion`, and for ties its other bound."""
+    gibbs = risk_bound if gibbs_bound is None else gibbs_bound
+    return (gibbs, risk_bound) if criterion == "gibbs_bound" else (risk_bound, gibbs)
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     """Which risks to bound on which rows, and what has to be paid beforehand."""
@@ -57,7 +64,7 @@ class Task:
     @classmethod
     def on(cls, rows: Rows, classes: Any, risks: Mapping[str, Risk], delta: float) -> "Task":
         """Set the task for some rows."""
-        return cls(Outcomes(rows.y, classes), rows.groups, risks, delta)
+        return cls(Outcomes(rows.y, classes), rows.groups, risks, delta, subgroups=rows.subgroups)
 
     @property
     def first(self) -> Risk:
@@ -69,6 +76,29 @@ class Task:
         """The risk that training aims at. Aiming at one class's recall would ignore the others."""
         first = self.first
         return Error() if first._conditional or first._detail > Detail.COSTS else first
+
+    def check_groups(self) -> None:
+        """Refuse a risk that is not defined by groups."""
+        if self.groups is not None and not all(r._covers_groups for r in self.risks.values()):
+            raise ValueError(
+                'risk="balanced" is not proved for groups; use risk="error", or a Recall for each '
+                "class."
+            )
+
+    def check_labels(self) -> None:
+        """Refuse, before any training, a risk that names a label that the sample lacks."""
+        outcomes = self.outcomes
+        for risk in (risk for risk in self.risks.values() if risk._needs_classes):
+            if outcomes.classes is None:
+                raise ValueError(f"{risk!r} needs one class label for each row.")
+            risk._parts(replace(outcomes, predicted=outcomes.classes[:1]))
+            risk._error_costs(outcomes)
+
+    def class_costs(self) -> NDArray | None:
+        """Give the weights, of mean 1, that the first risk gives the classes in training."""
+        costs = None if self.first._conditional else self.first._error_costs(self.outcomes)
+        # A class that costs nothing is still needed to place the boundary.
+        return None if costs is None else np.maximum(costs, 1e-3) / costs.mean()
 
     def paying(self, **costs: float) -> "Task":
         """Add the cost of further choices."""
@@ -126,11 +156,12 @@ class Task:
     def certify(self, certifier: Certifier, *, complete: bool = True) -> Bounds:
         """Apply a certifier to every scope. A search needs only the first risk, until it ends."""
         task, terms = self.knowing(certifier.predicted), dict[str, Mapping[str, float]]()
+        methods: dict[str, str | None] = {}
 
         def settle(scopes: list[Scope], found: Sequence[Bound]) -> Mean:
             bounds = dict(zip((scope for scope in scopes if scope.n), found, strict=True))
             for scope in scopes:
-                value, _, own = bounds.get(scope, Bound(1.0, nan, {}))
+                value, _, own, methods[scope.name] = bounds.get(scope, Bound(1.0, nan, {}))
                 row = {"bound": value, "n": scope.n, **own, **scope.costs}
                 terms[scope.name] = {key: float(term) for key, term in row.items()}
             parts = tuple(terms[scope.name]["bound"] for scope in scopes)
@@ -157,7 +188,7 @@ class Task:
                 class_bounds = of_predict(task.scopes("class_bounds", BalancedError())).parts
         high = self.first._high
         gibbs = None if gibbs is None else high * gibbs
-        method = certifier.method(headline[0])
+        method = methods[headline[0].name] or certifier.method(headline[0])
         return Bounds(high * first.bound, gibbs, class_bounds, means, terms, method)
 
     def _has_classes(self) -> bool:

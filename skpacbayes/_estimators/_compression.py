@@ -1,22 +1,27 @@
 """Pick-to-learn around the SVM."""
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
 from .._certifiers._compression import CompressionCertifier
-from .._core._parameters import COUNT, POSITIVE, one_of
+from .._certifiers._held_out import HeldOutCertifier
+from .._core._parameters import POSITIVE, number, one_of
 from .._core._records import Evidence, SearchTraits
 from .._core._sample import Sample, stream
-from .._core._scores import leads
+from .._core._scope import Certifier
+from .._core._scores import leads, winners
 from .._core._task import Task
 from .._kernel_machines._classifier import KernelClassifier
 from .._kernel_machines._docs import documented
 from .._kernel_machines._fitted import CompressionFit, KernelFit, Training
 from .._kernel_machines._kernels._threads import own_cores
 from .._kernel_machines._picking import Learner, pick_to_learn
+from .._kernel_machines._priors import expected_error
 from .._kernel_machines._space import SpaceSettings, refuse_large_primal, width_costs
+from ..risks._base import Detail
 
 
 @documented
@@ -38,7 +43,8 @@ class CompressionSVC(KernelClassifier):
         so at full weight they pull the boundary over easy ones, which must then be picked too.
     max_picks : int, optional
         Stop training after this many picks. Rows that are still wrong count against the
-        certificate, but are never trained on.
+        certificate, but are never trained on. 0 is the hold-out of the same SVM, with the exact
+        binomial tail; it takes `groups` and any risk.
     prior_fraction : float, default=0.5
         The share of prior rows.
     <kernel>
@@ -65,7 +71,7 @@ class CompressionSVC(KernelClassifier):
     _rules: ClassVar = {
         **KernelClassifier._rules,
         "pick_weight": POSITIVE,
-        "max_picks": one_of(None) | COUNT,
+        "max_picks": one_of(None) | number("an integer of at least 0", lambda v: v >= 0, Integral),
     }
 
     def __init__(
@@ -82,7 +88,7 @@ class CompressionSVC(KernelClassifier):
         coef0: float = 1.0,
         fit_intercept: bool | str = "auto",
         intercept_scaling: float = 1.0,
-        risk: str = "error",
+        risk: Any = "error",
         delta: float = 0.05,
         class_weight: Any = None,
         solver: str = "auto",
@@ -117,36 +123,51 @@ class CompressionSVC(KernelClassifier):
         return super()._space_settings(free_intercept=True)
 
     def _search_traits(self) -> SearchTraits:
-        return replace(super()._search_traits(), covers_groups=False, screens=True)
+        held_out = self.max_picks == 0
+        detail = Detail.PREDICTIONS if held_out else Detail.ERRORS
+        return replace(
+            super()._search_traits(), detail=detail, covers_groups=held_out, screens=True
+        )
 
     def _check_sample(self, sample: Sample) -> None:
         super()._check_sample(sample)
         if self.solver == "cvxpy":
-            refuse_large_primal(len(sample.rows))
+            refuse_large_primal(len(sample.rows), len(sample.classes))
 
     def _train(self, sample: Sample, task: Task) -> CompressionFit:
-        keys = stream(sample.seed, "ties").random(len(sample.rows))
+        settings, sample = self._in_feature_space(sample)
+        rows, prior, classes, seed = sample.rows, sample.prior, sample.classes, sample.seed
+        keys, expected = stream(seed, "ties").random(len(rows)), None
         with own_cores():
-            space = self._space_settings().for_sample(sample)
-            learner = Learner(space, sample.classes, self.C, self.class_weight, self.pick_weight)
-            svm, picks = pick_to_learn(
-                learner, sample.rows, sample.prior_mask, keys, self.max_picks
-            )
+            space = settings.for_sample(sample)
+            learner = Learner(space, classes, self.C, self.class_weight, self.pick_weight)
+            svm, picks = pick_to_learn(learner, rows, sample.prior_mask, keys, self.max_picks)
+            if self.max_picks != 0 and len(prior):
+                expected = expected_error(space, prior, classes, self.class_weight, self.C, seed)
         model = KernelFit(
-            weights=svm.for_all_classes(len(sample.classes)),
+            weights=svm.for_all_classes(len(classes)),
             width_cost=space.width_cost,
+            feature_map=sample.prepared,
             training=Training.of(space.solver, [] if svm.solution is None else [svm.solution]),
         )
-        return CompressionFit(model, picks)
+        return CompressionFit(model, picks, self.max_picks == 0, expected)
 
     def _restore(self) -> CompressionFit:
-        return CompressionFit(KernelFit.stored_in(self), self.picks_)
+        return CompressionFit.stored_in(self)
 
     def _evidence(self, fitted: CompressionFit, sample: Sample) -> Evidence:
-        bound, weights = sample.bound, fitted.model.weights
-        if not np.isin(weights.index, np.union1d(sample.prior.index, fitted.picks)).all():
+        bound, model = sample.bound, fitted.model
+        if not np.isin(model.weights.index, np.union1d(sample.prior.index, fitted.picks)).all():
             raise ValueError("The model rests on bound rows that were not picked.")
-        wrong = ~(leads(weights.scores(bound.X), bound.y).min(axis=1) > 0)
-        certifier = CompressionCertifier(np.isin(bound.index, fitted.picks), wrong)
+        scores, picked = (
+            model.weights.scores(model.features(bound.X)),
+            np.isin(bound.index, fitted.picks),
+        )
+        certifier: Certifier
+        if fitted.held_out and not picked.any():
+            certifier = HeldOutCertifier(sample.classes[winners(scores)])
+        else:
+            wrong = ~(leads(scores, bound.y).min(axis=1) > 0)
+            certifier = CompressionCertifier(picked, wrong, fitted.expected_risk)
         # The classes come from the rows trained on and any kernel will do, so nothing is assumed.
-        return Evidence(certifier, costs=width_costs(fitted.model.width_cost))
+        return Evidence(certifier, costs=width_costs(model.width_cost))

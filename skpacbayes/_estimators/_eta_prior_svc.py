@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 from .._core._parameters import POSITIVE, one_of
+from .._core._records import SearchTraits
 from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianClassifier
 from .._kernel_machines._ladders import Stretched, mixture
@@ -76,7 +77,7 @@ class EtaPriorSVC(GaussianClassifier):
         fit_intercept: bool | str = "auto",
         intercept_scaling: float = 1.0,
         n_components: int | None = None,
-        risk: str = "error",
+        risk: Any = "error",
         delta: float = 0.05,
         class_weight: Any = None,
         solver: str = "auto",
@@ -108,6 +109,9 @@ class EtaPriorSVC(GaussianClassifier):
         self.cache_size = cache_size
         self.verbose = verbose
         self.random_state = random_state
+
+    def _search_traits(self) -> SearchTraits:
+        return self._with_accurate_grid(super()._search_traits())
 
     def _recipe(self) -> Recipe:
         stretched = Stretched(None if self.tau == "auto" else float(self.tau))

@@ -1,35 +1,33 @@
 """Any classifier, certified on rows that it never saw."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import MetaEstimatorMixin, is_classifier
+from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
-from .._certifiers._held_out import HeldOutCertifier
 from .._core._containers import indexable_rows
 from .._core._contract import CertifiedClassifier
 from .._core._records import Evidence, SearchTraits
 from .._core._sample import Sample
 from .._core._task import Task
+from .._wrapping._inspection import check_wrapped, wrapped_has
 from .._wrapping._trained import TrainedModel
-from .._wrapping._training import cross_validated, train_clone
-
-
-def _scores_rows(holdout: "HoldoutClassifier") -> bool:
-    return hasattr(holdout.estimator, "decision_function")
+from .._wrapping._training import cross_validated, frozen_warning, takes_costs, train_clone
+from ..risks._base import Detail
 
 
 class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
     """Train any classifier on the prior rows, and certify it by its errors on the rest.
 
-    The bound is the exact binomial tail, or with groups the Chernoff bound. Whatever happens
-    inside `estimator` is free: preprocessing, feature selection, even a ``GridSearchCV``. In
-    the selector, the grid is searched by cross-validation inside the prior rows.
+    The bound is the exact binomial tail, or the betting bound for groups and for losses other
+    than 0 or 1. Whatever happens inside `estimator` is free: preprocessing, feature selection,
+    even a ``GridSearchCV``. In the selector, the grid is searched by cross-validation inside the
+    prior rows. For a model that is already trained, use `certify`.
 
     Parameters
     ----------
@@ -37,8 +35,9 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
         Any scikit-learn classifier or pipeline. It is cloned, and gets X untouched.
     prior_fraction : float, default=0.5
         The share of rows to train on.
-    risk : {"error", "balanced"}, default="error"
-        What to certify: the error rate, or the mean of the classes' error rates.
+    risk : "error", "balanced", a risk or a dict of them, default="error"
+        What to certify: the error rate, the mean of the classes' error rates, or see
+        `skpacbayes.risks`. A search minimises the first.
     delta : float, default=0.05
         The probability with which the certificate may be false.
     random_state : int, RandomState or None, default=None
@@ -49,7 +48,7 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
     certificate_ : Certificate
         The guaranteed error rate.
     estimator_ : classifier
-        The trained clone, or a constant classifier if the prior rows have only one class.
+        The trained clone, or with a warning a constant one if the prior rows have one class.
     classes_ : ndarray of shape (n_classes,)
         The labels. One that the prior rows lack is never predicted.
     prior_mask_ : ndarray of bool, shape (n_samples,)
@@ -75,7 +74,7 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
         estimator: Any,
         *,
         prior_fraction: float = 0.5,
-        risk: str = "error",
+        risk: Any = "error",
         delta: float = 0.05,
         random_state: Any = None,
     ) -> None:
@@ -84,6 +83,45 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
         self.risk = risk
         self.delta = delta
         self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        subgroups: Any = None,
+        prior_mask: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Train the wrapped classifier on the prior rows, and certify it on the others.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Independent rows, in the form that `estimator` takes.
+        y : array-like of shape (n_samples,)
+            Class labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights that steer training, each set from its own row alone.
+        groups : array-like of shape (n_samples,), optional
+            Ids of independent groups of dependent rows. The split and the bound go by group,
+            and a wrapped search that splits by group gets those of the prior rows.
+        subgroups : array-like of shape (n_samples,), optional
+            A category for each row. Every risk is bounded within each too.
+        prior_mask : array-like of bool, shape (n_samples,), optional
+            The prior rows, in place of the random split; chosen without looking at the data.
+        **fit_params : dict
+            Passed to the ``fit`` of `estimator`. One with a value for each row is cut to the
+            prior rows. Any other, such as ``eval_set``, must hold none of the rows of X.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        return self._fit(X, y, sample_weight, groups, subgroups, prior_mask, fit_params)
 
     def predict(self, X: Any) -> NDArray:
         """Classify rows. This is the classifier that ``risk_bound`` is about.
@@ -99,9 +137,9 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
             Labels.
         """
         X = self._read_query(X)
-        return self.estimator_.predict(self._restore().columns(X))
+        return self._restore().predict(X)
 
-    @available_if(_scores_rows)
+    @available_if(wrapped_has("decision_function"))
     def decision_function(self, X: Any) -> NDArray:
         """Score rows, if `estimator` can.
 
@@ -116,17 +154,24 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
             Its scores. A class that the prior rows lack scores far below the others.
         """
         X = self._read_query(X)
-        X = self._restore().columns(X)
-        known = np.isin(self.classes_, self.estimator_.classes_)
-        if known.sum() == 1:
-            scores = np.zeros((len(self.estimator_.predict(X)), 1))
-        else:
-            scores = self.estimator_.decision_function(X)
-        if known.all():
-            return scores
-        full = np.full((len(scores), len(known)), -1e30)
-        full[:, known] = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-        return full[:, 1] - full[:, 0] if len(known) == 2 else full
+        return self._restore().decision_function(X, self.classes_)
+
+    @available_if(wrapped_has("predict_proba"))
+    def predict_proba(self, X: Any) -> NDArray:
+        """Give the probabilities of `estimator`, if it has any. They are not certified.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows, in the form that `estimator` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of ``classes_``; 0 for a class that the prior rows lack.
+        """
+        X = self._read_query(X)
+        return self._restore().predict_proba(X, self.classes_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -134,9 +179,8 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
         return tags
 
     def _check_parameters(self) -> None:
+        check_wrapped(self.estimator)
         super()._check_parameters()
-        if not (hasattr(self.estimator, "__sklearn_tags__") and is_classifier(self.estimator)):
-            raise ValueError(f"estimator must be a classifier; got {self.estimator!r}.")
 
     def _read(self, X: Any, *, reset: bool) -> Any:
         X = indexable_rows(X)
@@ -145,17 +189,26 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
         return X
 
     def _search_traits(self) -> SearchTraits:
-        return SearchTraits(prior_share=self.prior_fraction, screens=True)
+        return SearchTraits(
+            prior_share=self.prior_fraction,
+            detail=Detail.PREDICTIONS,
+            screens=True,
+            takes_costs=takes_costs(self.estimator),
+            takes_fit_params=True,
+        )
 
     def _screen(self, candidates: Sequence[Self], prior: Sample, task: Task) -> list[float]:
         answers = (cross_validated(candidate.estimator, prior) for candidate in candidates)
         return [task.knowing(predicted).estimate(task.first) for predicted in answers]
 
     def _train(self, sample: Sample, task: Task) -> TrainedModel:
-        return train_clone(self.estimator, sample)
+        trained = train_clone(self.estimator, sample)
+        if "unseen_rows" in trained.assumptions:
+            return replace(trained, notes=(*trained.notes, frozen_warning()))
+        return trained
 
     def _restore(self) -> TrainedModel:
         return TrainedModel.stored_in(self)
 
     def _evidence(self, fitted: TrainedModel, sample: Sample) -> Evidence:
-        return Evidence(HeldOutCertifier(fitted.answers(sample.bound)))
+        return fitted.evidence(sample)

@@ -4,6 +4,9 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from .._core._parameters import FRACTION, one_of
+from .._core._records import Fitted
+from .._core._sample import Sample
+from .._core._task import Task
 from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianClassifier
 from .._kernel_machines._path import Recipe
@@ -23,6 +26,7 @@ class ParzenClassifier(GaussianClassifier):
     ----------
     prior_fraction : float, optional
         The share of rows to set aside if the selector has pipeline steps to fit; 0.1 by default.
+        A learnt kernel takes 0.5.
     <kernel>
     <risk>
     random_state : int, RandomState or None, default=None
@@ -55,7 +59,7 @@ class ParzenClassifier(GaussianClassifier):
         coef0: float = 1.0,
         fit_intercept: bool | str = "auto",
         intercept_scaling: float = 1.0,
-        risk: str = "error",
+        risk: Any = "error",
         delta: float = 0.05,
         random_state: Any = None,
     ) -> None:
@@ -75,6 +79,9 @@ class ParzenClassifier(GaussianClassifier):
         settings = super()._space_settings()
         bias = float(self.intercept_scaling) ** 2 if self.fit_intercept else 0.0
         return replace(settings, kernel=replace(settings.kernel, bias=bias))
+
+    def _refit(self, sample: Sample, task: Task, certified: Any) -> Fitted:
+        return self._train(sample, task).model
 
     def _recipe(self) -> Recipe:
         return Recipe(posterior=ClassMeans())

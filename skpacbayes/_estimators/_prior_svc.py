@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from .._core._parameters import NON_NEGATIVE, POSITIVE, one_of
 from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianClassifier
-from .._kernel_machines._ladders import mixture
+from .._kernel_machines._ladders import hold_out_mixture
 from .._kernel_machines._path import Recipe
 from .._kernel_machines._posteriors._prior_svm import PriorSVM, step_penalty
 
@@ -72,7 +72,7 @@ class PriorSVC(GaussianClassifier):
         fit_intercept: bool | str = "auto",
         intercept_scaling: float = 1.0,
         n_components: int | None = None,
-        risk: str = "error",
+        risk: Any = "error",
         delta: float = 0.05,
         class_weight: Any = None,
         solver: str = "auto",
@@ -110,4 +110,6 @@ class PriorSVC(GaussianClassifier):
             eta=None if self.eta == "auto" else float(self.eta),
             class_weight=self.class_weight,
         )
-        return Recipe(C=self.C, class_weight=self.class_weight, ladder=mixture, posterior=posterior)
+        return Recipe(
+            C=self.C, class_weight=self.class_weight, ladder=hold_out_mixture, posterior=posterior
+        )

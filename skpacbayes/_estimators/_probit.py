@@ -34,8 +34,8 @@ class ProbitClassifier(GaussianClassifier):
         ``"auto"`` minimises the certificate: the kl bound for the origin, and for a learnt
         prior Catoni's bound with the c at which the prior rows expect it to be least.
     prior_fraction : float, optional
-        The share of prior rows. By default it is 0.5 for a learnt prior. The origin needs none,
-        unless the selector has pipeline steps to fit; then the default is 0.1.
+        The share of prior rows. By default it is 0.5 for a learnt prior or kernel. The origin
+        needs none, unless the selector has pipeline steps to fit; then it is 0.1.
     <kernel>
     <components>
     <risk>
@@ -78,7 +78,7 @@ class ProbitClassifier(GaussianClassifier):
         fit_intercept: bool | str = "auto",
         intercept_scaling: float = 1.0,
         n_components: int | None = None,
-        risk: str = "error",
+        risk: Any = "error",
         delta: float = 0.05,
         class_weight: Any = None,
         solver: str = "auto",

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 from .._core._parameters import FRACTION, one_of
+from .._core._records import SearchTraits
 from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianClassifier
 from .._kernel_machines._ladders import mixture
@@ -23,8 +24,8 @@ class PACBayesSVC(GaussianClassifier):
     prior : {"origin", "learned"}, default="origin"
         A standard Gaussian, or a mixture along the SVM of the prior rows.
     prior_fraction : float, optional
-        The share of prior rows. By default it is 0.5 for a learnt prior. The origin needs none,
-        unless the selector has pipeline steps to fit; then the default is 0.1.
+        The share of prior rows. By default it is 0.5 for a learnt prior or kernel. The origin
+        needs none, unless the selector has pipeline steps to fit; then it is 0.1.
     <kernel>
     <components>
     <risk>
@@ -65,7 +66,7 @@ class PACBayesSVC(GaussianClassifier):
         fit_intercept: bool | str = "auto",
         intercept_scaling: float = 1.0,
         n_components: int | None = None,
-        risk: str = "error",
+        risk: Any = "error",
         delta: float = 0.05,
         class_weight: Any = None,
         solver: str = "auto",
@@ -95,6 +96,9 @@ class PACBayesSVC(GaussianClassifier):
         self.cache_size = cache_size
         self.verbose = verbose
         self.random_state = random_state
+
+    def _search_traits(self) -> SearchTraits:
+        return self._with_accurate_grid(super()._search_traits())
 
     def _recipe(self) -> Recipe:
         return Recipe(

@@ -1,6 +1,8 @@
 """What every kernel classifier shares: parameters, the feature space, and prediction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from .._core._contract import CertifiedClassifier
+from .._core._fingerprint import as_array, is_numeric
 from .._core._parameters import (
     BOOLEAN,
     CALLABLE,
@@ -19,11 +22,14 @@ from .._core._parameters import (
     SHARED_RULES,
     one_of,
 )
-from .._core._records import SearchTraits
-from .._core._sample import Sample
+from .._core._records import Fitted, SearchTraits
+from .._core._sample import Sample, stream
 from .._core._task import Task
 from ._fitted import KernelFit
 from ._kernels._functions import NAMES, WITH_WIDTH, Kernel
+from ._kernels._threads import own_cores
+from ._learned import FeatureMap, learn_feature_map
+from ._refit import refit_svm
 from ._screening import screen_svms
 from ._solvers._problem import Effort
 from ._space import SpaceSettings
@@ -31,6 +37,7 @@ from ._space import SpaceSettings
 WIDTH_FACTORS = [0.25, 0.5, 1.0, 2.0, 4.0]
 PENALTIES = [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
 MAX_COMPONENTS = 10_000
+_WITH_WIDTH = (*WITH_WIDTH, "learned")
 
 
 class KernelClassifier(CertifiedClassifier):
@@ -39,7 +46,7 @@ class KernelClassifier(CertifiedClassifier):
     _rules: ClassVar = {
         **SHARED_RULES,
         "C": POSITIVE,
-        "kernel": one_of(*NAMES) | CALLABLE,
+        "kernel": one_of(*NAMES, "learned") | CALLABLE,
         "sigma": one_of("scale") | POSITIVE,
         "sigma_factor": POSITIVE,
         "degree": COUNT,
@@ -61,9 +68,9 @@ class KernelClassifier(CertifiedClassifier):
     coef0: float
     fit_intercept: Any
     intercept_scaling: float
-    class_weight: Any
     max_iter: int  # no default, or scikit-learn would expect n_iter_ where nothing is solved
     # Estimators without these parameters behave as if they had these values.
+    class_weight: Any = None
     solver: str = "dual"
     n_components: int | None = None
     tol: float = 1e-3
@@ -85,7 +92,8 @@ class KernelClassifier(CertifiedClassifier):
             zero. With more, it gives the first class of greatest score.
         """
         X = self._read_query(X)
-        scores = KernelFit.stored_in(self).weights.scores(X)
+        model = KernelFit.stored_in(self)
+        scores = model.weights.scores(model.features(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def set_params(self, **params: Any) -> Self:
@@ -128,6 +136,8 @@ class KernelClassifier(CertifiedClassifier):
             )
 
     def _read(self, X: Any, *, reset: bool) -> Any:
+        if callable(self.kernel) and not sparse.issparse(X) and _holds_objects(X):
+            return X if isinstance(X, np.ndarray) and X.dtype == object else _objects(X)
         accept = False if self._named("precomputed") else "csr"
         X = validate_data(self, X, reset=reset, accept_sparse=accept, dtype=np.float64, order="C")
         if sparse.issparse(X):
@@ -138,26 +148,49 @@ class KernelClassifier(CertifiedClassifier):
         return X
 
     def _search_traits(self) -> SearchTraits:
-        grid = {"C": PENALTIES} if hasattr(self, "C") else {}
-        grid |= {"sigma_factor": WIDTH_FACTORS} if self._named(*WITH_WIDTH) else {}
         return SearchTraits(
             prior_share=self.prior_fraction,
-            default_grid=grid,
+            default_grid=self._grid(PENALTIES, WIDTH_FACTORS),
             path_parameters=frozenset({"C"}),
+            # Costs weigh the rows that the map is learnt from, unless class weights replace them.
+            prepare_key=("learned", self.class_weight is None) if self._named("learned") else None,
+            takes_costs=self.class_weight is None,
             releases_gil=True,
         )
 
+    def _grid(self, penalties: list[float], factors: list[float]) -> dict[str, list[float]]:
+        grid = {"C": penalties} if hasattr(self, "C") else {}
+        return grid | ({"sigma_factor": factors} if self._named(*_WITH_WIDTH) else {})
+
+    def _prepare(self, prior: Sample) -> FeatureMap:
+        rows, random = prior.rows, stream(prior.seed, "learned_kernel")
+        with own_cores():
+            return learn_feature_map(rows.X, rows.y, rows.weight, rows.groups, random)
+
     def _screen(self, candidates: Sequence[Self], prior: Sample, task: Task) -> list[float]:
-        penalties = [candidate.C for candidate in candidates]
-        return screen_svms(self._space_settings(), penalties, self.class_weight, prior, task)
+        settings, prior = self._in_feature_space(prior)
+        penalties, rough = [c.C for c in candidates], self._search_traits().weighs
+        return screen_svms(settings, penalties, self.class_weight, prior, task, rough=rough)
+
+    def _refit(self, sample: Sample, task: Task, certified: Any) -> Fitted:
+        settings, sample = self._in_feature_space(sample)
+        return refit_svm(settings, self.C, self.class_weight, sample, certified.svm_coefficients())
+
+    def _in_feature_space(self, sample: Sample) -> tuple[SpaceSettings, Sample]:
+        """Give the settings and the rows that the solvers work with, after any learnt map."""
+        settings, learnt = self._space_settings(), sample.prepared
+        if learnt is None:
+            return settings, sample
+        kernel = replace(settings.kernel, function=learnt.function)
+        return replace(settings, kernel=kernel), sample.with_features(learnt(sample.rows.X))
 
     def _space_settings(self, *, free_intercept: bool = False) -> SpaceSettings:
         """Gather the parameters. A `free_intercept` costs the bound nothing, so is the default."""
         intercept = self.fit_intercept
         if intercept == "auto":
-            intercept = self._named("linear", *(WITH_WIDTH if free_intercept else ("poly",)))
+            intercept = self._named("linear", *(_WITH_WIDTH if free_intercept else ("poly",)))
         bias = float(self.intercept_scaling) ** 2 if intercept else 0.0
-        has_width, from_data = self._named(*WITH_WIDTH), isinstance(self.sigma, str)
+        has_width, from_data = self._named(*_WITH_WIDTH), isinstance(self.sigma, str)
         sigma = (1.0 if from_data else self.sigma) * self.sigma_factor if has_width else 1.0
         max_iter, cache_bytes = int(getattr(self, "max_iter", 1)), int(self.cache_size * 2**20)
         return SpaceSettings(
@@ -167,3 +200,14 @@ class KernelClassifier(CertifiedClassifier):
             solver=self.solver,
             effort=Effort(float(self.tol), max_iter, cache_bytes, bool(self.verbose)),
         )
+
+
+def _holds_objects(X: Any) -> bool:
+    """Say whether rows are texts, graphs or the like, which only a user's kernel can compare."""
+    values = as_array(X)
+    return not is_numeric(values) and not all(isinstance(cell, Real) for cell in values.flat)
+
+
+def _objects(X: Any) -> NDArray:
+    # Sequences that happen to have one length must not turn into a table.
+    return np.fromiter(X, object) if isinstance(X, list | tuple) else np.array(X, dtype=object)

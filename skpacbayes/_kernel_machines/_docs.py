@@ -5,9 +5,12 @@ from typing import TypeVar
 
 _DOCS = {
     "kernel": """\
-kernel : {"rbf", "linear", "poly", "laplacian", "precomputed"} or callable, default="rbf"
-    ``"rbf"`` is exp(−‖x − z‖²/2σ²), ``"laplacian"`` exp(−‖x − z‖₁/σ), and ``"poly"``
-    (x·z/2σ² + coef0)^degree. A callable maps two matrices of rows to their kernel matrix.
+kernel : str or callable, default="rbf"
+    ``"rbf"`` is exp(−‖x − z‖²/2σ²), ``"exponential"`` exp(−‖x − z‖/σ), ``"laplacian"``
+    exp(−‖x − z‖₁/σ), and ``"poly"`` (x·z/2σ² + coef0)^degree; or ``"linear"``, or
+    ``"precomputed"``. ``"learned"`` takes the features' scale, a metric and one of the first two
+    shapes from the prior rows, so raw numbers need no scaler. A callable maps two arrays of rows,
+    which may be texts or other objects, to their kernel matrix.
 sigma : "scale" or float, default="scale"
     The width; SVC's gamma is 1/(2σ²). ``"scale"`` is the root of the summed feature variances
     of the prior rows (for ``"laplacian"``, the sum of their standard deviations). Without prior
@@ -23,8 +26,9 @@ fit_intercept : "auto" or bool, default="auto"
 intercept_scaling : float, default=1.0
     The constant feature's value b. The intercept counts in every norm.""",
     "risk": """\
-risk : {"error", "balanced"}, default="error"
-    What to certify: the error rate, or the mean of the classes' error rates.
+risk : "error", "balanced", a risk or a dict of them, default="error"
+    What to certify: the error rate, the mean of the classes' error rates, or see
+    `skpacbayes.risks`. A search minimises the first.
 delta : float, default=0.05
     The probability with which the certificate may be false.""",
     "solver": """\
@@ -33,7 +37,8 @@ class_weight : dict or "balanced", optional
 solver : {"auto", "cvxpy", "dual"}, default="auto"
     ``"cvxpy"`` solves the primal programme, and ``"dual"`` is a compiled solver of the same
     problem. ``"auto"`` takes cvxpy for a single fit of up to 200 rows (times the classes, if
-    there are more than two), and the dual solver otherwise.
+    there are more than two), and the dual solver otherwise. Where badly scaled features
+    spoil cvxpy's answer, the dual solver's replaces it.
 tol : float, default=1e-3
     The relative duality gap at which the dual solver stops. Below 1e-4 it works in float64.
 max_iter : int, default=1000
@@ -58,15 +63,17 @@ prior_mask_ : ndarray of bool, shape (n_samples,)
 sigma_ : float or None
     The width that was used, if the kernel has one.
 support_ : ndarray of shape (n_support,)
-    Positions in X of the support vectors.
+    Positions in X of the support vectors. Those past its end were made by a sampler.
 support_vectors_ : {ndarray, sparse array} of shape (n_support, n_features)
-    Those rows; without columns for a precomputed kernel.
+    Those rows; after the map of a learnt kernel, and without columns for a precomputed one.
 dual_coef_ : ndarray of shape (1, n_support) or (n_classes, n_support)
     Their signed coefficients.
 coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
     The weights, for the linear kernel only.
 intercept_ : ndarray of shape (1,) or (n_classes,)
     The constant in the scores.
+feature_importances_ : ndarray of shape (n_features,)
+    Each feature's share of the metric, for the learnt kernel only. It sums to 1.
 n_features_in_ : int
     The number of features.
 feature_names_in_ : ndarray of str

@@ -11,11 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._certifiers._gaussian import Geometry
 from .._certifiers._ladder import Ladder
+from .._core._fingerprint import digest
 from .._core._records import Fitted
 from .._core._sample import Sample
 from ._geometry import BoundRows, Posterior
 from ._kernels._functions import WITH_WIDTH, Kernel
 from ._kernels._weights import Weights, kept_rows
+from ._learned import FeatureMap
 from ._priors import Prior
 from ._solvers._problem import Solution
 
@@ -45,16 +47,19 @@ class KernelFit(Fitted):
 
     weights: Weights
     width_cost: float = 0.0
+    feature_map: FeatureMap | None = None  # which rows pass before they meet the kernel
     training: Training | None = None
     chosen: Mapping[str, Any] = field(default_factory=dict)  # further public attributes
 
     def attributes(self) -> dict[str, Any]:
         """Write the model as plain arrays. ``predict`` runs from these attributes alone."""
-        w, training = self.weights, self.training
+        w, training, learnt = self.weights, self.training, self.feature_map
         return {
             "sigma_": w.kernel.sigma if w.kernel.function in WITH_WIDTH else None,
             "_kernel_": {key: getattr(w.kernel, key) for key in _KERNEL_KEYS},
             "_width_cost_": self.width_cost,
+            "_feature_map_": None if learnt is None else learnt.to_record(),
+            **({} if learnt is None else {"feature_importances_": learnt.importances}),
             "support_": w.index,
             "support_vectors_": w.vectors,
             "dual_coef_": w.dual.T,
@@ -72,21 +77,32 @@ class KernelFit(Fitted):
         primal = model.coef_.T if kernel.function == "linear" else None
         vectors, dual = model.support_vectors_, model.dual_coef_.T
         weights = Weights(kernel, model.support_, vectors, dual, model.intercept_, primal)
-        return KernelFit(weights=weights, width_cost=model._width_cost_)
+        learnt = (
+            None if model._feature_map_ is None else FeatureMap.from_record(model._feature_map_)
+        )
+        return KernelFit(weights=weights, width_cost=model._width_cost_, feature_map=learnt)
+
+    def features(self, X: Any) -> Any:
+        """Give rows as the kernel meets them."""
+        return X if self.feature_map is None else self.feature_map(X)
 
     def arrays(self, sample: Sample) -> Sequence[Any]:
         """List what determines the predictions."""
         w = self.weights
         settings = [w.kernel.sigma, w.kernel.degree, w.kernel.coef0, w.kernel.bias]
-        return [settings, w.index, w.vectors, w.dual, w.intercept, w.primal]
+        learnt = {} if self.feature_map is None else self.feature_map.to_record()
+        return [settings, w.index, w.vectors, w.dual, w.intercept, w.primal, *learnt.values()]
 
     def rests_on(self, sample: Sample) -> bool:
         """Compare the support vectors with the rows at their positions."""
         kept = self.weights.vectors
         if 0 in kept.shape:
             return True
+        rows = self.features(sample.rows.X[self.weights.index])
+        if kept.dtype == object:
+            return digest(rows) == digest(kept)
         # A pipeline's steps may round differently on another machine.
-        return bool(abs(sample.rows.X[self.weights.index] - kept).max() <= 1e-5 * abs(kept).max())
+        return bool(abs(rows - kept).max() <= 1e-5 * abs(kept).max())
 
     def warnings(self) -> Sequence[Warning]:
         """Warn if a solver stopped early."""
@@ -100,27 +116,42 @@ class KernelFit(Fitted):
 
 
 @dataclass(frozen=True, eq=False)
-class _AroundModel(Fitted):
+class CertifiedKernelFit(Fitted):
     """A kernel model, with whatever else its proof needs."""
 
     model: KernelFit
 
     def rests_on(self, sample: Sample) -> bool:
+        """Compare the support vectors with the rows at their positions."""
         return self.model.rests_on(sample)
 
     def warnings(self) -> Sequence[Warning]:
+        """Warn if a solver stopped early."""
         return self.model.warnings()
+
+    def svm_coefficients(self) -> tuple[NDArray, NDArray]:
+        """Give the positions and the dual coefficients from which an SVM's solver could start."""
+        return self.model.weights.index, self.model.weights.dual
 
 
 @dataclass(frozen=True, eq=False)
-class CompressionFit(_AroundModel):
+class CompressionFit(CertifiedKernelFit):
     """A kernel model, and the bound rows that it trained on."""
 
     picks: NDArray
+    held_out: bool  # whether no pick was allowed, so that the model has seen no bound row
+    expected_risk: float | None  # from the prior rows; it tunes the bound
 
     def attributes(self) -> dict[str, Any]:
         """Write the model as plain arrays."""
-        return {**self.model.attributes(), "picks_": self.picks}
+        record = {"held_out": self.held_out, "expected_risk": self.expected_risk}
+        return {**self.model.attributes(), "picks_": self.picks, "_picking_": record}
+
+    @classmethod
+    def stored_in(cls, model: Any) -> "CompressionFit":
+        """Read an estimator's attributes."""
+        held_out, expected_risk = (model._picking_[key] for key in ("held_out", "expected_risk"))
+        return cls(KernelFit.stored_in(model), model.picks_, held_out, expected_risk)
 
     def arrays(self, sample: Sample) -> Sequence[Any]:
         """List what determines the predictions and the count."""
@@ -128,7 +159,7 @@ class CompressionFit(_AroundModel):
 
 
 @dataclass(frozen=True, eq=False)
-class GaussianFit(_AroundModel):
+class GaussianFit(CertifiedKernelFit):
     """A kernel model, with the prior and the posterior around it."""
 
     ladder: Ladder
@@ -165,10 +196,17 @@ class GaussianFit(_AroundModel):
         ladder = self.ladder.to_record().values()
         return [*self.model.arrays(sample), self.gibbs_scale, *ladder, *prior]
 
+    def svm_coefficients(self) -> tuple[NDArray, NDArray]:
+        """Give the prior's, if the weights are mostly a multiple of it."""
+        if self.prior is None or not self.prior["eta"]:
+            return super().svm_coefficients()
+        return self.prior["index"], self.prior["dual"]
+
     def geometry(self, sample: Sample) -> Geometry:
         """Measure the weights on the training sample, unless training has just done so."""
         if self.measured is not None:
             return self.measured
+        sample = sample.with_features(self.model.features(sample.rows.X))
         weights, X = self.model.weights, sample.rows.X
         rows = BoundRows(sample, weights.kernel)
         if self.prior is None:

@@ -3,29 +3,34 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._gaussian import GaussianCertifier
 from .._core._contract import Path
-from .._core._records import Evidence, Fitted, SearchTraits
+from .._core._records import Evidence, PathPolicy, Result, SearchTraits
 from .._core._sample import Sample, draw_seed, stream
 from .._core._scores import winners
 from .._core._task import Task
+from ..risks._base import Detail
 from ._classifier import KernelClassifier
 from ._fitted import GaussianFit
 from ._kernels._threads import own_cores
+from ._ladders import hold_out_mixture
 from ._path import PenaltyPath, Recipe
 from ._posteriors._problems import Problems
-from ._space import refuse_large_primal, width_costs
+from ._space import Sizes, count_vectors, refuse_large_primal, width_costs
 
 SET_ASIDE = 0.1  # of the rows, for earlier steps, where the prior itself needs none
 # With the prior at the origin, these only change how the posterior is found.
 _TRAINING_ONLY = frozenset(
     {"C", "class_weight", "solver", "n_components", "tol", "max_iter", "cache_size", "verbose"}
 )
+# A small C has a small norm, and so the least bound, but underfits. This grid does not offer it.
+ACCURATE_PENALTIES = [1.0, 2.0, 5.0, 10.0, 100.0]
+FINE_FACTORS = [1 / 3, 0.5, 1.0, 2.0, 3.0]
 _POSTERIOR_ONLY = frozenset({"posterior_C", "eta"})
 
 
@@ -52,52 +57,68 @@ class GaussianClassifier(KernelClassifier):
             Labels.
         """
         X, fitted = self._read_query(X), self._restore()
-        weights = fitted.model.weights
+        weights, X = fitted.model.weights, fitted.model.features(X)
         noise_scale = np.sqrt(weights.kernel.diagonal(X, None))[:, None]
         scores = fitted.gibbs_scale * weights.scores(X)
         scores += noise_scale * stream(draw_seed(random_state), "gibbs").normal(size=scores.shape)
         return self.classes_[winners(scores)]
 
     def _search_traits(self) -> SearchTraits:
-        learnt, given = self._recipe().ladder is not None, self.prior_fraction
+        recipe, given = self._recipe(), self.prior_fraction
+        learnt = recipe.ladder is not None
+        free = (_POSTERIOR_ONLY if learnt else _TRAINING_ONLY) & vars(self).keys()
+        if self._named("learned"):  # the map is part of the prior, and its rows may be weighted
+            free -= {"class_weight"}
         return replace(
             super()._search_traits(),
-            prior_share=(given or 0.5) if learnt else 0.0,
+            prior_share=(given or 0.5) if learnt or self._named("learned") else 0.0,
             share_with_steps=given or SET_ASIDE,
-            free_parameters=(_POSTERIOR_ONLY if learnt else _TRAINING_ONLY) & vars(self).keys(),
+            detail=Detail.COSTS,
+            free_parameters=free,
             # One batch, and so one prior, must serve all the values of a free parameter.
             path_parameters=_POSTERIOR_ONLY | {"C"},
+            weighs=recipe.ladder is hold_out_mixture,
         )
+
+    def _with_accurate_grid(self, traits: SearchTraits) -> SearchTraits:
+        """Start at C = 1 where ‖φ(x)‖ = 1, which gives C the same meaning on all data."""
+        if not self._named("rbf", "laplacian", "exponential", "learned"):
+            return traits
+        return replace(traits, default_grid=self._grid(ACCURATE_PENALTIES, FINE_FACTORS))
 
     def _check_sample(self, sample: Sample) -> None:
         super()._check_sample(sample)
-        if self._space_settings().solver == "cvxpy":
-            refuse_large_primal(self._programme_rows(sample))
+        if self.solver == "cvxpy":
+            refuse_large_primal(self._programme_rows(sample), len(sample.classes))
 
     def _programme_rows(self, sample: Sample) -> int:
         if self._recipe().posterior.uses_all_rows:
             return len(sample.rows)
         return max(len(sample.prior), len(sample.bound))
 
-    def _train(self, sample: Sample, task: Task) -> Fitted:
-        with own_cores():
-            ((_, result),) = self._path([self], sample, [task]).results()
-        return result.fitted
+    def _train(self, sample: Sample, task: Task) -> GaussianFit:
+        ((_, result),) = self._train_path([self], sample, [task], PathPolicy())
+        return cast(GaussianFit, cast(Result, result).fitted)
 
     def _train_path(
-        self, candidates: Sequence[Self], sample: Sample, tasks: Sequence[Task]
+        self, candidates: Sequence[Self], sample: Sample, tasks: Sequence[Task], policy: PathPolicy
     ) -> Path:
+        single_fit, sizes = len(candidates) == tasks[0].search.n_priors == 1, None
+        if single_fit:
+            vectors = count_vectors(len(sample.classes))
+            # The prior's solver may not depend on the bound rows, whose number varies with groups.
+            like_prior = len(sample.prior) * (2 if self._recipe().posterior.uses_all_rows else 1)
+            sizes = Sizes(vectors * self._programme_rows(sample), vectors * like_prior)
+        settings, mapped = self._in_feature_space(sample)
+        recipes = [candidate._recipe() for candidate in candidates]
         with own_cores():
-            yield from self._path(candidates, sample, tasks).results()
-
-    def _path(
-        self, candidates: Sequence[Self], sample: Sample, tasks: Sequence[Task]
-    ) -> PenaltyPath:
-        vectors = 1 if len(sample.classes) == 2 else len(sample.classes)
-        single_fit = len(candidates) == tasks[0].search.n_priors == 1
-        size = self._programme_rows(sample) * vectors if single_fit else None
-        problems = Problems(sample, self._space_settings().for_sample(sample, size))
-        return PenaltyPath(problems, [c._recipe() for c in candidates], tasks, self._assumptions())
+            problems = Problems(mapped, settings.for_sample(mapped, sizes))
+            # A search among several has estimated their risks already.
+            if single_fit and len(sample.prior) and self._search_traits().weighs:
+                (task,) = tasks
+                (expected,) = self._screen([self], sample.prior_only(), task)
+                tasks = [replace(task, search=task.search._replace(expected_risk=expected))]
+            yield from PenaltyPath(problems, recipes, tasks, self._assumptions(), policy).results()
 
     def _restore(self) -> GaussianFit:
         return GaussianFit.stored_in(self)

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from .._certifiers._ladder import RUNGS, Ladder
 from .._core._sample import Rows
-from .._core._scope import unit_shares
-from ._priors import Prior, held_out_margins
+from ._priors import Prior, expected_error
 from ._space import Space
 
 # A stretched prior covers a range of scales by itself, so a few typical margins are enough.
 _STRETCHED_RUNGS = np.array([2.0, 16.0, 256.0])
 _PROBIT_RUNGS = np.array([2.0, 8.0, 32.0, 4096.0])
+_TOP_WEIGHT = 0.85  # of the greatest rung and θ, where the bound is nearly a hold-out's
 
 
 class PriorRows(NamedTuple):
@@ -25,6 +25,7 @@ class PriorRows(NamedTuple):
     rows: Rows
     classes: NDArray
     seed: int
+    expected_risk: float  # of this prior, if it has been estimated from those rows
 
 
 LadderRule = Callable[[Prior, PriorRows], Ladder]
@@ -33,6 +34,12 @@ LadderRule = Callable[[Prior, PriorRows], Ladder]
 def mixture(prior: Prior, source: PriorRows) -> Ladder:
     """Mix round Gaussians at many scales."""
     return Ladder.mixture(RUNGS / prior.typical_margin)
+
+
+def hold_out_mixture(prior: Prior, source: PriorRows) -> Ladder:
+    """Mix the same, with the top rung tuned for a posterior that stays at the prior."""
+    ladder = Ladder.mixture(RUNGS / prior.typical_margin, top=_TOP_WEIGHT)
+    return replace(ladder, expected_risk=source.expected_risk, catoni_from=len(RUNGS) - 1)
 
 
 @dataclass(frozen=True)
@@ -58,10 +65,9 @@ class CatoniMixture:
 
     def __call__(self, prior: Prior, source: PriorRows) -> Ladder:
         """Set the ladder."""
-        ladder = Ladder.mixture(_PROBIT_RUNGS / prior.typical_margin, top=0.85)
+        ladder = Ladder.mixture(_PROBIT_RUNGS / prior.typical_margin, top=_TOP_WEIGHT)
         if self.catoni_c is not None:
             return replace(ladder, catoni_c=self.catoni_c)
-        space, rows, classes, seed = source
-        ((margins, _),) = held_out_margins(space, rows, classes, self.class_weight, [self.C], seed)
-        expected = unit_shares(len(rows), rows.groups)[0] @ (margins <= 0)
-        return replace(ladder, expected_risk=float(expected))
+        space, rows, classes, seed, _ = source
+        expected = expected_error(space, rows, classes, self.class_weight, self.C, seed)
+        return replace(ladder, expected_risk=expected)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import inf
 from typing import Any, NamedTuple
 
@@ -10,8 +11,8 @@ from numpy.typing import NDArray
 
 from .._certifiers._gaussian import GaussianCertifier, gibbs_length
 from .._certifiers._ladder import Ladder
-from .._core._records import Evidence, Result
-from .._core._task import Task
+from .._core._records import Evidence, PathPolicy, Result
+from .._core._task import Task, merit
 from ._fitted import GaussianFit, KernelFit, Training
 from ._geometry import Posterior
 from ._kernels._weights import side_by_side
@@ -51,13 +52,19 @@ class PenaltyPath:
     recipes: Sequence[Recipe]
     tasks: Sequence[Task]
     assumptions: tuple[str, ...]
+    policy: PathPolicy
 
     def results(self) -> Iterator[tuple[int, Result]]:
         """Yield the candidates that survive pruning. Only the best prior earns a posterior."""
+
+        def rank(result: Result) -> tuple[float, float]:
+            return merit(result.bounds.risk_bound, result.bounds.gibbs_bound, self.policy.criterion)
+
         best, failure = None, None
         try:
-            for step in while_promising(self._walk()):
-                if step.provisional and (best is None or _score(step) < _score(best)):
+            prune = while_promising if self.policy.prune else chain.from_iterable
+            for step in prune(self._walk()):
+                if step.provisional and (best is None or rank(step.result) < rank(best.result)):
                     best, step = step, best  # type: ignore[assignment]
                 if step is not None:
                     yield step.position, step.result
@@ -65,8 +72,8 @@ class PenaltyPath:
             failure = error  # a greater C has failed, which does not spoil the smaller ones
         if best is not None:
             posterior = self.recipes[best.position].posterior.train(best.problem, None)
-            moved = posterior.step is not None
-            yield best.position, self._result(best.problem, posterior) if moved else best.result
+            moved = [] if posterior.step is None else [self._result(best.problem, posterior)]
+            yield best.position, min([*moved, best.result], key=rank)
         if failure is not None:
             raise failure
 
@@ -79,7 +86,7 @@ class PenaltyPath:
                 if recipe.C != C:
                     continue
                 task = self.tasks[position]
-                ladder = self._ladder(recipe, prior)
+                ladder = self._ladder(recipe, prior, task)
                 paying = task.paying(**width_costs(self.problems.space.width_cost))
                 problem = PosteriorProblem(self.problems, paying, prior, scores, ladder)
                 many = len(self.recipes) > 1 and prior.weights is not None
@@ -110,11 +117,13 @@ class PenaltyPath:
             for prior in run:
                 yield next(remaining), prior, nothing if prior.weights is None else next(columns)
 
-    def _ladder(self, recipe: Recipe, prior: Prior) -> Ladder:
+    def _ladder(self, recipe: Recipe, prior: Prior, task: Task) -> Ladder:
         if recipe.ladder is None or prior.weights is None:
             return recipe.origin()
         sample, space = self.problems.sample, self.problems.space
-        source = PriorRows(space, sample.prior, sample.classes, sample.seed)
+        source = PriorRows(
+            space, sample.prior, sample.classes, sample.seed, task.search.expected_risk
+        )
         return recipe.ladder(prior, source)
 
     def _result(self, problem: PosteriorProblem, posterior: Posterior) -> Result:
@@ -123,10 +132,12 @@ class PenaltyPath:
         certifier = GaussianCertifier(geometry, problem.ladder)
         bounds = problem.task.certify(certifier, complete=False)
         solutions = [s for s in (prior.solution, posterior.solution) if s is not None]
+        solver = space.prior_solver if posterior.solution is None else space.solver
         model = KernelFit(
             weights=posterior.weights(prior),
             width_cost=space.width_cost,
-            training=Training.of(space.solver, solutions) if solutions else None,
+            training=Training.of(solver, solutions) if solutions else None,
+            feature_map=self.problems.sample.prepared,
             chosen=posterior.chosen,
         )
         scale = gibbs_length(bounds.terms) / geometry.norm if geometry.norm else 0.0

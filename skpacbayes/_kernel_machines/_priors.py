@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._gaussian import ROUNDING, UNDERFLOW
 from .._core._sample import FOLDS, Rows
-from .._core._scores import leads
+from .._core._scope import unit_shares
+from .._core._scores import leads, winners
 from ._kernels._weights import Weights, side_by_side
 from ._solvers._problem import Hinge, Problem, Solution
 from ._space import Space, targets
@@ -46,13 +47,15 @@ def learn_priors(
     space: Space, rows: Rows, classes: NDArray, class_weight: Any, penalties: Sequence[float]
 ) -> Iterator[list[Prior]]:
     """Yield the prior of each penalty in order, in runs that end at a slow solve."""
-    problem = space.problem(rows)
+    problem = space.problem(rows, space.prior_solver)
     weight = rows.training_weight(class_weight, classes)
     run: list[Solution] = []
     path = svm_path(problem, targets(rows.y, len(classes)), weight, penalties)
     for done, solution in enumerate(path, start=1):
         run.append(solution)
-        if done == len(penalties) or is_slow(solution):
+        # Scoring a run together saves passes over the kernel. The linear one has none to save,
+        # and its vectors are as long as the features are many.
+        if done == len(penalties) or is_slow(solution) or space.kernel.function == "linear":
             yield _describe(problem, rows, run)
             run = []
 
@@ -74,26 +77,46 @@ def _describe(problem: Problem, rows: Rows, solutions: list[Solution]) -> list[P
     return priors
 
 
-def held_out_margins(
+class HeldOut(NamedTuple):
+    """What cross-validation says of each prior row."""
+
+    margins: NDArray  # its least lead
+    predicted: NDArray  # a position in the list of classes
+    solution: Solution | None
+
+
+def held_out(
     space: Space,
     rows: Rows,
     classes: NDArray,
     class_weight: Any,
     penalties: Sequence[float],
     seed: int,
-) -> Iterator[tuple[NDArray, Solution | None]]:
-    """Cross-validate the SVM of each penalty, and yield each row's least lead when held out.
+    n_folds: int = FOLDS,
+) -> Iterator[HeldOut]:
+    """Cross-validate the SVM of each penalty.
 
     A fold is just another weight vector whose held-out rows cost nothing, so all folds share
     the kernel rows, and the solver's own scores are the held-out ones.
     """
     known, y = np.unique(rows.y, return_inverse=True)
     if len(known) < 2:
-        yield from ((np.zeros(len(rows)), None) for _ in penalties)
+        yield from (HeldOut(np.zeros(len(rows)), rows.y, None) for _ in penalties)
         return
-    signs, fold = targets(y, len(known)), rows.folds(FOLDS, seed)
-    kept = np.repeat(fold != np.arange(FOLDS)[:, None], len(signs), axis=0)
-    weight = kept * rows.training_weight(class_weight, classes)
-    for solution in svm_path(space.problem(rows), np.tile(signs, (FOLDS, 1)), weight, penalties):
-        scores = solution.scores.reshape(FOLDS, len(signs), -1)[fold, :, np.arange(len(rows))]
-        yield leads(scores, y).min(axis=1), solution
+    signs, fold = targets(y, len(known)), rows.folds(n_folds, seed)
+    kept = np.repeat(fold != np.arange(n_folds)[:, None], len(signs), axis=0)
+    weight, problem = (
+        kept * rows.training_weight(class_weight, classes),
+        space.problem(rows, "dual"),
+    )
+    for solution in svm_path(problem, np.tile(signs, (n_folds, 1)), weight, penalties):
+        scores = solution.scores.reshape(n_folds, len(signs), -1)[fold, :, np.arange(len(rows))]
+        yield HeldOut(leads(scores, y).min(axis=1), known[winners(scores)], solution)
+
+
+def expected_error(
+    space: Space, rows: Rows, classes: NDArray, class_weight: Any, C: float, seed: int
+) -> float:
+    """Cross-validate the error rate of one SVM."""
+    (found,) = held_out(space, rows, classes, class_weight, [C], seed)
+    return float(unit_shares(len(rows), rows.groups)[0] @ (found.margins <= 0))

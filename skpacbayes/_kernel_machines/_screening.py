@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from .._core._sample import Sample
+from .._core._sample import FOLDS, Sample, stream
 from .._core._task import Task
+from ..risks._base import Detail
 from ._kernels._threads import own_cores
-from ._priors import held_out_margins, is_slow
+from ._priors import HeldOut, held_out, is_slow
 from ._space import SpaceSettings
 
 _SHARPNESS = 8.0
+# A rough estimate takes two folds of at most so many rows, and so costs less than the fit itself.
+ROUGH_FOLDS, ROUGH_ROWS = 2, 1500
 
 
 def screen_svms(
@@ -22,17 +25,30 @@ def screen_svms(
     class_weight: Any,
     prior: Sample,
     task: Task,
+    *,
+    rough: bool = False,
 ) -> list[float]:
     """Cross-validate the SVM of each penalty. One that is pruned scores infinity."""
-    rows, rising = prior.rows, sorted(set(penalties))
+    rows, rising, seed = prior.rows, sorted(set(penalties)), prior.seed
     risks: dict[float, float] = {}
     with own_cores():
-        space = settings.settle(rows, prior.seed, paid=False)
-        path = held_out_margins(space, rows, prior.classes, class_weight, rising, prior.seed)
-        for C, (margins, solution) in zip(rising, path, strict=True):
-            # A softened count of errors is less noisy, so it picks better from few rows.
-            scale = np.median(np.abs(margins)) / _SHARPNESS
-            risks[C] = task.estimate(task.first, ndtr(-margins / scale) if scale else margins <= 0)
-            if is_slow(solution) and risks[C] > min(risks.values()):
+        space = settings.settle(rows, seed, paid=False)
+        if rough and len(rows) > ROUGH_ROWS:
+            rows = rows.take(np.sort(stream(seed, "rough").permutation(len(rows))[:ROUGH_ROWS]))
+        task = Task.on(rows, prior.classes, task.risks, task.delta)
+        n_folds = ROUGH_FOLDS if rough else FOLDS
+        path = held_out(space, rows, prior.classes, class_weight, rising, seed, n_folds)
+        for C, found in zip(rising, path, strict=True):
+            risks[C] = _estimate(task, found)
+            if is_slow(found.solution) and risks[C] > min(risks.values()):
                 break
     return [risks.get(C, inf) for C in penalties]
+
+
+def _estimate(task: Task, found: HeldOut) -> float:
+    risk, margins, classes = task.first, found.margins, task.outcomes.classes
+    if risk._detail > Detail.ERRORS and classes is not None:
+        return task.knowing(classes[found.predicted]).estimate(risk)
+    # A softened count of errors is less noisy, so it picks better from few rows.
+    scale = np.median(np.abs(margins)) / _SHARPNESS
+    return task.estimate(risk, ndtr(-margins / scale) if scale else margins <= 0)

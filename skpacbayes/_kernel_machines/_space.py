@@ -1,6 +1,8 @@
 """The feature space of one fit, and the solver that works in it."""
 
 from dataclasses import dataclass, replace
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,13 @@ from ._solvers._problem import Effort, Problem
 _SMALL_PRIMAL = 200
 
 
+class Sizes(NamedTuple):
+    """Rows times weight vectors, by which ``solver="auto"`` decides."""
+
+    posterior: int
+    prior: int
+
+
 @dataclass(frozen=True, eq=False)
 class Space:
     """A kernel with its width settled, from the prior rows or for a price."""
@@ -23,15 +32,15 @@ class Space:
     kernel: Kernel
     width_cost: float  # paid where there were no prior rows to set the width
     solver: str
+    prior_solver: str  # chosen from the prior rows alone
     effort: Effort
     single: bool  # whether the solver's own kernel rows are float32
     landmarks: Landmarks | None
 
-    def problem(self, rows: Rows) -> Problem:
-        """Set up the solver on some rows."""
+    def problem(self, rows: Rows, solver: str | None = None) -> Problem:
+        """Set up a solver on some rows; by default, the one for the posterior."""
         arguments = self.kernel, rows.X, rows.index, self.effort
-        if self.solver == "cvxpy":
-            refuse_large_primal(len(rows))
+        if (solver or self.solver) == "cvxpy":
             return PrimalProblem(*arguments)
         # These import numba, which a small fit never needs.
         from ._solvers._features import FeatureProblem
@@ -52,23 +61,21 @@ class SpaceSettings:
     solver: str = "dual"
     effort: Effort
 
-    def for_sample(self, sample: Sample, primal_size: int | None = None) -> Space:
+    def for_sample(self, sample: Sample, sizes: Sizes | None = None) -> Space:
         """Settle the feature space of a fit, from the prior rows if there are any."""
         X = sample.rows.X
         if self.kernel.function == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
         paid = not len(sample.prior)
         source = sample.bound if paid else sample.prior
-        space = self.settle(source, sample.seed, paid=paid, primal_size=primal_size)
+        space = self.settle(source, sample.seed, paid=paid, sizes=sizes)
         check_kernel(space.kernel, X, sample.rows.index)
         return space
 
-    def settle(
-        self, source: Rows, seed: int, *, paid: bool, primal_size: int | None = None
-    ) -> Space:
+    def settle(self, source: Rows, seed: int, *, paid: bool, sizes: Sizes | None = None) -> Space:
         """Settle the feature space from `source`, which is `paid` for unless it is prior rows.
 
-        `primal_size` is that of a single fit's programme, or None where many are solved.
+        `sizes` are those of a single fit's programmes, or None where many are solved.
         """
         kernel, function, cost = self.kernel, self.kernel.function, 0.0
         if not self.fixed_width:
@@ -82,21 +89,27 @@ class SpaceSettings:
             chosen = stream(seed, "landmarks").permutation(len(source))[: self.n_components]
             rows = source.take(np.sort(chosen))
             landmarks = Landmarks(kernel, rows.X, rows.index)
-        solver = self.solver
-        if solver == "auto":
-            small = primal_size is not None and primal_size <= _SMALL_PRIMAL
-            solver = "cvxpy" if small and landmarks is None else "dual"
+        solvers = [self.solver] * 2
+        if self.solver == "auto":
+            small = [landmarks is None and size <= _SMALL_PRIMAL for size in sizes or (inf, inf)]
+            solvers = ["cvxpy" if is_small else "dual" for is_small in small]
         # Polynomial values can pass float32's range, and so can those of a user's kernel.
         single = self.effort.tol >= 1e-4 and function in ("rbf", "laplacian", "exponential")
-        return Space(kernel, cost, solver, self.effort, single, landmarks)
+        return Space(kernel, cost, solvers[0], solvers[1], self.effort, single, landmarks)
 
 
-def refuse_large_primal(n_rows: int) -> None:
-    """Stop a cvxpy fit that would run for hours."""
-    if n_rows > MAX_ROWS:
+def count_vectors(n_classes: int) -> int:
+    """Count a model's weight vectors."""
+    return 1 if n_classes == 2 else n_classes
+
+
+def refuse_large_primal(n_rows: int, n_classes: int) -> None:
+    """Stop a cvxpy fit that would take hours, or gigabytes."""
+    if n_rows * count_vectors(n_classes) > MAX_ROWS:
         raise ValueError(
-            f'solver="cvxpy" is limited to {MAX_ROWS} rows in one programme, and this one has '
-            f'{n_rows}. Use solver="dual", which solves the same problem.'
+            f'solver="cvxpy" is limited to {MAX_ROWS} rows in one programme, times the classes if '
+            f"there are more than two. This one has {n_rows} rows of {n_classes} classes. Use "
+            'solver="dual", which solves the same problem.'
         )
 
 

@@ -14,7 +14,7 @@ VOIDED_BY = {
     "valid_kernel": "a kernel that is not positive semidefinite, or was tuned on these rows",
     "unseen_rows": "a trained model that has seen these rows, in training or in tuning",
     "blind_fit_params": "a fit parameter, such as eval_set, that holds any of these rows",
-    "same_model": "fitting the model again after it was certified",
+    "fixed_model": "choosing the model, its threshold or the risks by their results on these rows",
 }
 
 _INSIDE = "PACBayesModelSelector(pipeline, param_grid={})"
@@ -46,7 +46,7 @@ BREACHES = {
         "Take those rows out of X before fit.",
     ),
     "same_model": (
-        "the search's winner has been fitted again since it was certified",
+        "the selector and its winner hold different certificates, as after a refit of the winner",
         "Fit the selector again, and keep its winner as fitted.",
     ),
 }

@@ -1,7 +1,7 @@
-"""Expand a grid into candidates, and fix what the search pays before any data is seen."""
+"""Expand the grids into candidates, and refuse a bad search before any data is seen."""
 
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from numbers import Number
@@ -14,6 +14,9 @@ from sklearn.pipeline import Pipeline
 
 from .._core._contract import CertifiedEstimator
 from .._core._records import SearchTraits
+from ..risks._argument import named_risks
+from ..risks._error import Error
+from ._steps import leading_steps
 
 MAX_CANDIDATES = 10_000
 _FIXED = ("delta", "risk", "random_state", "prior_fraction")
@@ -21,9 +24,10 @@ _FIXED = ("delta", "risk", "random_state", "prior_fraction")
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """One point of the grid. Equal keys mean shared work or a shared prior."""
+    """One point of a grid. Equal keys mean shared work or a shared prior."""
 
     position: int
+    family: int  # the position of its estimator in the selector's list
     params: dict[str, Any]
     model: Any
     traits: SearchTraits
@@ -37,11 +41,15 @@ class Candidate:
         return final_step(self.model)[1]
 
     @property
+    def input_key(self) -> Hashable:
+        """What sets the sample that the certified estimator is given."""
+        return self.steps_key, self.traits.prepare_key
+
+    @property
     def prior_share(self) -> float:
         """The share of prior rows that this candidate needs."""
-        traits = self.traits
-        with_steps = traits.share_with_steps if leading_steps(self.model) is not None else None
-        return traits.prior_share or with_steps or 0.0
+        with_steps = self.traits.share_with_steps if leading_steps(self.model) else None
+        return self.traits.prior_share or with_steps or 0.0
 
 
 def final_step(model: Any) -> tuple[str, CertifiedEstimator]:
@@ -59,47 +67,78 @@ def final_step(model: Any) -> tuple[str, CertifiedEstimator]:
     return prefix, final
 
 
-def leading_steps(model: Any) -> Pipeline | None:
-    """Give the steps before the certified estimator, if there are any that do something."""
-    if not isinstance(model, Pipeline):
-        return None
-    working = any(not isinstance(step, str | None) for _, step in model.steps[:-1])
-    return model[:-1] if working else None
+def listed(estimator: Any) -> list[Any]:
+    """Give the selector's estimators, be they one or several."""
+    return list(estimator) if isinstance(estimator, list | tuple) else [estimator]
+
+
+def grouped(
+    candidates: Sequence[Candidate], key: Callable[[Candidate], Hashable]
+) -> list[list[Candidate]]:
+    """Gather the candidates of equal key, in their order."""
+    groups: dict[Hashable, list[Candidate]] = {}
+    for candidate in candidates:
+        groups.setdefault(key(candidate), []).append(candidate)
+    return list(groups.values())
 
 
 def make_plan(estimator: Any, param_grid: Any) -> list[Candidate]:
     """List the candidates, and refuse the search if any of them is invalid."""
-    prefix, base = final_step(estimator)
-    grid = _expand(param_grid, prefix, base)
-    names = sorted({name for params in grid for name in params})
-    _refuse_keys(names, prefix)
-    candidates = []
-    for position, params in enumerate(grid):
-        model = clone(estimator).set_params(**clone(params, safe=False))
-        prefix, final = final_step(model)  # a grid over "steps" can rename the last one
-        _refuse_keys(list(params), prefix)
-        final._check_parameters()
-        traits = final._search_traits()
-        _refuse_other_terms(final, base)
-        own = [name for name in names if f"{name}__".startswith(prefix)]
-        keys: list[Any] = [
-            _key(params, (name for name in names if name not in excluded))
-            for excluded in (
-                own,
-                [prefix + name for name in traits.path_parameters],
-                [prefix + name for name in traits.free_parameters],
-            )
-        ]
-        if not traits.free_parameters:
-            # Its training may be random, and then a repeated point is another try.
-            keys[2] = position
-        candidates.append(Candidate(position, params, model, traits, *keys))
-    if len(candidates) > 1 and base.risk == "error" and any(map(_weighs_classes, candidates)):
+    estimators, several = listed(estimator), isinstance(estimator, list | tuple)
+    plan: list[Candidate] = []
+    grids = _grid_for_each(len(estimators), param_grid) if several else [param_grid]
+    for family, (model, grid) in enumerate(zip(estimators, grids, strict=True)):
+        plan += _family(model, grid, family, len(plan), {"estimator": model} if several else {})
+    _refuse_other_terms([final_step(estimators[0])[1], *(c.final for c in plan)], plan)
+    by_error = next(iter(named_risks(plan[0].final.risk).values())) == Error()
+    if len(plan) > 1 and by_error and any(map(_weighs_classes, plan)):
         warnings.warn(
             'A search by plain error undoes class_weight. Set risk="balanced" to search by, and '
             "certify, the mean of the classes' errors.",
             stacklevel=3,
         )
+    return plan
+
+
+def _grid_for_each(count: int, param_grid: Any) -> Sequence[Any]:
+    if not count:
+        raise ValueError("The list of estimators is empty.")
+    if isinstance(param_grid, str | Mapping):
+        return [param_grid] * count
+    if not isinstance(param_grid, Sequence) or len(param_grid) != count:
+        raise ValueError(
+            f'For a list of {count} estimators, param_grid must be "auto", one dict for them all, '
+            f"or a list of {count} grids, one for each; got {param_grid!r}."
+        )
+    return param_grid
+
+
+def _family(
+    estimator: Any, param_grid: Any, family: int, start: int, label: dict[str, Any]
+) -> list[Candidate]:
+    prefix, base = final_step(estimator)
+    grid = _expand(param_grid, prefix, base)
+    names = sorted({name for params in grid for name in params})
+    _refuse_keys(names, prefix)
+    candidates = []
+    for position, params in enumerate(grid, start):
+        model = clone(estimator).set_params(**clone(params, safe=False))
+        prefix, final = final_step(model)  # a grid over "steps" can rename the last one
+        _refuse_keys(list(params), prefix)
+        final._check_parameters()
+        traits = final._search_traits()
+
+        def key_without(excluded: Iterable[str], params: dict[str, Any] = params) -> Hashable:
+            return family, _key(params, [name for name in names if name not in set(excluded)])
+
+        own = [name for name in names if f"{name}__".startswith(prefix)]
+        path, free = (
+            [prefix + n for n in p] for p in (traits.path_parameters, traits.free_parameters)
+        )
+        # Without free parameters its training may be random, and a repeated point is another try.
+        prior_key = key_without(free) if free else position
+        keys = key_without(own), key_without(path), prior_key
+        candidates.append(Candidate(position, family, label | params, model, traits, *keys))
     return candidates
 
 
@@ -133,13 +172,25 @@ def _refuse_keys(names: list[str], prefix: str) -> None:
             )
 
 
-def _refuse_other_terms(final: Any, base: Any) -> None:
-    """Stop a grid that swaps in an estimator with a guarantee or a split of its own."""
-    for name in ("delta", "risk", "random_state"):
-        values = getattr(final, name), getattr(base, name)
+def _refuse_other_terms(finals: list[Any], plan: list[Candidate]) -> None:
+    """Stop a search among estimators with guarantees or splits of their own."""
+
+    def terms(final: Any) -> dict[str, Any]:
         # Cloning copies a generator, and copies do not compare equal.
-        if values[0] != values[1] and not all(isinstance(v, RandomState) for v in values):
-            raise ValueError(f"All estimators in a grid must have the same {name}.")
+        seed = RandomState if isinstance(final.random_state, RandomState) else final.random_state
+        risks = list(named_risks(final.risk).items())
+        return {"delta": final.delta, "risk": risks, "random_state": seed}
+
+    first = terms(finals[0])
+    for final in finals[1:]:
+        for name in (name for name, value in terms(final).items() if value != first[name]):
+            raise ValueError(f"All estimators in a search must have the same {name}.")
+    shares = {getattr(c.final, "prior_fraction", None) for c in plan if c.prior_share} - {None}
+    if len(shares) > 1:
+        raise ValueError(
+            f"All estimators in a search share one split, so must have the same prior_fraction; "
+            f"got {sorted(shares)}."  # type: ignore[type-var]
+        )
 
 
 def _weighs_classes(candidate: Candidate) -> bool:

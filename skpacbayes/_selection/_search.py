@@ -2,19 +2,24 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from math import inf, log, nan
+from math import inf, nan
 from typing import Any
 
+import numpy as np
+from joblib.parallel import get_active_backend
+from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
+from .._core._install import install, task_of
+from .._core._records import PathPolicy
 from .._core._sample import Sample
-from .._core._task import Payment
-from ._batches import certify_batch, screen_batch
-from ._plan import Candidate, leading_steps
+from ._batches import certify_batch, read_by, screen_batch
+from ._payment import payments
+from ._plan import Candidate, final_step, grouped
 from ._shipping import shipped
-from ._steps import fit_steps, transform
+from ._steps import FittedSteps, fit_steps
 from ._trials import Trial, tabulate
 
 
@@ -25,29 +30,28 @@ class Search:
     plan: list[Candidate]
     sample: Sample
     criterion: str
+    certify_all: bool
     n_jobs: int | None
     verbose: bool
     trials: dict[int, Trial] = field(default_factory=dict)
     prior_risks: dict[int, float] = field(default_factory=dict)
-    fitted_steps: dict[Hashable, Pipeline] = field(default_factory=dict)
+    fitted_steps: dict[Hashable, FittedSteps] = field(default_factory=dict)
+    prepared: dict[Hashable, Any] = field(default_factory=dict)
 
-    def run(self) -> tuple[int, Any]:
-        """Fill `trials`, and give the position and the fitted model of the winner."""
+    def run(self) -> tuple[Candidate, Any]:
+        """Fill `trials`, and give the winner with its fitted model."""
         for candidate in self.plan:
             candidate.final._check_sample(self.sample)
-        entrants = self.plan
-        if len(entrants) > 1 and len(self.sample.prior) and all(c.traits.screens for c in entrants):
-            entrants = self._screen()
-        # Counted before any of them runs, so failed and pruned candidates are paid for too.
-        n_priors = len({candidate.prior_key for candidate in entrants})
+        families = [self._entrants(f) for f in grouped(self.plan, lambda c: c.family)]
+        paid = payments(families, self.prior_risks, len(self.sample.prior))
+        entrants = [candidate for family in families for candidate in family]
+        policy = PathPolicy(self.criterion, prune=not self.certify_all)
+
+        def arguments(batch: list[Candidate]) -> tuple[Any, ...]:
+            return [paid[candidate.position] for candidate in batch], policy
+
         best: tuple[tuple, Candidate, Any] | None = None
-        for candidate, result in self._map(
-            entrants,
-            self.sample,
-            certify_batch,
-            Payment(n_priors, log(n_priors or 1)),
-            self.criterion,
-        ):
+        for candidate, result in self._map(entrants, self.sample, certify_batch, arguments):
             trial, fitted = (
                 (Trial.failed(result), None) if isinstance(result, Exception) else result
             )
@@ -57,72 +61,20 @@ class Search:
                 best = key, candidate, fitted
         if best is None:
             raise self._cause(entrants or self.plan)
-        _, candidate, fitted = best
-        if not isinstance(candidate.model, Pipeline):
-            return candidate.position, fitted
-        steps = self.fitted_steps.get(candidate.steps_key)
-        leading = candidate.model.steps[:-1] if steps is None else steps.steps
-        candidate.model.steps = [*leading, (candidate.model.steps[-1][0], fitted)]
-        return candidate.position, candidate.model
+        _, winner, fitted = best
+        return winner, _joined(winner, self.fitted_steps[winner.steps_key], fitted)
 
-    def _screen(self) -> list[Candidate]:
-        """Choose one candidate from the prior rows. Not even a failure may rest on a bound row."""
-        for candidate, risk in self._map(self.plan, self.sample.prior_only(), screen_batch):
-            if isinstance(risk, Exception):
-                self.trials[candidate.position] = Trial.failed(risk)
-                continue
-            self.trials[candidate.position] = Trial("pruned" if risk == inf else "screened")
-            if risk != inf:
-                self.prior_risks[candidate.position] = risk
-        if not self.prior_risks:
-            return []
-        return [self.plan[min(sorted(self.prior_risks), key=self.prior_risks.__getitem__)]]
-
-    def _map(
-        self, candidates: list[Candidate], sample: Sample, task: Callable, *arguments: Any
-    ) -> Iterator[tuple[Candidate, Any]]:
-        """Yield each candidate with its result, or with the error of its leading steps."""
-        threads = all(candidate.traits.releases_gil for candidate in candidates)
-        with tqdm(total=len(candidates), unit="candidate", disable=not self.verbose) as progress:
-            for group in _grouped(candidates, lambda c: c.steps_key):
-                try:
-                    prepared = self._prepare(group[0], sample)
-                except Exception as error:
-                    yield from ((candidate, error) for candidate in group)
-                    progress.update(len(group))
-                    continue
-                batches = _grouped(group, lambda c: c.batch_key)
-                parallel = Parallel(
-                    self.n_jobs, prefer="threads" if threads else None, return_as="generator"
-                )
-                with shipped(prepared) as handle:
-                    results = parallel(
-                        delayed(task)([c.final for c in batch], handle, *arguments)
-                        for batch in batches
-                    )
-                    for batch, outcomes in zip(batches, results, strict=True):
-                        yield from zip(batch, outcomes, strict=True)
-                        progress.update(len(batch))
-
-    def _prepare(self, candidate: Candidate, sample: Sample) -> Sample:
-        steps = leading_steps(candidate.model)
-        if steps is None:
-            return sample
-        if candidate.steps_key not in self.fitted_steps:
-            self.fitted_steps[candidate.steps_key] = fit_steps(steps, self.sample)
-        return sample.with_features(
-            transform(self.fitted_steps[candidate.steps_key], sample.rows.X)
-        )
-
-    def _cause(self, failed: list[Candidate]) -> Exception:
-        first = failed[0]
-        error = self.trials[first.position].error
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        summary = kind(
-            f"No candidate could be certified. With {first.params}: {type(error).__name__}: {error}"
-        )
-        summary.__cause__ = error
-        return summary
+    def refit(self, winner: Candidate, certified: Any) -> tuple[Any, Sequence[Warning]]:
+        """Train the winner's settings on all the rows, starting from the certified model."""
+        everything = replace(self.sample, prior_mask=np.ones(len(self.sample.rows), bool))
+        steps = fit_steps(winner.model, everything)
+        final, sample = read_by(winner.final, steps.apply(everything).prior_only())
+        if winner.traits.prepare_key is not None:
+            sample = replace(sample, prepared=final._prepare(sample))
+        task = task_of(final, sample)
+        fitted = final._refit(sample, task, final_step(certified)[1]._restore())
+        install(final, fitted, None, everything, task)
+        return _joined(winner, steps, final), fitted.warnings()
 
     def results(self) -> dict[str, Any]:
         """Tabulate the candidates."""
@@ -130,13 +82,94 @@ class Search:
             replace(self.trials[i], prior_risk=self.prior_risks.get(i, nan))
             for i in range(len(self.plan))
         ]
-        return tabulate([candidate.params for candidate in self.plan], trials, self.criterion)
+        high = task_of(self.plan[0].final, self.sample).first._high
+        return tabulate([c.params for c in self.plan], trials, self.criterion, high)
+
+    def failure_warnings(self) -> list[Warning]:
+        """Warn if some candidates have failed."""
+        failed = [c for c in self.plan if self.trials[c.position].error is not None]
+        if not failed:
+            return []
+        count = f"{len(failed)} of {len(self.plan)} candidates failed."
+        return [FitFailedWarning(f"{count} {self._error_of(failed[0])}")]
+
+    def _entrants(self, family: list[Candidate]) -> list[Candidate]:
+        """Decide, from the prior rows, which candidates of one estimator will be certified."""
+        if len(family) == 1 or not len(self.sample.prior):
+            return family
+        screens = all(c.traits.screens for c in family) and not self.certify_all
+        if not (screens or all(c.traits.weighs for c in family)):
+            return family
+        # Not even a failure here may rest on a bound row.
+        for candidate, risk in self._map(family, self.sample.prior_only(), screen_batch):
+            if isinstance(risk, Exception):
+                self.trials[candidate.position] = Trial.failed(risk)
+                continue
+            self.trials[candidate.position] = Trial("pruned" if risk == inf else "screened")
+            if risk != inf:
+                self.prior_risks[candidate.position] = risk
+        if not screens:
+            return family
+        estimated = [c for c in family if c.position in self.prior_risks]
+        return sorted(estimated, key=lambda c: self.prior_risks[c.position])[:1]
+
+    def _map(
+        self,
+        candidates: list[Candidate],
+        sample: Sample,
+        work: Callable,
+        arguments: Callable[[list[Candidate]], Sequence[Any]] = lambda batch: (),
+    ) -> Iterator[tuple[Candidate, Any]]:
+        """Yield each candidate with its result, or with the error of its leading steps."""
+        with tqdm(total=len(candidates), unit="candidate", disable=not self.verbose) as progress:
+            for group in grouped(candidates, lambda c: c.input_key):
+                try:
+                    given = self._input(group[0], sample)
+                except Exception as error:
+                    yield from ((candidate, error) for candidate in group)
+                    progress.update(len(group))
+                    continue
+                batches = grouped(group, lambda c: c.batch_key)
+                with shipped(given) as handle:
+                    results = self._parallel(group)(
+                        delayed(work)([c.final for c in batch], handle, *arguments(batch))
+                        for batch in batches
+                    )
+                    for batch, outcomes in zip(batches, results, strict=True):
+                        yield from zip(batch, outcomes, strict=True)
+                        progress.update(len(batch))
+
+    def _parallel(self, candidates: list[Candidate]) -> Parallel:
+        prefer = "threads" if all(c.traits.releases_gil for c in candidates) else None
+        lazy = get_active_backend(prefer=prefer)[0].supports_return_generator
+        return Parallel(self.n_jobs, prefer=prefer, return_as="generator" if lazy else "list")
+
+    def _input(self, candidate: Candidate, sample: Sample) -> Sample:
+        """Give the sample as a candidate's estimator gets it, learning each thing only once."""
+        if candidate.steps_key not in self.fitted_steps:
+            self.fitted_steps[candidate.steps_key] = fit_steps(candidate.model, self.sample)
+        given = self.fitted_steps[candidate.steps_key].apply(sample)
+        if sample.prior_mask.all():
+            given = given.prior_only()
+        if candidate.traits.prepare_key is None:
+            return given
+        if candidate.input_key not in self.prepared:
+            final, prior = read_by(candidate.final, given.prior_only())
+            self.prepared[candidate.input_key] = final._prepare(prior)
+        return replace(given, prepared=self.prepared[candidate.input_key])
+
+    def _cause(self, failed: list[Candidate]) -> Exception:
+        error = self.trials[failed[0].position].error
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        summary = kind(f"No candidate could be certified. {self._error_of(failed[0])}")
+        summary.__cause__ = error
+        return summary
+
+    def _error_of(self, candidate: Candidate) -> str:
+        error = self.trials[candidate.position].error
+        return f"With {candidate.params}: {type(error).__name__}: {error}"
 
 
-def _grouped(
-    candidates: Sequence[Candidate], key: Callable[[Candidate], Hashable]
-) -> list[list[Candidate]]:
-    groups: dict[Hashable, list[Candidate]] = {}
-    for candidate in candidates:
-        groups.setdefault(key(candidate), []).append(candidate)
-    return list(groups.values())
+def _joined(candidate: Candidate, steps: FittedSteps, final: Any) -> Any:
+    model = candidate.model
+    return steps.before(model, final) if isinstance(model, Pipeline) else final

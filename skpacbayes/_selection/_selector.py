@@ -1,55 +1,78 @@
 """The drop-in replacement for ``GridSearchCV``."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._certificate import Certificate, amended, warn_if_void
 from .._core._arguments import make_sample
 from .._core._containers import indexable_rows
+from .._core._habits import RemembersSearch, seen_breaches
 from .._core._install import fresh_fit
-from .._core._parameters import SHARED_RULES, check_parameters, one_of
-from .._core._sample import draw_seed
+from .._core._issue import describe
+from .._core._parameters import BOOLEAN, SHARED_RULES, check_parameters, one_of
+from .._core._sample import Sample, draw_seed
 from .._storage import Versioned
-from ._plan import final_step, leading_steps, make_plan
+from ._plan import Candidate, final_step, listed, make_plan
 from ._search import Search
+from ._steps import leading_steps, transform
 
-_RULES = {"criterion": one_of("gibbs_bound", "risk_bound"), "verbose": SHARED_RULES["verbose"]}
+_RULES = {
+    "criterion": one_of("gibbs_bound", "risk_bound"),
+    "refit": BOOLEAN,
+    "certify_all": BOOLEAN,
+    "verbose": SHARED_RULES["verbose"],
+}
 
 
 def _final_has(method: str) -> Callable[["PACBayesModelSelector"], bool]:
     def check(selector: "PACBayesModelSelector") -> bool:
-        model = getattr(selector, "best_estimator_", selector.estimator)
-        return hasattr(model[-1] if isinstance(model, Pipeline) else model, method)
+        models = listed(getattr(selector, "best_estimator_", selector.estimator))
+        return all(hasattr(m[-1] if isinstance(m, Pipeline) else m, method) for m in models)
 
     return check
 
 
-class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, Versioned, BaseEstimator):
-    """Choose hyperparameters by the certificate, with no folds and no test set.
+def _has_gibbs(selector: "PACBayesModelSelector") -> bool:
+    return not selector.refit and _final_has("predict_gibbs")(selector)
+
+
+class PACBayesModelSelector(
+    MetaEstimatorMixin, ClassifierMixin, RemembersSearch, Versioned, BaseEstimator
+):
+    """Choose hyperparameters, or estimators, by the certificate, with no test set.
 
     All candidates share one split. A pipeline's leading steps are fitted on the prior rows
-    alone. Every bound that the selector exposes has paid for the search: ln G for G distinct
-    priors, or nothing where the choice is made inside the prior rows (`HoldoutClassifier`,
-    `CompressionSVC`, and `ProbitClassifier` with a learnt prior). The winner is kept as it was
-    certified, and is not refitted.
+    alone, and a sampler resamples only those. Every bound that the selector exposes has paid for
+    the search, by sharing δ out among the candidates. That costs nothing where the choice is made
+    inside the prior rows: `HoldoutClassifier`, `CompressionSVC`, and `ProbitClassifier` with a
+    learnt prior.
 
     Parameters
     ----------
-    estimator : estimator of skpacbayes, or a Pipeline that ends in one
-        Its ``delta``, ``risk``, ``random_state`` and ``prior_fraction`` govern the search.
-    param_grid : "auto", dict or list of dicts, default="auto"
-        As in ``GridSearchCV``. ``"auto"`` is C in {0.01, ..., 10⁴} by ``sigma_factor`` in
-        {¼, ½, 1, 2, 4}, as far as the estimator has those. ``{}`` certifies one model.
-    criterion : {"gibbs_bound", "risk_bound"}, default="gibbs_bound"
-        What to rank by. A candidate without a Gibbs bound is ranked by its ``risk_bound``.
+    estimator : estimator of skpacbayes, a Pipeline that ends in one, or a list of those
+        Its ``delta``, ``risk``, ``random_state`` and ``prior_fraction`` govern the search, so a
+        list must agree on them. Each entry of a list is searched by itself, and gets a bound.
+    param_grid : "auto", dict or list, default="auto"
+        As in ``GridSearchCV``. ``"auto"`` is each estimator's own grid of C and ``sigma_factor``,
+        as far as it has those. ``{}`` certifies one model. For a list of estimators, a list
+        holds one grid for each.
+    criterion : {"risk_bound", "gibbs_bound"}, default="risk_bound"
+        What to rank by; ties go to the other. A candidate without a Gibbs bound is ranked by its
+        ``risk_bound``.
+    refit : bool, default=False
+        Predict with the winner's settings trained on all the rows, as ``GridSearchCV`` does. That
+        model is usually more accurate, but has no certificate; see `transfer_certificate`.
+    certify_all : bool, default=False
+        Give every candidate a bound, with none screened out or pruned. All the bounds hold at
+        once, which each one pays for.
     n_jobs : int, optional
         The number of joblib workers. It does not change the result, unless a network's or a
         wrapped model's rounding depends on its thread count.
@@ -59,18 +82,20 @@ class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, Versioned, Base
     Attributes
     ----------
     certificate_ : Certificate
-        The winner's guaranteed error rate.
+        The winner's guarantee. With `refit` there is none, since ``predict`` runs another model.
+    certified_estimator_ : estimator or Pipeline
+        The winner, as it was certified.
     best_estimator_ : estimator or Pipeline
-        The winner.
+        What ``predict`` runs: the same, or with `refit` its settings trained on all the rows.
     best_params_ : dict
-        Its point of the grid.
+        Its point of the grid; from a list, also its ``"estimator"``.
     best_index_ : int
         Its row in `results_`.
     results_ : dict of columns
         ``params``, ``param_*``, ``risk_bound``, ``gibbs_bound``, ``prior_risk`` (the
         cross-validated estimate inside the prior rows, if any), ``rank`` and ``status``. The
         status is ``"ok"``; ``"screened"`` or ``"pruned"`` for a candidate that was never
-        certified, whose bounds are 1; or ``"failed"``, whose bounds are NaN.
+        certified, whose bounds are trivial; or ``"failed"``, whose bounds are NaN.
     classes_ : ndarray of shape (n_classes,)
         The labels.
     prior_mask_ : ndarray of bool, shape (n_samples,)
@@ -92,20 +117,24 @@ class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, Versioned, Base
     True
     """
 
-    __metadata_request__fit: ClassVar = {"groups": True, "prior_mask": True}
+    __metadata_request__fit: ClassVar = {"groups": True, "subgroups": True, "prior_mask": True}
 
     def __init__(
         self,
         estimator: Any,
         param_grid: Any = "auto",
         *,
-        criterion: str = "gibbs_bound",
+        criterion: str = "risk_bound",
+        refit: bool = False,
+        certify_all: bool = False,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
         self.criterion = criterion
+        self.refit = refit
+        self.certify_all = certify_all
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -116,7 +145,9 @@ class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, Versioned, Base
         sample_weight: Any = None,
         *,
         groups: Any = None,
+        subgroups: Any = None,
         prior_mask: Any = None,
+        **fit_params: Any,
     ) -> Self:
         """Search the grid, and keep the candidate of least bound.
 
@@ -130,8 +161,12 @@ class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, Versioned, Base
             Weights that steer the final estimator's training, each set from its own row alone.
         groups : array-like of shape (n_samples,), optional
             Ids of independent groups of dependent rows. The split and the bound go by group.
+        subgroups : array-like of shape (n_samples,), optional
+            A category for each row. Every risk is bounded within each too.
         prior_mask : array-like of bool, shape (n_samples,), optional
             The prior rows, in place of the random split; chosen without looking at the data.
+        **fit_params : dict
+            For the model that the last step wraps, as in `HoldoutClassifier.fit`.
 
         Returns
         -------
@@ -141,27 +176,85 @@ class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, Versioned, Base
         with fresh_fit(self):
             check_parameters(self, _RULES)
             plan = make_plan(self.estimator, self.param_grid)
-            base = final_step(self.estimator)[1]
+            base = final_step(listed(self.estimator)[0])[1]
             sample = make_sample(
                 indexable_rows(X),
                 base._read_targets(y),
                 sample_weight,
                 groups,
                 prior_mask,
+                subgroups=subgroups,
+                fit_params=_for_wrapped_model(fit_params, plan),
                 prior_fraction=max(candidate.prior_share for candidate in plan),
                 seed=draw_seed(base.random_state),
             )
-            search = Search(plan, sample, self.criterion, self.n_jobs, bool(self.verbose))
-            self.best_index_, self.best_estimator_ = search.run()
-            self.best_params_ = plan[self.best_index_].params
-            self.results_ = search.results()
-            self.classes_, self.prior_mask_ = sample.classes, sample.prior_mask
-            for name in ("n_features_in_", "feature_names_in_"):
-                if hasattr(self.best_estimator_, name):
-                    setattr(self, name, getattr(self.best_estimator_, name))
-            self.certificate_ = final_step(self.best_estimator_)[1].certificate_
-            _warn_of(search, self.best_index_)
+            breaches = seen_breaches(self, X, [self, *(candidate.final for candidate in plan)])
+            options = bool(self.certify_all), self.n_jobs, bool(self.verbose)
+            search = Search(plan, sample, self.criterion, *options)
+            winner, certified = search.run()
+            self._keep(search, winner, certified, sample, breaches)
+            notes = [*search.failure_warnings(), *search.trials[winner.position].warnings]
+            if self.refit:
+                self.best_estimator_, more = search.refit(winner, certified)
+                notes += more
+            for note in {str(note): note for note in notes}.values():
+                warnings.warn(note, stacklevel=2)
         return self
+
+    def _keep(
+        self,
+        search: Search,
+        winner: Candidate,
+        model: Any,
+        sample: Sample,
+        breaches: tuple[str, ...],
+    ) -> None:
+        final = final_step(model)[1]
+        final.certificate_ = amended(final.certificate_, breaches, model=describe(model))
+        # Whoever fits these settings again on the same rows would not pay for this search.
+        if len(search.plan) > 1 or "no_outer_search" in breaches:
+            final._tuned_on = sample.sketch
+        self._remember_search(breaches, sample)
+        self.certified_estimator_ = self.best_estimator_ = model
+        self.best_index_, self.best_params_ = winner.position, winner.params
+        self._certificate_, self._results_ = final.certificate_, search.results()
+        self.prior_mask_, self._rows_ = sample.prior_mask, sample.sketch
+        if sample.classes is not None:
+            self.classes_ = sample.classes
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(model, name):
+                setattr(self, name, getattr(model, name))
+
+    @property
+    def certificate_(self) -> Certificate:
+        """The winner's guarantee."""
+        check_is_fitted(self)
+        if self.best_estimator_ is not self.certified_estimator_:
+            raise AttributeError(
+                "With refit=True, predict runs a model that trained on all the rows, and has no "
+                "certificate. The certified winner is certified_estimator_ (its last step, if it "
+                "is a Pipeline, holds certificate_). To certify the refitted model, use "
+                "transfer_certificate(search, search, X_unlabelled), or certify on new rows."
+            )
+        held = getattr(final_step(self.certified_estimator_)[1], "certificate_", None)
+        if held != self._certificate_:
+            return amended(self._certificate_, ("same_model",))
+        return self._certificate_
+
+    @certificate_.setter
+    def certificate_(self, certificate: Certificate) -> None:
+        self._certificate_ = certificate
+
+    @property
+    def results_(self) -> dict[str, Any]:
+        """The table of the candidates."""
+        check_is_fitted(self)
+        warn_if_void(self._certificate_)
+        return self._results_
+
+    @results_.setter
+    def results_(self, results: dict[str, Any]) -> None:
+        self._results_ = results
 
     def predict(self, X: Any) -> NDArray:
         """Classify rows with the winner.
@@ -196,7 +289,24 @@ class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, Versioned, Base
         check_is_fitted(self)
         return self.best_estimator_.decision_function(X)
 
-    @available_if(_final_has("predict_gibbs"))
+    @available_if(_final_has("predict_proba"))
+    def predict_proba(self, X: Any) -> NDArray:
+        """Give the probabilities of a wrapped model that has them. They are not certified.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of ``classes_``.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict_proba(X)
+
+    @available_if(_has_gibbs)
     def predict_gibbs(self, X: Any, random_state: Any = None) -> NDArray:
         """Run the winner's randomised classifier.
 
@@ -214,23 +324,20 @@ class PACBayesModelSelector(MetaEstimatorMixin, ClassifierMixin, Versioned, Base
         """
         check_is_fitted(self)
         steps, final = leading_steps(self.best_estimator_), final_step(self.best_estimator_)[1]
-        return final.predict_gibbs(X if steps is None else steps.transform(X), random_state)
+        return final.predict_gibbs(transform(steps, X), random_state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.estimator).input_tags
+        tags.input_tags = get_tags(listed(self.estimator)[0]).input_tags
         return tags
 
 
-def _warn_of(search: Search, winner: int) -> None:
-    failed = [(i, t.error) for i, t in sorted(search.trials.items()) if t.error is not None]
-    if failed:
-        position, error = failed[0]
-        warnings.warn(
-            f"{len(failed)} of {len(search.plan)} candidates failed. With "
-            f"{search.plan[position].params}: {type(error).__name__}: {error}",
-            FitFailedWarning,
-            stacklevel=3,
+def _for_wrapped_model(params: Mapping[str, Any], plan: list[Candidate]) -> dict[str, Any]:
+    """Check that the last step takes these, and drop its name where it prefixes them."""
+    if params and not all(candidate.traits.takes_fit_params for candidate in plan):
+        raise TypeError(
+            f"fit got unexpected arguments {sorted(params)}. Only a wrapped model, as in "
+            "HoldoutClassifier, takes further ones; weights go in sample_weight."
         )
-    for warning in search.trials[winner].warnings:
-        warnings.warn(warning, stacklevel=3)
+    prefix = final_step(plan[0].model)[0]
+    return {name.removeprefix(prefix): value for name, value in params.items()}

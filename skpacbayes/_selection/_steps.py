@@ -5,48 +5,107 @@ candidate would be certified on rows that were transformed twice.
 """
 
 from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import KernelCenterer
+from sklearn.utils import get_tags
 
-from .._core._containers import indexable_rows, take, unseen_categories
+from .._core._containers import indexable_rows, unseen_categories
+from .._core._probe import MIXING_FIX, mixes_rows
 from .._core._sample import Sample
+from ._pairwise import OnPriorColumns, PriorCenterer
 
-_PROBE_ROWS = 32
+Steps = list[tuple[str, Any]]
 
 
-def fit_steps(steps: Pipeline, sample: Sample) -> Pipeline:
+@dataclass(frozen=True, eq=False)
+class FittedSteps:
+    """Steps that have seen the prior rows alone, and what their samplers made of those rows."""
+
+    steps: Steps
+    resampled: tuple[Any, NDArray] | None
+
+    def apply(self, sample: Sample) -> Sample:
+        """Transform a sample's rows. Bound rows are never resampled."""
+        sample = sample.with_features(transform(self.steps, sample.rows.X))
+        return sample if self.resampled is None else sample.with_resampled_prior(*self.resampled)
+
+    def before(self, pipeline: Pipeline, final: Any) -> Pipeline:
+        """Join the steps and a fitted estimator into a pipeline like the given one."""
+        steps = self.steps
+        if not hasattr(type(pipeline), "fit_resample"):  # only imbalanced-learn's skips samplers
+            steps = [(name, "passthrough" if _is_sampler(s) else s) for name, s in steps]
+        joined = clone(pipeline)
+        joined.steps = [*steps, (pipeline.steps[-1][0], final)]
+        return joined
+
+
+def leading_steps(model: Any) -> Steps:
+    """Give the steps before the certified estimator, if there are any that do something."""
+    steps = list(model.steps[:-1]) if isinstance(model, Pipeline) else []
+    return steps if any(not isinstance(step, str | None) for _, step in steps) else []
+
+
+def fit_steps(model: Any, sample: Sample) -> FittedSteps:
     """Fit a pipeline's leading steps on the prior rows alone."""
-    prior = sample.prior
+    prior, steps = sample.prior, leading_steps(model)
+    if not steps:
+        return FittedSteps(list(model.steps[:-1]) if isinstance(model, Pipeline) else [], None)
     if not len(prior):
         raise ValueError("The pipeline's leading steps have no prior rows to be fitted on.")
-    fitted = clone(steps).fit(deepcopy(prior.X), sample.classes[prior.y])
-    _refuse_mixing(fitted, take(prior.X, np.arange(min(len(prior), _PROBE_ROWS))))
-    return fitted
-
-
-def transform(steps: Pipeline, X: Any) -> Any:
-    """Run fitted steps over rows that they may not have seen."""
-    with unseen_categories():
-        return indexable_rows(steps.transform(deepcopy(X)))
-
-
-def _refuse_mixing(steps: Pipeline, X: Any) -> None:
-    """Check that a row comes out the same alone as in a batch."""
-    first = np.arange(1)
-    outputs = take(transform(steps, X), first), transform(steps, take(X, first))
-    together, alone = (v.toarray() if sparse.issparse(v) else np.asarray(v) for v in outputs)
-    same = together.shape == alone.shape
-    if same and together.dtype.kind == alone.dtype.kind == "f":
-        # Single-precision steps round differently with the size of the batch.
-        slack = 1e-3 * np.abs(together[np.isfinite(together)]).max(initial=0)
-        same = np.allclose(together, alone, rtol=0, atol=slack, equal_nan=True)
-    if not same:
+    X, resampled = prior.X, False
+    y = prior.y if sample.classes is None else sample.classes[prior.y]
+    fitted: Steps = []
+    pending: Steps = []
+    for name, step in steps:
+        if not _is_sampler(step):
+            pending.append((name, _without_bound_columns(clone(step, safe=False), prior.index)))
+            continue
+        if get_tags(model).input_tags.pairwise:
+            raise ValueError("A sampler cannot resample a precomputed kernel; use a callable.")
+        done = _fit(pending, X, y, model.memory)
+        sampler = clone(step)
+        X, y = sampler.fit_resample(deepcopy(transform(done, X)), y)
+        fitted, pending, resampled = [*fitted, *done, (name, sampler)], [], True
+    done = _fit(pending, X, y, model.memory)
+    fitted += done
+    if mixes_rows(partial(transform, fitted), prior.X):
         raise ValueError(
             "The pipeline's steps transform a row differently alone and in a batch, so predict "
-            "would not be the classifier that was certified. Learn statistics in a step's fit "
-            "(StandardScaler, not FunctionTransformer(scale)), and keep transform deterministic."
+            f"would not be the classifier that was certified. {MIXING_FIX}"
         )
+    if not resampled:
+        return FittedSteps(fitted, None)
+    return FittedSteps(fitted, (transform(done, X), np.searchsorted(sample.classes, np.asarray(y))))
+
+
+def transform(steps: Steps, X: Any) -> Any:
+    """Run fitted steps over rows that they may not have seen."""
+    working = [s for _, s in steps if not (isinstance(s, str | None) or _is_sampler(s))]
+    X = deepcopy(X) if working else X
+    with unseen_categories():
+        for step in working:
+            X = step.transform(X)
+    return indexable_rows(X)
+
+
+def _fit(steps: Steps, X: Any, y: Any, memory: Any) -> Steps:
+    return Pipeline(steps, memory=memory).fit(deepcopy(X), y).steps if steps else []
+
+
+def _is_sampler(step: Any) -> bool:
+    return hasattr(step, "fit_resample")
+
+
+def _without_bound_columns(step: Any, columns: NDArray) -> Any:
+    if isinstance(step, KernelCenterer | PriorCenterer):
+        return PriorCenterer(columns)
+    step = step.step if isinstance(step, OnPriorColumns) else step
+    pairwise = hasattr(step, "__sklearn_tags__") and get_tags(step).input_tags.pairwise
+    return OnPriorColumns(step, columns) if pairwise else step

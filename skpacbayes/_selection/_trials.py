@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .._core._task import merit
+
 # From best to worst. A screened or pruned candidate was never certified.
 _STATUSES = ("ok", "screened", "pruned", "failed")
 
@@ -17,8 +19,8 @@ class Trial:
     """How one candidate ended."""
 
     status: str
-    risk_bound: float = 1.0
-    gibbs_bound: float | None = 1.0
+    risk_bound: float = nan
+    gibbs_bound: float | None = nan
     prior_risk: float = nan  # the estimate from inside the prior rows
     error: Exception | None = None
     warnings: Sequence[Warning] = ()  # for the user, should this candidate be kept
@@ -26,19 +28,20 @@ class Trial:
     @classmethod
     def failed(cls, error: Exception) -> "Trial":
         """Record a candidate that raised."""
-        return cls("failed", nan, nan, error=error)
+        return cls("failed", error=error)
 
     def merit(self, criterion: str) -> tuple[float, ...]:
         """Give the key by which trials are sorted, the best first."""
         place = _STATUSES.index(self.status)
         if self.status != "ok":
             return place, inf if isnan(self.prior_risk) else round(self.prior_risk, 12)
-        gibbs = self.risk_bound if self.gibbs_bound is None else self.gibbs_bound
-        return place, gibbs if criterion == "gibbs_bound" else self.risk_bound
+        return place, *merit(self.risk_bound, self.gibbs_bound, criterion)
 
 
-def tabulate(params: list[dict[str, Any]], trials: list[Trial], criterion: str) -> dict[str, Any]:
-    """Tabulate the candidates, in the style of ``GridSearchCV.cv_results_``."""
+def tabulate(
+    params: list[dict[str, Any]], trials: list[Trial], criterion: str, high: float
+) -> dict[str, Any]:
+    """Tabulate the candidates, like ``GridSearchCV.cv_results_``. `high` is the trivial bound."""
     table: dict[str, Any] = {"params": params}
     for name in sorted({name for point in params for name in point}):
         column = table[f"param_{name}"] = np.ma.masked_all(len(trials), dtype=object)
@@ -47,6 +50,8 @@ def tabulate(params: list[dict[str, Any]], trials: list[Trial], criterion: str) 
                 column.data[i], column.mask[i] = point[name], False
     for name in ("risk_bound", "gibbs_bound", "prior_risk"):
         table[name] = np.array([getattr(trial, name) for trial in trials], dtype=float)
+    uncertified = np.array([trial.status in ("screened", "pruned") for trial in trials])
+    table["risk_bound"][uncertified] = table["gibbs_bound"][uncertified] = high
     if all(trial.gibbs_bound is None for trial in trials if trial.status == "ok"):
         table["gibbs_bound"][:] = nan
     merits = [trial.merit(criterion) for trial in trials]

@@ -1,4 +1,5 @@
 """Other libraries' models, which we know only by their answers.
 
 `_training` fits a clone on the prior rows, and `_trained` is the result as a `Fitted`.
+`_inspection` probes a model for what would void its certificate.
 """

@@ -10,31 +10,55 @@ from numpy.typing import NDArray
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array
 
+from .._certifiers._held_out import HeldOutCertifier
 from .._core._containers import unseen_categories
-from .._core._records import Fitted
+from .._core._records import Evidence, Fitted
 from .._core._sample import Rows, Sample
+
+_NEVER = -1e30  # the score of a class that the model does not know
 
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel(Fitted):
-    """A classifier, and for a precomputed kernel the columns of the rows that it trained on."""
+    """Another library's classifier, and what it takes to speak to it."""
 
     model: Any
-    kernel_columns: NDArray | None
+    kernel_columns: NDArray | None = None  # of a precomputed kernel: those of its training rows
+    labels: NDArray | None = None  # what its answers 0, 1, … stand for, if it needed those
+    assumptions: tuple[str, ...] = ()
+    breaches: tuple[str, ...] = ()
+    notes: tuple[Warning, ...] = ()
+    chernoff: bool = False  # whether groups get Chernoff's bound, as they did in format 1
 
     def attributes(self) -> dict[str, Any]:
         """Name the model."""
-        return {"estimator_": self.model}
+        record = {"labels": self.labels, "assumptions": self.assumptions, "chernoff": self.chernoff}
+        return {"estimator_": self.model, "_wrapped_": record}
 
     @classmethod
     def stored_in(cls, wrapper: Any) -> "TrainedModel":
         """Read a wrapper's attributes."""
-        pairwise = get_tags(wrapper).input_tags.pairwise
-        return cls(wrapper.estimator_, wrapper.prior_mask_ if pairwise else None)
+        record, pairwise = wrapper._wrapped_, get_tags(wrapper).input_tags.pairwise
+        return cls(
+            wrapper.estimator_,
+            wrapper.prior_mask_ if pairwise else None,
+            record["labels"],
+            tuple(record["assumptions"]),
+            chernoff=record["chernoff"],
+        )
 
     def arrays(self, sample: Sample) -> Sequence[Any]:
         """Give the answers, since another library's weights have no stable form."""
         return [self.answers(sample.bound)]
+
+    def warnings(self) -> Sequence[Warning]:
+        """Pass on what training noticed."""
+        return self.notes
+
+    def evidence(self, sample: Sample) -> Evidence:
+        """Put the model to the test of the bound rows."""
+        certifier = HeldOutCertifier(self.answers(sample.bound), chernoff=self.chernoff)
+        return Evidence(certifier, self.assumptions, breaches=self.breaches)
 
     def columns(self, X: Any) -> Any:
         """Cut a precomputed kernel down to the training rows' columns."""
@@ -42,8 +66,38 @@ class TrainedModel(Fitted):
             return X
         return check_array(X, accept_sparse="csr")[:, self.kernel_columns]
 
+    def predict(self, X: Any) -> NDArray:
+        """Classify rows."""
+        answers = self.model.predict(self.columns(X))
+        return answers if self.labels is None else self.labels[np.asarray(answers, np.intp)]
+
     def answers(self, rows: Rows) -> NDArray:
-        """Predict rows that the model has not seen."""
-        X = deepcopy(self.columns(rows.X))  # the model may work in place
-        with unseen_categories():
-            return np.asarray(self.model.predict(X)).reshape(len(rows))
+        """Predict rows of the sample."""
+        with unseen_categories():  # a copy, since the model may work in place
+            return np.asarray(self.predict(deepcopy(rows.X))).reshape(len(rows))
+
+    def decision_function(self, X: Any, classes: NDArray) -> NDArray:
+        """Score rows for all the `classes`."""
+        X, known = self.columns(X), self._knows(classes)
+        if not hasattr(self.model, "decision_function"):  # the constant that stands in for it
+            scores = np.zeros((len(self.model.predict(X)), 1))
+        else:
+            scores = self.model.decision_function(X)
+        if known.all():
+            return scores
+        full = np.full((len(scores), len(known)), _NEVER)
+        full[:, known] = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        return full[:, 1] - full[:, 0] if len(known) == 2 else full
+
+    def predict_proba(self, X: Any, classes: NDArray) -> NDArray:
+        """Give the probability of each of the `classes`."""
+        own, known = np.asarray(self.model.predict_proba(self.columns(X))), self._knows(classes)
+        full = np.zeros((len(own), len(known)), own.dtype)
+        full[:, known] = own[:, np.isin(self._classes(), classes)]
+        return full
+
+    def _classes(self) -> NDArray:
+        return self.model.classes_ if self.labels is None else self.labels
+
+    def _knows(self, classes: NDArray) -> NDArray:
+        return np.isin(classes, self._classes())

@@ -1,5 +1,7 @@
 """Train a clone of a wrapped model on the prior rows."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,21 +9,45 @@ from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_array
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import check_array, has_fit_parameter
 
+from .._certificate import CertificateWarning
+from .._core._recognition import overlaps, row_hashes, sketch
 from .._core._sample import FOLDS, Rows, Sample
+from ._inspection import has_seen, is_frozen, refuse_mixing
 from ._trained import TrainedModel
 
 
 def train_clone(estimator: Any, sample: Sample) -> TrainedModel:
-    """Train on the sample's prior rows."""
+    """Train on the sample's prior rows, and note what the result assumes."""
     if get_tags(estimator).input_tags.pairwise:
         shape = check_array(sample.rows.X, accept_sparse="csr").shape
         if shape[0] != shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix; got {shape}.")
-    return _train(estimator, sample.prior, sample.classes)
+    prior, bound = sample.prior, sample.bound
+    trained = _train(estimator, prior, sample.classes)
+    refuse_mixing(trained.model, trained.columns((prior if len(prior) else bound).X))
+    seen = {}
+    if is_frozen(estimator):
+        seen["unseen_rows"] = has_seen(trained.model, trained.columns(bound.X))
+    if prior.params.shared or prior.params.per_row:
+        known = sketch(row_hashes(bound.X), None)
+        tables = _tables(list(prior.params.shared.values()))
+        seen["blind_fit_params"] = any(overlaps(known, row_hashes(table)) for table in tables)
+    breaches = tuple(code for code, broken in seen.items() if broken)
+    return replace(trained, assumptions=tuple(seen), breaches=breaches)
+
+
+def frozen_warning() -> Warning:
+    """Warn that a hold-out cannot keep its bound rows from a model that is already trained."""
+    return CertificateWarning(
+        "The wrapped model is frozen, so it was trained elsewhere. The certificate is false if "
+        "it has seen any of these rows. If it has not, certify(model, X, y) counts them all."
+    )
 
 
 def cross_validated(estimator: Any, prior: Sample) -> NDArray:
@@ -36,22 +62,87 @@ def cross_validated(estimator: Any, prior: Sample) -> NDArray:
     return predicted
 
 
+def takes_costs(estimator: Any) -> bool:
+    """Say whether costs can steer a model: it takes weights, and has no class weights."""
+    weighted = any(
+        name.endswith("class_weight") and value is not None
+        for name, value in estimator.get_params().items()
+    )
+    if get_config()["enable_metadata_routing"]:
+        return not weighted and _requests(estimator, "fit", "sample_weight")
+    return not weighted and has_fit_parameter(_last_step(estimator)[1], "sample_weight")
+
+
 def _train(estimator: Any, rows: Rows, classes: NDArray) -> TrainedModel:
+    columns = rows.index if get_tags(estimator).input_tags.pairwise else None
+    if isinstance(estimator, FrozenEstimator):
+        return TrainedModel(estimator, columns)
     if not len(rows):
         raise ValueError(
-            "HoldoutClassifier has no prior rows to train on: it needs two groups or more, "
+            "There are no prior rows to train the wrapped model on: it needs two groups or more, "
             "and a prior_mask must mark some rows."
         )
-    columns = rows.index if get_tags(estimator).input_tags.pairwise else None
     X, y = TrainedModel(None, columns).columns(rows.X), classes[rows.y]
-    if len(np.unique(rows.y[rows.weight > 0])) < 2:
+    if len(np.unique(rows.y[rows.weight > 0])) < 2 and not is_frozen(estimator):
         only = y[np.full(len(y), rows.weight.argmax())]
-        constant = DummyClassifier(strategy="constant", constant=only[:1])
-        return TrainedModel(constant.fit(X, only), columns)
+        note = UserWarning(
+            "The prior rows have only one class, so a constant classifier stands in for the "
+            "wrapped model. Raise prior_fraction, or collect more rows."
+        )
+        constant = DummyClassifier(strategy="constant", constant=only[:1]).fit(X, only)
+        return TrainedModel(constant, columns, notes=(note,))
+    params = _fit_params(estimator, rows)
+    try:
+        return TrainedModel(_fitted(estimator, X, y, params), columns)
+    except ValueError as error:
+        # XGBoost takes only the labels 0, 1, …, and the split may have left a gap in those.
+        labels, codes = np.unique(y, return_inverse=True)
+        if y.dtype.kind not in "iuf" or np.array_equal(y, codes):
+            raise
+        try:
+            return TrainedModel(_fitted(estimator, X, codes, params), columns, labels)
+        except ValueError:
+            raise error from None
+
+
+def _fitted(estimator: Any, X: Any, y: NDArray, params: dict[str, Any]) -> Any:
     model = clone(estimator)
-    if (rows.weight == 1).all():
-        return TrainedModel(model.fit(X, y), columns)
-    prefix, last = "", model
-    while isinstance(last, Pipeline) and not get_config()["enable_metadata_routing"]:
-        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
-    return TrainedModel(model.fit(X, y, **{f"{prefix}sample_weight": rows.weight}), columns)
+    model.fit(X, y, **params)
+    return model
+
+
+def _fit_params(estimator: Any, rows: Rows) -> dict[str, Any]:
+    """Address the weights and the groups to whoever takes them, with routing on or off."""
+    if get_config()["enable_metadata_routing"]:
+        prefix, grouped = "", rows.groups is not None and _requests(estimator, "fit", "groups")
+    else:
+        prefix, last = _last_step(estimator)
+        cv = vars(last).get("cv")
+        foreign = hasattr(cv, "split") and not hasattr(cv, "get_metadata_routing")
+        grouped = rows.groups is not None and (foreign or _requests(cv, "split", "groups"))
+    return {
+        **({} if (rows.weight == 1).all() else {f"{prefix}sample_weight": rows.weight}),
+        **({f"{prefix}groups": rows.groups} if grouped else {}),
+        **rows.params.shared,
+        **rows.params.per_row,
+    }
+
+
+def _requests(consumer: Any, method: str, name: str) -> bool:
+    return bool(get_routing_for_object(consumer).consumes(method, [name]))
+
+
+def _last_step(model: Any) -> tuple[str, Any]:
+    prefix = ""
+    while isinstance(model, Pipeline):
+        prefix, model = f"{prefix}{model.steps[-1][0]}__", model.steps[-1][1]
+    return prefix, model
+
+
+def _tables(value: Any) -> Iterator[Any]:
+    """Find the matrices in fit parameters, such as those in ``eval_set=[(X, y)]``."""
+    if len(getattr(value, "shape", ())) >= 2 and value.shape[0]:
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _tables(item)

@@ -17,6 +17,7 @@ from .._core._sample import Rows, Sample, draw_seed, stream
 from .._core._scope import unit_shares
 from .._core._scores import winners
 from .._core._task import Task
+from ..risks._base import Detail
 from ._dense import dense_network
 from ._descent import Schedule
 from ._distributions import WeightDistributions
@@ -85,8 +86,9 @@ class PACBayesNetClassifier(CertifiedClassifier):
         whole passes over the bound rows. More draws tighten only ``gibbs_bound``.
     class_weight : dict or "balanced", optional
         Weights of the classes in training.
-    risk : {"error", "balanced"}, default="error"
-        What is certified: the error rate, or the mean of the classes' error rates.
+    risk : "error", "balanced", a risk or a dict of them, default="error"
+        What to certify: the error rate, the mean of the classes' error rates, or see
+        `skpacbayes.risks`. A search minimises the first.
     delta : float, default=0.05
         Probability that a bound is false, the sampling of weights included.
     device : str, default="cpu"
@@ -153,7 +155,7 @@ class PACBayesNetClassifier(CertifiedClassifier):
         kl_weight: float = 0.1,
         n_draws: int = 100_000,
         class_weight: Any = None,
-        risk: str = "error",
+        risk: Any = "error",
         delta: float = 0.05,
         device: str = "cpu",
         mixed_precision: bool = False,
@@ -256,7 +258,12 @@ class PACBayesNetClassifier(CertifiedClassifier):
 
     def _search_traits(self) -> SearchTraits:
         share = self.prior_fraction if self.prior == "learned" else 0.0
-        return SearchTraits(prior_share=share, share_with_steps=self.prior_fraction)
+        return SearchTraits(
+            prior_share=share,
+            share_with_steps=self.prior_fraction,
+            detail=Detail.COSTS,
+            takes_costs=self.class_weight is None,
+        )
 
     def _read(self, X: Any, *, reset: bool) -> NDArray:
         X = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], allow_nd=True)

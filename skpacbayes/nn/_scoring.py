@@ -11,9 +11,6 @@ from tqdm.auto import tqdm
 from ._distributions import Arrays
 from ._gaussian import GaussianNetwork
 from ._precision import full_precision
-from ._storage import load_weights, to_arrays
-
-__all__ = ["fixed_scores", "gibbs_scores", "load_weights", "to_arrays"]
 
 _BATCH = 256
 _DRAWN_AT_ONCE = 2**23

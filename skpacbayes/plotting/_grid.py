@@ -161,7 +161,8 @@ class BoundGridDisplay:
 def _choose_column(results: Mapping[str, Any], criterion: str, column: str | None) -> str:
     present = [name for name in _TITLES if not np.isnan(results[name]).all()]
     if column is None:
-        return next(name for name in ("prior_risk", criterion, "risk_bound") if name in present)
+        screened = ["prior_risk"] if "screened" in results["status"] else []
+        return next(name for name in (*screened, criterion, "risk_bound") if name in present)
     if column not in present:
         raise ValueError(f"For this search, column must be one of {present}; got {column!r}.")
     return column

@@ -45,7 +45,14 @@ class MarginDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any, *, groups: Any = None, ax: Any = None
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        subgroups: Any = None,
+        ax: Any = None,
     ) -> Self:
         """Measure the margins of the bound rows, and draw them.
 
@@ -55,8 +62,8 @@ class MarginDisplay:
             Any certified model that has ``decision_function``.
         X, y : array-like
             What ``fit`` was given, in the same order.
-        groups : array-like, optional
-            The groups, if ``fit`` was given any. The histogram still counts rows.
+        groups, subgroups : array-like, optional
+            Likewise, if ``fit`` was given any. The histogram still counts rows.
         ax : matplotlib Axes, optional
             Where to draw. By default, in a new figure.
 
@@ -65,7 +72,7 @@ class MarginDisplay:
         MarginDisplay
             The display, already drawn.
         """
-        certificate, final, sample, _, evidence = audited(estimator, X, y, groups)
+        certificate, final, sample, _, evidence = audited(estimator, X, y, groups, subgroups)
         rows, mu = sample.bound, None
         if isinstance(evidence.certifier, GaussianCertifier):
             margins, mu = evidence.certifier.geometry.margins, gibbs_length(certificate.terms)

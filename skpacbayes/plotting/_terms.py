@@ -60,7 +60,14 @@ class BoundTermsDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any, *, groups: Any = None, ax: Any = None
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        subgroups: Any = None,
+        ax: Any = None,
     ) -> Self:
         """Recompute the bound along μ, and draw it.
 
@@ -71,8 +78,8 @@ class BoundTermsDisplay:
             `ParzenClassifier`.
         X, y : array-like
             What ``fit`` was given, in the same order.
-        groups : array-like, optional
-            The groups, if ``fit`` was given any.
+        groups, subgroups : array-like, optional
+            Likewise, if ``fit`` was given any.
         ax : matplotlib Axes, optional
             Where to draw. By default, in a new figure.
 
@@ -81,7 +88,7 @@ class BoundTermsDisplay:
         BoundTermsDisplay
             The display, already drawn.
         """
-        certificate, final, _, task, evidence = audited(estimator, X, y, groups)
+        certificate, final, _, task, evidence = audited(estimator, X, y, groups, subgroups)
         certifier = evidence.certifier
         if not isinstance(certifier, GaussianCertifier):
             raise ValueError(

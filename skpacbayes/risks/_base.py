@@ -67,7 +67,10 @@ class Risk(ABC):
 
     @abstractmethod
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> Iterable[Any]:
-        """List constant answers, among them the best. `shares` weighs the rows."""
+        """List constant answers, among them the best, for these targets and their `shares`.
+
+        Here the predictions, if there are any, are a model's answers for some other rows.
+        """
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
         """Mark the rows of each mean. Several parts are one for each class, and share δ."""

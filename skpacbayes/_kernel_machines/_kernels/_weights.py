@@ -115,5 +115,5 @@ def _align(parts: Sequence[Weights]) -> tuple[NDArray, Any, list[NDArray]]:
         seen[places] = True
         order.append(places[new])
         pieces.append(part.vectors[new])
-    stack = sparse.vstack(pieces, "csr") if sparse.issparse(pieces[0]) else np.vstack(pieces)
+    stack = sparse.vstack(pieces, "csr") if sparse.issparse(pieces[0]) else np.concatenate(pieces)
     return index, stack[np.argsort(np.concatenate(order))], duals

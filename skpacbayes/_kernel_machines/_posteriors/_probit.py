@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._certifiers._gaussian import catoni_tangent
+from ..._core._scope import unit_shares
 from ...bounds import log_xi
 from .._geometry import Posterior
 from .._solvers._probit import ProbitLoss, minimise_probit
@@ -30,9 +31,9 @@ class ProbitDescent(PosteriorRule):
         weight = bound.training_weight(self.class_weight, classes)
         share = np.zeros(len(bound))
         for scope in scopes:
-            share[scope.rows] = scope.share
-        # Any other risk already weighs the classes; class weights would do so twice.
-        share *= weight if scopes[0].overall else bound.weight
+            share[scope.rows] = unit_shares(len(scope.rows), scope.groups)[0]
+        # The balanced risk already weighs the classes; class weights would do so twice.
+        share *= weight if len(scopes) == 1 else bound.weight
         loss = ProbitLoss(bound.y, shared.row_norms, share / (share.sum() or 1.0))
         if prior.weights is None:
             svm = warm_start = solver.solve(Hinge(y, self.C * weight), warm_start)

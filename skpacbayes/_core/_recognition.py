@@ -1,0 +1,114 @@
+"""Recognise rows again: those that a model has met before, and copies within one sample."""
+
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import bdtrc
+
+from ._fingerprint import as_array, is_numeric
+
+_SKETCH = 256
+_BLOCK = 2**16
+_CERTAIN = 1e-6  # the chance of a false alarm that a test may have
+
+
+def row_hashes(X: Any) -> NDArray:
+    """Hash each row's values into 64 bits, whatever the container."""
+    table: Any = sparse.csr_array(X) if sparse.issparse(X) else as_array(X)
+    n = table.shape[0]
+    if not is_numeric(table):
+        texts = (ascii([str(cell) for cell in row]).encode() for row in table.reshape(n, -1))
+        return np.frombuffer(b"".join(blake2b(t, digest_size=8).digest() for t in texts), "<u8")
+    if sparse.issparse(table):
+        sums: Any = np.append(np.uint64(0), np.cumsum(_bits(table.data) * _factors(table.indices)))
+        return _scrambled(np.diff(sums[table.indptr]))
+    table = table.reshape(n, -1)
+    factors, step = _factors(np.arange(table.shape[1])), max(1, _BLOCK // max(table.shape[1], 1))
+    return _scrambled(
+        np.concatenate([_bits(table[i : i + step]) @ factors for i in range(0, n, step)])
+    )
+
+
+def _bits(values: NDArray) -> NDArray:
+    # Whole numbers differ only in their high bits, which a product would push out.
+    bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)
+    return bits ^ (bits >> np.uint64(32))
+
+
+def _factors(columns: NDArray) -> NDArray:
+    return _scrambled(columns.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
+
+
+def _scrambled(bits: NDArray) -> NDArray:
+    for _ in range(2):
+        bits = bits * np.uint64(0x9E3779B97F4A7C15)
+        bits ^= bits >> np.uint64(29)
+    return bits
+
+
+def sketch(hashes: NDArray, size: int | None = _SKETCH) -> dict[str, Any]:
+    """Keep a few rows' hashes, with the chance that a new row repeats some row of the sample."""
+    distinct, counts = np.unique(hashes, return_counts=True)
+    repeats = 1 - (counts == 1).sum() / len(hashes)  # the estimate of Good and Turing
+    complete = size is None or len(distinct) <= size
+    return {
+        "hashes": distinct[:size].copy(),
+        "complete": complete,
+        "repeats": float(repeats),
+        "total": str(hashes.sum()),
+    }
+
+
+def overlaps(known: dict[str, Any] | None, hashes: NDArray) -> bool:
+    """Say whether these rows repeat a sketched sample's far more often than new rows would."""
+    if known is None:
+        return False
+    if known["total"] == str(hashes.sum()):
+        return True
+    kept = known["hashes"]
+    comparable = np.unique(hashes if known["complete"] else hashes[hashes <= kept[-1]])
+    hits, chance = int(np.isin(comparable, kept).sum()), min(2 * known["repeats"] + 0.03, 1.0)
+    return hits > 0 and bool(bdtrc(hits - 1, len(comparable), chance) < _CERTAIN)
+
+
+def looks_copied(X: Any, hashes: NDArray, labels: NDArray | None) -> bool:
+    """Say whether many rows repeat, and in a way that independent draws would not."""
+    n = len(hashes)
+    _, first, kinds, counts = np.unique(hashes, True, True, True)
+    # One common row, such as an empty text, is a feature of the population.
+    if len(first) < 10 or n - len(first) - (counts.max() - 1) < 0.3 * n:
+        return False
+    # A copy has the label of its original; another case with the same features often has not.
+    if labels is not None and np.mean(labels != labels[first][kinds]) > 0.01:
+        return False
+    return (
+        _too_even(counts)
+        or (labels is not None and _in_some_classes_only(counts, labels[first]))
+        or (counts.mean() < 2.5 and _continuous(X, first))
+    )
+
+
+def _too_even(counts: NDArray) -> bool:
+    """Spot stacked files. By chance, rows seen k times come with rows seen k − 1 or k + 1 times."""
+    k = np.bincount(counts)[2:].argmax() + 2
+    fewer, usual, more = (int((counts == k + shift).sum()) for shift in (-1, 0, 1))
+    return usual >= 20 and usual**2 > 16 * (fewer + 1) * (more + 1)
+
+
+def _in_some_classes_only(counts: NDArray, labels: NDArray) -> bool:
+    """Spot oversampling: one class's rows hardly ever repeat, and most of another's do."""
+    distinct, repeated = np.bincount(labels), np.bincount(labels, counts > 1)
+    never = (distinct >= 50) & (repeated <= 0.02 * distinct)
+    return bool(never.any() and ((repeated >= 10) & (repeated >= 0.5 * distinct)).any())
+
+
+def _continuous(X: Any, distinct: NDArray) -> bool:
+    """Say whether two unrelated columns each tell nearly all the distinct rows apart."""
+    if sparse.issparse(X) or len(distinct) < 100 or not is_numeric(table := as_array(X)):
+        return False
+    table = table[distinct[:1000]].reshape(min(len(distinct), 1000), -1)[:, :200]
+    ranks = [c.argsort().argsort() for c in table.T if len(np.unique(c)) > 0.95 * len(c)]
+    return len(ranks) > 1 and bool(np.abs(np.corrcoef(ranks)).min() < 0.5)

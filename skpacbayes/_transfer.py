@@ -1,0 +1,115 @@
+"""Pass a certificate on to a model that mostly agrees with the certified one."""
+
+from dataclasses import replace
+from math import nextafter
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ._certificate import Certificate, amended
+from ._certify import answers_of, check_delta
+from ._core._containers import indexable_rows
+from ._core._fingerprint import digest
+from ._core._issue import describe
+from ._version import __version__
+from ._wrapping._inspection import has_seen
+from .bounds import binomial_tail_bound
+
+
+def transfer_certificate(
+    certified: Any, model: Any, X_unlabelled: Any, *, delta: float = 0.05
+) -> Certificate:
+    """Certify a model by how seldom it disagrees with a certified one, on unlabelled rows.
+
+    A model errs only where the certified one errs or where the two disagree. So the new bound is
+    the old one plus the binomial tail of the disagreements. It is always the looser of the two,
+    and is of use where unlabelled rows are plenty.
+
+    Parameters
+    ----------
+    certified : fitted estimator, selector or Pipeline of skpacbayes
+        Its first risk must be the error rate, over rows and not groups. Of a selector, the
+        ``certified_estimator_`` is taken.
+    model : object with ``predict``, or callable
+        The model to certify. It may have trained on all the labelled rows, as a selector with
+        ``refit=True`` has.
+    X_unlabelled : array-like of shape (n_samples, ...)
+        Independent rows from the same population, which neither model has seen.
+    delta : float, default=0.05
+        The probability that the bound on the disagreement is false.
+
+    Returns
+    -------
+    Certificate
+        About `model`. Its ``delta`` is the sum of this one and the first certificate's.
+
+    Examples
+    --------
+    >>> from skpacbayes import PACBayesModelSelector, PriorSVC, transfer_certificate
+    >>> from skpacbayes.datasets import make_waveform
+    >>> X, y = make_waveform(2000, binary=True, random_state=0)
+    >>> search = PACBayesModelSelector(PriorSVC(random_state=0), refit=True).fit(X, y)
+    >>> unlabelled, _ = make_waveform(20_000, random_state=1)
+    >>> transfer_certificate(search, search, unlabelled).risk_bound < 0.25
+    True
+    """
+    check_delta(delta)
+    reference, first = _certified_model(certified)
+    if first.risk != "error" or first.unit != "rows":
+        raise ValueError(
+            f"Only a bound on the error rate over rows can be passed on; this one is on "
+            f"{first.risk!r} over {first.unit}. Use certify, with labelled rows."
+        )
+    if first.delta + delta >= 1:
+        raise ValueError(f"The two deltas add up to {first.delta + delta}; it must be below 1.")
+    X = indexable_rows(X_unlabelled)
+    ours, theirs = answers_of(reference, X), answers_of(model, X)
+    if ours.shape != theirs.shape:
+        raise ValueError(f"The models answer with shapes {ours.shape} and {theirs.shape}.")
+    k, n = int((ours != theirs).sum()), len(ours)
+    apart, stored = binomial_tail_bound(k, n, delta), vars(first)
+    bound = min(nextafter(stored["risk_bound"] + apart, 2), 1.0)
+    name, claim = next(iter(stored["claims"].items()))
+    terms = {
+        "bound": bound,
+        "certified_bound": stored["risk_bound"],
+        "disagreement_bound": apart,
+        "disagreements": float(k),
+        "n": float(n),
+    }
+    seen = has_seen(certified, X) or has_seen(model, X)
+    return amended(
+        first,
+        ("unseen_rows",) if seen else (),
+        risk_bound=bound,
+        gibbs_bound=None,
+        class_bounds=None,
+        claims={name: replace(claim, bound=bound, estimate=None, subgroups={})},
+        delta=first.delta + float(delta),
+        method="transfer",
+        terms={"risk_bound": terms},
+        assumptions=tuple(dict.fromkeys((*first.assumptions, "unseen_rows"))),
+        data_digest=digest(first.data_digest, X),
+        model_digest=digest(first.model_digest, theirs),
+        model=describe(model),
+        version=__version__,
+    )
+
+
+def _certified_model(certified: Any) -> tuple[Any, Certificate]:
+    """Find the model that a certificate is about, and that certificate."""
+    if isinstance(certified, Pipeline):
+        last, certificate = _certified_model(certified[-1])
+        name = certified.steps[-1][0]
+        return type(certified)([*certified.steps[:-1], (name, last)]), certificate
+    if hasattr(certified, "fit"):
+        check_is_fitted(certified)
+    if hasattr(certified, "certified_estimator_"):
+        winner = certified.certified_estimator_
+        return winner, getattr(certified, "certificate_", None) or _certified_model(winner)[1]
+    if not isinstance(getattr(certified, "certificate_", None), Certificate):
+        raise ValueError(
+            f"certified must be a fitted model that has a certificate_; got {certified!r}."
+        )
+    return certified, certified.certificate_

@@ -1,0 +1,88 @@
+"""Recall and precision: the share of right answers among the rows that meet a condition."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+
+from ._base import Detail, Outcomes, Risk, plain
+
+
+@dataclass(frozen=True)
+class Recall(Risk):
+    """The share of one class's rows that are recognised: its sensitivity. The bound is a floor.
+
+    Always answering that class has a recall of 1, so certify it beside a second risk, such as
+    the other class's recall (the specificity).
+
+    Parameters
+    ----------
+    label : object
+        The class.
+
+    Examples
+    --------
+    >>> from skpacbayes import certify
+    >>> from skpacbayes.risks import Recall
+    >>> y = ["sick"] * 100 + ["well"] * 900
+    >>> claim = certify(lambda X: X, y, y, risk=Recall("sick")).claims["recall"]
+    >>> claim.side, round(claim.bound, 4), claim.n
+    ('lower', 0.9705, 100)
+    """
+
+    label: Any
+
+    _code: ClassVar = "recall"
+    _side: ClassVar = "lower"
+    _conditional: ClassVar = True
+
+    def _wording(self) -> str:
+        return f"recall of {plain(self.label)!r}"
+
+    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+        return []  # a perfect recall is to be had for nothing, so it is no mark to beat
+
+    def _parts(self, outcomes: Outcomes) -> list[NDArray]:
+        return [outcomes.y == outcomes.position(self.label)]
+
+
+@dataclass(frozen=True)
+class Precision(Risk):
+    """The share of the answers `label` that are right. The bound is a floor.
+
+    It needs a model that has not seen the bound rows: `certify`, or `HoldoutClassifier`.
+
+    Parameters
+    ----------
+    label : object
+        The class.
+
+    Examples
+    --------
+    >>> from skpacbayes import certify
+    >>> from skpacbayes.risks import Precision
+    >>> y = ["sick"] * 100 + ["well"] * 900
+    >>> certify(lambda X: X, y, y, risk=Precision("sick")).claims["precision"].n
+    100
+    """
+
+    label: Any
+
+    _code: ClassVar = "precision"
+    _side: ClassVar = "lower"
+    _conditional: ClassVar = True
+
+    def _wording(self) -> str:
+        return f"precision for {plain(self.label)!r}"
+
+    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+        assert outcomes.classes is not None
+        return [outcomes.classes[outcomes.position(self.label)]]
+
+    def _parts(self, outcomes: Outcomes) -> list[NDArray]:
+        assert outcomes.classes is not None
+        return [outcomes.predicted == outcomes.classes[outcomes.position(self.label)]]
+
+    @property
+    def _detail(self) -> Detail:
+        return Detail.PREDICTIONS
