@@ -2,24 +2,43 @@
 
 The population is finite, so a risk is a plain mean over it. Its labels are noisy and the models
 can memorise them, so each planted leak gives false certificates.
+
+Sixteen draws catch gross faults. ``pytest tests/test_redraws.py --draws 2000`` also catches a
+failure rate of 0.15 where δ is 0.1, and prints a table. It resumes an interrupted run of the same
+code; ``--cache-clear`` starts afresh, and ``-k`` picks cases.
 """
+
+import hashlib
+from functools import cache
+from importlib.metadata import distributions
+from pathlib import Path
 
 import numpy as np
 import pytest
 from oracle import gibbs_losses
 from samples import KERNEL, certified, each, make
 from scipy.stats import binom
+from sklearn import config_context
 
+import skpacbayes
 from skpacbayes import PACBayesModelSelector
 from skpacbayes._certifiers._ladder import Ladder
 from skpacbayes._core import _arguments
 from skpacbayes._core._sample import Sample
 
-DELTA, DRAWS = 0.1, 16
-ALLOWED = binom.isf(1e-3, DRAWS, DELTA)
+DELTA = 0.1
+LEAK_DRAWS = 16
+BLOCK = 100  # draws between two saves
+BOUNDS = ("predict", "predict_gibbs", "classes")
 SHARES = {"plain": (0.5, 0.5), "balanced": (0.7, 0.3), "three": (0.4, 0.3, 0.3)}
 
 
+def allowed(draws):
+    """Give the count of failures that a true bound exceeds at most once in 1,000 runs."""
+    return int(binom.isf(1e-3, draws, DELTA))
+
+
+@cache
 def population(shares, size=800):
     rng = np.random.default_rng(0)
     kind = rng.choice(len(shares), size, p=shares)
@@ -31,8 +50,10 @@ def population(shares, size=800):
 def memoriser(name, **params):
     if name.endswith("_search"):
         model = memoriser(name.removesuffix("_search"), **params)
-        key = "estimator__C" if name == "holdout_search" else "C"
-        return PACBayesModelSelector(model, {key: [30.0, 300.0]})
+        # Widths, since every large C gives the same model and would leave nothing to choose.
+        if name == "holdout_search":
+            return PACBayesModelSelector(model, {"estimator__gamma": [0.1, 0.4]})
+        return PACBayesModelSelector(model, {"sigma": [1.1, 2.0]})
     if name == "holdout":
         return make(name, estimator__C=100, estimator__gamma=0.2, **params)
     if name == "parzen":
@@ -40,8 +61,8 @@ def memoriser(name, **params):
     return make(name, C=100, sigma=1.5, **params)
 
 
-def false_bounds(model, X, y):
-    """Say which of the bounds on predict, on predict_gibbs and on the classes are false."""
+def slacks(model, X, y):
+    """Subtract the true risk from each of `BOUNDS`, or give NaN where there is no such bound."""
     certificate = model.certificate_
 
     def by_class(losses):
@@ -51,25 +72,57 @@ def false_bounds(model, X, y):
         return by_class(losses).mean() if certificate.risk == "balanced" else losses.mean()
 
     wrong, gibbs, classes = model.predict(X) != y, certificate.gibbs_bound, certificate.class_bounds
-    return [
-        risk(wrong) > certificate.risk_bound,
-        gibbs is not None and risk(gibbs_losses(certified(model), X, y)) > gibbs,
-        classes is not None and (by_class(wrong) > list(classes.values())).any(),
+    found = [
+        certificate.risk_bound - risk(wrong),
+        None if gibbs is None else gibbs - risk(gibbs_losses(certified(model), X, y)),
+        None if classes is None else (list(classes.values()) - by_class(wrong)).min(),
     ]
+    assert np.isfinite([slack for slack in found if slack is not None]).all()
+    return np.array(found, float)
 
 
-def count_failures(name, scenario):
+def redraw(name, scenario, seeds):
+    """Give the slacks of one fit for each seed."""
     X, y = population(SHARES.get(scenario, SHARES["plain"]))
     risk = "balanced" if scenario == "balanced" else "error"
-    failures = np.zeros(3, int)
-    for seed in range(DRAWS):
-        rng = np.random.default_rng(seed)
-        # A group is one draw, recorded several times.
-        groups = np.repeat(np.arange(40), rng.integers(2, 8, 40)) if scenario == "groups" else None
-        rows = rng.integers(len(y), size=160)[slice(None) if groups is None else groups]
-        model = memoriser(name, risk=risk, delta=DELTA, random_state=seed)
-        failures += false_bounds(model.fit(X[rows], y[rows], groups=groups), X, y)
-    return failures
+    model, found = memoriser(name, risk=risk, delta=DELTA), []
+    seeded = model.estimator if name.endswith("_search") else model
+    with config_context(assume_finite=True, skip_parameter_validation=True):  # for speed
+        for seed in seeds:
+            rng, groups = np.random.default_rng(seed), None
+            if scenario == "groups":  # a group is one draw, recorded several times
+                groups = np.repeat(np.arange(40), rng.integers(2, 8, 40))
+            rows = rng.integers(len(y), size=160)[slice(None) if groups is None else groups]
+            seeded.random_state = seed
+            found.append(slacks(model.fit(X[rows], y[rows], groups=groups), X, y))
+    return np.array(found)
+
+
+@cache
+def code_digest():
+    """Identify all that a draw depends on, so that no saved draw outlives a change."""
+    source, tests = Path(skpacbayes.__file__).parent, Path(__file__).parent
+    files = [Path(__file__), tests / "samples.py", tests / "oracle.py"]
+    files += sorted(source.rglob("*.py"))
+    versions = repr(sorted(f"{package.name} {package.version}" for package in distributions()))
+    return hashlib.sha256(b"".join([versions.encode(), *map(Path.read_bytes, files)])).hexdigest()
+
+
+def resumed(name, scenario, draws, store):
+    """Redraw, keeping each block of a long run in pytest's cache."""
+    if draws < BLOCK or store is None:
+        return redraw(name, scenario, range(draws))
+    key = f"redraws/{code_digest()[:16]}/{name}-{scenario}"
+    found = store.get(key, [])
+    while len(found) < draws:
+        found += redraw(name, scenario, range(len(found), min(len(found) + BLOCK, draws))).tolist()
+        store.set(key, found)
+    return np.array(found[:draws])
+
+
+def caught(name, scenario):
+    """Say which of `BOUNDS` fail too often."""
+    return (redraw(name, scenario, range(LEAK_DRAWS)) < 0).sum(axis=0) > allowed(LEAK_DRAWS)
 
 
 SEARCHES = ["prior_search", "probit_search", "compression_search", "holdout_search"]
@@ -81,9 +134,27 @@ CASES = [(name, "plain") for name in [*KERNEL, "holdout", *SEARCHES]] + [
 ]
 
 
+# A rare draw stops a solver early, and its certificate must hold all the same.
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(("name", "scenario"), CASES)
-def test_failures_are_consistent_with_delta(name, scenario):
-    assert count_failures(name, scenario).max() <= ALLOWED
+def test_failures_are_consistent_with_delta(name, scenario, draws, table_row, pytestconfig):
+    found = resumed(name, scenario, draws, getattr(pytestconfig, "cache", None))
+    failures = (found < 0).sum(axis=0)
+    rates = {
+        bound: "-" if np.isnan(column).all() else f"{count / draws:.4f}"
+        for bound, column, count in zip(BOUNDS, found.T, failures, strict=True)
+    }
+    table_row(
+        f"Share of {draws} draws with a false bound; δ = {DELTA}, "
+        f"and the test allows {allowed(draws) / draws:.4f}",
+        {"method": name, "scenario": scenario, **rates, "mean slack": f"{found[:, 0].mean():.3f}"},
+    )
+    assert failures.max() <= allowed(draws)
+
+
+def test_2000_draws_tell_a_subtle_fault_from_a_true_bound():
+    assert binom.sf(allowed(2000), 2000, DELTA) <= 1e-3
+    assert binom.sf(allowed(2000), 2000, 1.5 * DELTA) > 0.999
 
 
 @pytest.mark.parametrize(
@@ -97,7 +168,7 @@ def test_failures_are_consistent_with_delta(name, scenario):
 )
 def test_certifying_on_the_prior_rows_is_caught(name, scenario, monkeypatch):
     monkeypatch.setattr(Sample, "bound", property(lambda sample: sample.prior))
-    predict, gibbs, classes = count_failures(name, scenario) > ALLOWED
+    predict, gibbs, classes = caught(name, scenario)
     assert predict
     assert classes
     assert gibbs or name.endswith("_search")
@@ -107,11 +178,11 @@ def test_certifying_on_the_prior_rows_is_caught(name, scenario, monkeypatch):
 def test_dropping_the_divergence_is_caught(name, monkeypatch):
     honest = Ladder.divergence
     monkeypatch.setattr(Ladder, "divergence", lambda *arguments: 0 * honest(*arguments))
-    assert count_failures(name, "plain")[:2].min() > ALLOWED
+    assert caught(name, "plain")[:2].all()
 
 
 @pytest.mark.filterwarnings("ignore:Many rows of X are exact copies")
 @each(["prior", "holdout"])
 def test_ignoring_the_groups_is_caught(name, monkeypatch):
     monkeypatch.setattr(_arguments, "_read_groups", lambda groups, n: np.arange(n))
-    assert count_failures(name, "groups")[0] > ALLOWED
+    assert caught(name, "groups")[0]
