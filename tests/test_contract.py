@@ -11,6 +11,8 @@ import pytest
 from samples import ESTIMATORS, blobs, each, make
 from scipy.stats import beta
 from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_array, validate_data
 
 import skpacbayes
@@ -19,7 +21,7 @@ from skpacbayes._certifiers._held_out import HeldOutCertifier
 from skpacbayes._core._arguments import Targets, make_sample
 from skpacbayes._core._contract import CertifiedEstimator
 from skpacbayes._core._install import task_of
-from skpacbayes._core._records import Evidence, Fitted, Result, SearchTraits
+from skpacbayes._core._records import Evidence, Fitted, PathPolicy, Result, SearchTraits
 
 PUBLIC = [getattr(skpacbayes, name) for name in skpacbayes.__all__]
 if find_spec("torch"):
@@ -153,7 +155,7 @@ def test_training_and_measuring_change_no_estimator(name, refit):
     first._evidence(fitted, sample).bounds(task)
     assert state(first) == before[0]
     results = []
-    for _, result in first._train_path([first, second], sample, [task, task]):
+    for _, result in first._train_path([first, second], sample, [task, task], PathPolicy()):
         assert [state(first), state(second)] == before
         results.append(result)
     assert [state(first), state(second)] == before
@@ -172,3 +174,10 @@ def test_every_public_estimator_has_an_example(kind):
     assert heading
     assert ">>> " in example
     assert f"{kind.__name__}(" in example
+
+
+def test_an_estimator_without_classes_runs_behind_steps():
+    X, Y = tagged()
+    search = PACBayesModelSelector(make_pipeline(StandardScaler(), Tagger())).fit(X, Y)
+    assert verify_certificate(search, X, Y)
+    assert not hasattr(search, "classes_")

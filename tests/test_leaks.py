@@ -55,7 +55,10 @@ def prior_of(model):
     centre = {k: v for k, v in (getattr(final, "_prior_", None) or {}).items() if k != "eta"}
     parts += [*(final._feature_map_ or {}).values(), *getattr(final, "_picking_", {}).values()]
     parts += [*centre.values(), *getattr(final, "_ladder_", {}).values(), *final._kernel_.values()]
-    return digest(*parts, final.sigma_, final.certificate_.terms["risk_bound"].get("catoni_c"))
+    # Where only some rungs have a c, the bound rows choose whether it is used.
+    if "catoni_from" not in getattr(final, "_ladder_", {}):
+        parts.append(final.certificate_.terms["risk_bound"].get("catoni_c"))
+    return digest(*parts, final.sigma_)
 
 
 def prior_moves_with_the_bound_rows(model, shares=(0.5, 0.5)):
