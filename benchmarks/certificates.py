@@ -1,99 +1,143 @@
-"""Compare every method's certificate and test error with a hold-out's, on the same splits."""
+"""Compare certificates and test errors with the two habits: a hold-out, and GridSearchCV."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from protocol import (
+    MORE_SETS,
     SETS,
+    Method,
+    arguments,
     geometric_mean,
     print_machine,
     print_table,
-    run_uci,
+    run,
     searched,
     short,
-    uci_arguments,
 )
-from rivals import holdout
-from uci_table import METHODS as TABLE
+from rivals import cross_validated, svc_holdout, trees_holdout
 
-from skpacbayes import CompressionSVC, EtaPriorSVC, ParzenClassifier, ProbitClassifier
+from skpacbayes import CompressionSVC, PriorSVC, ProbitClassifier
+from skpacbayes.bounds import binomial_tail_bound
 
-METHODS = {
-    "hold-out": holdout,
+SHARES = {"1/2": 1 / 2, "2/3": 2 / 3, "4/5": 4 / 5}
+REFIT = {"refit": True}
+# At δ = 0.05, on all the sets.
+METHODS: dict[str, Method] = {
+    "GridSearchCV": cross_validated(),
+    **{f"SVC {name}": svc_holdout(share) for name, share in SHARES.items()},
+    **{f"trees {name}": trees_holdout(share) for name, share in SHARES.items()},
+    "PriorSVC": searched(PriorSVC, REFIT),
     "CompressionSVC": searched(CompressionSVC),
-    "ProbitClassifier": searched(ProbitClassifier),
-    "PriorSVC": TABLE["PriorSVC"],
-    "EtaPriorSVC": searched(EtaPriorSVC),
-    "learnt": TABLE["learnt"],
-    "origin": TABLE["origin"],
-    "ParzenClassifier": searched(ParzenClassifier),
-    "cv10": TABLE["cv10"],
+    "PriorSVC, learned": searched(PriorSVC, REFIT, kernel="learned"),
+    "CompressionSVC, learned": searched(CompressionSVC, kernel="learned"),
+    "hold-out, learned": searched(CompressionSVC, kernel="learned", max_picks=0),
 }
-NAMES = {"learnt": "PACBayesSVC, learnt", "origin": "PACBayesSVC", "cv10": "SVM, 10-fold CV"}
+# At the literature's δ, on its five sets.
+STRICT_DELTA = 0.01
+STRICT: dict[str, Method] = {
+    "PriorSVC, δ = 0.01": searched(PriorSVC, delta=STRICT_DELTA),
+    "ProbitClassifier, δ = 0.01": searched(ProbitClassifier, delta=STRICT_DELTA),
+}
 # The least Gibbs bounds of Parrado-Hernández, Ambroladze, Shawe-Taylor and Sun, JMLR 13 (2012).
 JMLR = dict(zip(SETS, (0.031, 0.126, 0.341, 0.039, 0.111), strict=True))
 
+Found = dict[tuple[str, str], dict]
 
-def plot(means: dict, args: Any, path: Path) -> None:
+
+def ratio(found: Found, sets: Sequence[str], method: str, field: str, rival: str) -> float:
+    """Divide a method's mean over the splits by a rival's, and average that over the sets."""
+    theirs = field.removeprefix("refit_")
+    return geometric_mean(
+        found[name, method][field].mean() / found[name, rival][theirs].mean() for name in sets
+    )
+
+
+def print_comparison(found: Found, args: Any) -> None:
+    def cell(bound: float, error: float, digits: int) -> str:
+        shown = ("–" if np.isnan(v) else f"{v:.{digits}f}" for v in (bound, error))
+        return " / ".join(text.removeprefix("0") if digits > 2 else text for text in shown)
+
+    rivals = [m for m in ("SVC 1/2", "SVC 2/3", "trees 2/3", "GridSearchCV") if m in args.methods]
+    ratios, figures = [], []
+    for method in (m for m in args.methods if m in METHODS):
+        refits = "refit_error" in found[args.sets[0], method]
+        for field in ("error", "refit_error") if refits else ("error",):
+            # A refitted model has no certificate.
+            label, mask = (method, 1.0) if field == "error" else (f"{method}, refit", np.nan)
+            over = [
+                [ratio(found, args.sets, method, f, r) for f in ("risk_bound", field)]
+                for r in rivals
+            ]
+            means = [[found[s, method][f].mean() for f in ("risk_bound", field)] for s in args.sets]
+            ratios.append([label, *(cell(mask * bound, error, 2) for bound, error in over)])
+            figures.append([label, *(cell(mask * bound, error, 4) for bound, error in means)])
+    print_table("risk_bound / test error over a rival's (geometric mean)", ["", *rivals], ratios)
+    print_table("risk_bound / test error", ["", *args.sets], figures)
+
+
+def print_strict(found: Found, sets: Sequence[str], methods: Sequence[str]) -> None:
+    def holdout(name: str) -> float:
+        counts = (found[name, "SVC 1/2"][f"held_out_{what}"] for what in ("errors", "rows"))
+        return binomial_tail_bound(*counts, STRICT_DELTA).mean()
+
+    marks = {"gibbs_bound": ("JMLR 2012, best", JMLR)}
+    if (sets[0], "SVC 1/2") in found:
+        marks = {"risk_bound": ("SVC 1/2", {name: holdout(name) for name in sets}), **marks}
+    for field, (title, mark) in marks.items():
+        rows = {title: [mark[name] for name in sets]}
+        rows |= {m: [found[name, m][field].mean() for name in sets] for m in methods}
+        over = {k: geometric_mean(np.divide(row, rows[title])) for k, row in rows.items()}
+        table = ([k, *map(short, row), f"{over[k]:.2f}"] for k, row in rows.items())
+        print_table(f"{field} at δ = {STRICT_DELTA}", ["", *sets, "ratio"], table)
+
+
+def plot(found: Found, args: Any, path: Path) -> None:
+    """Draw certificates against test errors, both over the two-thirds hold-out's."""
     from matplotlib.figure import Figure
 
-    # The loose methods would squeeze the others into a corner.
-    shown = [m for m in args.methods if m not in ("learnt", "origin", "ParzenClassifier")]
-    figure = Figure(figsize=(10, 6), layout="constrained")
-    panels = figure.subplots(2, 3).ravel()
-    for ax, name in zip(panels, args.sets, strict=False):
-        for method, marker in zip(shown, "sDo^vx", strict=False):
-            point, label = means[name, method], NAMES.get(method, method)
-            if np.isnan(point["risk_bound"]):
-                ax.axvline(point["error"], color="grey", linestyle=":", label=label)
-            else:
-                ax.plot(point["error"], point["risk_bound"], marker, label=label, alpha=0.8)
-        ax.set(title=name, xlabel="test error", ylabel="risk_bound")
-        ax.margins(0.15)
-        ax.locator_params(axis="x", nbins=4)
-    for ax in panels[len(args.sets) :]:
-        ax.axis("off")
-    panels[-1].legend(*panels[0].get_legend_handles_labels(), loc="center", frameon=False)
-    figure.savefig(path, dpi=90)
+    def point(method: str, field: str = "error") -> tuple[float, float]:
+        error, bound = (
+            ratio(found, args.sets, method, f, "SVC 2/3") for f in (field, "risk_bound")
+        )
+        return error, bound
+
+    figure = Figure(figsize=(7, 4.4), layout="constrained")
+    ax = figure.subplots()
+    for kind, title, colour in (("SVC", "tuned SVC", "0.35"), ("trees", "boosted trees", "C2")):
+        points = np.array([point(f"{kind} {share}") for share in SHARES])
+        ax.plot(*points.T, "o-", color=colour, label=f"hold-out of {title}, by training share")
+        for share, where in zip(SHARES, points, strict=True):
+            ax.annotate(share, where, xytext=(5, 4), textcoords="offset points", color=colour)
+    for method in (m for m in METHODS if m[:4] in ("Prio", "Comp", "hold")):
+        colour, (error, bound) = "C3" if "learned" in method else "C0", point(method)
+        ax.plot(error, bound, "D", color=colour)
+        ax.annotate(
+            method, (error, bound), xytext=(6, -3), textcoords="offset points", color=colour
+        )
+    ax.axvline(point("GridSearchCV")[0], color="0.6", ls=":", label="GridSearchCV: no certificate")
+    ax.set(xlabel="test error (lower is better)", ylabel="certificate (lower is better)")
+    ax.set_title(f"Relative to a two-thirds hold-out of SVC, over {len(args.sets)} sets")
+    ax.legend(loc="lower right", frameon=False)
+    figure.savefig(path, dpi=110)
 
 
 def main() -> None:
-    args = uci_arguments(__doc__, 20, METHODS)
-    found = run_uci(METHODS, args)
-    means = {key: {k: v.mean() for k, v in figures.items()} for key, figures in found.items()}
-
-    def against_holdout(field: str, method: str) -> str:
-        if "hold-out" not in args.methods or np.isnan(means[args.sets[0], method][field]):
-            return "–"
-        ratios = (means[n, method][field] / means[n, "hold-out"][field] for n in args.sets)
-        return f"{geometric_mean(ratios):.2f}"
-
-    def pair(figures: dict) -> str:
-        bound = "–" if np.isnan(figures["risk_bound"]) else short(figures["risk_bound"])
-        return f"{bound} / {short(figures['error'], 4)}"
-
+    args = arguments(__doc__, 10, SETS + MORE_SETS, METHODS | STRICT).parse_args()
+    sets, methods = args.sets, args.methods
+    five, strict = [s for s in sets if s in SETS], [m for m in methods if m in STRICT]
+    args.sets, args.methods = five, strict
+    found = run("certificates", STRICT, args) if strict else {}
+    args.sets, args.methods = sets, [m for m in methods if m in METHODS]
+    found |= run("certificates", METHODS, args)
     print_machine()
-    print_table(
-        "risk_bound / test error, and both over the hold-out's (geometric mean)",
-        ["", *args.sets, "bound ratio", "error ratio"],
-        (
-            [
-                NAMES.get(method, method),
-                *(pair(means[name, method]) for name in args.sets),
-                *(against_holdout(field, method) for field in ("risk_bound", "error")),
-            ]
-            for method in args.methods
-        ),
-    )
-    rows = [["JMLR 2012, best", *(short(JMLR[name]) for name in args.sets), "1.00"]]
-    for method in args.methods:
-        bounds = {name: means[name, method]["gibbs_bound"] for name in args.sets}
-        ratio = geometric_mean(bound / JMLR[name] for name, bound in bounds.items())
-        if not np.isnan(ratio):
-            rows.append([NAMES.get(method, method), *map(short, bounds.values()), f"{ratio:.2f}"])
-    print_table("Gibbs bound", ["", *args.sets, "ratio"], rows)
-    plot(means, args, args.results / "certificates.png")
+    print_comparison(found, args)
+    if five and strict:
+        print_strict(found, five, strict)
+    if set(METHODS) <= set(methods):
+        plot(found, args, args.results / "certificates.png")
 
 
 if __name__ == "__main__":

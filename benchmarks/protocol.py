@@ -1,4 +1,4 @@
-"""What the benchmarks share: the UCI protocol, a ledger for resuming, and Markdown tables."""
+"""What the benchmarks share: data and splits, a ledger for resuming, and Markdown tables."""
 
 import argparse
 import json
@@ -13,19 +13,21 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from skpacbayes import PACBayesModelSelector
 from skpacbayes.datasets import load_uci
 
 SETS = ("digits", "waveform", "pima", "ringnorm", "spam")
-DELTA = 0.01
+MORE_SETS = ("chess", "german", "letter", "marketing", "texture", "vehicle")
 PENALTIES = [10.0**k for k in range(-2, 5)]
 FACTORS = [0.25, 0.5, 1.0, 2.0, 4.0]
+_ONE_SCALE = ("digits", "chess")  # pixels, and indicators of categories
 RESULTS = Path(__file__).parent / "results"
 
 # Takes a set's name and a seed, and gives an unfitted model.
@@ -55,45 +57,69 @@ class Ledger:
         return record
 
 
-def uci_arguments(description: str | None, splits: int, methods: Iterable[str]) -> Any:
+def arguments(
+    description: str | None, splits: int, sets: Sequence[str], methods: Iterable[str]
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, help="a folder of NAME.csv.gz files; else OpenML")
+    parser.add_argument("--data", type=Path, help="a folder with uci/ and more/; else OpenML")
     parser.add_argument("--splits", type=int, default=splits)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--sets", nargs="+", choices=sets, default=sets)
     parser.add_argument("--methods", nargs="+", choices=list(methods), default=list(methods))
     parser.add_argument("--quick", action="store_true", help="two splits of 500 rows")
     parser.add_argument("--results", type=Path, default=RESULTS, help="where to keep the ledger")
-    return parser.parse_args()
+    return parser
 
 
 @cache
-def _load(name: str, folder: Path | None) -> tuple:
-    return load_uci(name, folder)
+def load(name: str, folder: Path | None) -> tuple:
+    """Read a set, with each category as an indicator."""
+    if name in SETS:
+        return load_uci(name, folder and folder / "uci")
+    if folder is None:
+        raise SystemExit(f"{name} has no download. Pass --data, or --sets {' '.join(SETS)}.")
+    import pandas as pd
+
+    table = pd.read_csv(folder / "more" / f"{name}.csv.gz")
+    y = np.unique(table.pop("target"), return_inverse=True)[1]
+    categories = table.select_dtypes(exclude="number").columns
+    encoder = OneHotEncoder(drop="if_binary", sparse_output=False)
+    columns = make_column_transformer((encoder, categories), remainder="passthrough")
+    return columns.fit_transform(table).astype(float), y
 
 
 def split(name: str, folder: Path | None, seed: int, *, quick: bool = False) -> list:
     """Give X_train, X_test, y_train and y_test of one random 80/20 split."""
     sizes = {"train_size": 400, "test_size": 100} if quick else {"test_size": 0.2}
-    return train_test_split(*_load(name, folder), random_state=seed, **sizes)
+    return train_test_split(*load(name, folder), random_state=seed, **sizes)
 
 
 def scaled(name: str, estimator: Any) -> Any:
-    """Standardise each feature first, except for digits, whose pixels share one scale."""
-    return estimator if name == "digits" else make_pipeline(StandardScaler(), estimator)
+    """Standardise each feature first, unless they all share one scale."""
+    return estimator if name in _ONE_SCALE else make_pipeline(StandardScaler(), estimator)
 
 
-def searched(kind: type, **params: Any) -> Method:
-    """Search the default grid by the bound. The scaler sees the prior rows only."""
-    return lambda name, seed: PACBayesModelSelector(
-        scaled(name, kind(delta=DELTA, random_state=seed, **params))
-    )
+def searched(kind: type, search: Mapping[str, Any] | None = None, **params: Any) -> Method:
+    """Search by the bound. Any scaler sees the prior rows only; a learnt kernel needs none."""
+
+    def build(name: str, seed: int) -> Any:
+        model = kind(random_state=seed, **params)
+        model = model if params.get("kernel") == "learned" else scaled(name, model)
+        options = dict(search or {})
+        if "param_grid" in options and isinstance(model, Pipeline):
+            last = model.steps[-1][0]
+            options["param_grid"] = {f"{last}__{k}": v for k, v in options["param_grid"].items()}
+        return PACBayesModelSelector(model, **options)
+
+    return build
 
 
-def run_uci(methods: Mapping[str, Method], args: Any) -> dict[tuple[str, str], dict]:
+def run(title: str, methods: Mapping[str, Method], args: Any) -> dict[tuple[str, str], dict]:
     """Run what is missing, and give each (set, method) its figures as arrays over the splits."""
-    # The two tables share a ledger, so a column that both have is run once.
+    if args.quick:
+        print("--quick takes two splits of 500 rows. It shows that the script runs, and is not the")
+        print("reproduction: its figures cannot be compared with published ones.")
     source = "folder" if args.data else "openml"
-    ledger = Ledger(args.results / f"uci-{source}{'-quick' if args.quick else ''}.jsonl")
+    ledger = Ledger(args.results / f"{title}-{source}{'-quick' if args.quick else ''}.jsonl")
     found: dict[tuple[str, str], list[dict]] = {}
     for seed in range(2 if args.quick else args.splits):
         for name in args.sets:
@@ -114,13 +140,27 @@ def _fit(model: Any, X: Any, X_test: Any, y: Any, y_test: Any) -> dict:
         start = time.process_time()
         model.fit(X, y)
         seconds = time.process_time() - start
-    certificate = getattr(model, "certificate_", None)
+        # A search that refits holds two models, and only one of them is certified.
+        certified = getattr(model, "certified_estimator_", model)
+        error = 1 - certified.score(X_test, y_test)
+        refitted = {"refit_error": 1 - model.score(X_test, y_test)} if _refits(model) else {}
+    final = certified[-1] if isinstance(certified, Pipeline) else certified
+    certificate = getattr(final, "certificate_", None)
+    terms = certificate.terms["risk_bound"] if certificate else {}
     return {
         "gibbs_bound": certificate and certificate.gibbs_bound,
         "risk_bound": certificate and certificate.risk_bound,
-        "error": 1 - model.score(X_test, y_test),
+        # A hold-out's counts give its bound at any δ.
+        "held_out_errors": terms.get("errors"),
+        "held_out_rows": terms.get("n"),
+        "error": error,
         "seconds": seconds,
+        **refitted,
     }
+
+
+def _refits(model: Any) -> bool:
+    return isinstance(model, PACBayesModelSelector) and model.refit
 
 
 def short(value: float, digits: int = 3) -> str:

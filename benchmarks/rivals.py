@@ -1,78 +1,92 @@
-"""The cross-validated SVMs that the certified ones are measured against."""
+"""The tuned scikit-learn models that the certified ones are measured against."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from protocol import DELTA, FACTORS, PENALTIES, Method, scaled
+from protocol import FACTORS, PENALTIES, Method, scaled
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.model_selection import GridSearchCV, ShuffleSplit, StratifiedKFold
 from sklearn.svm import SVC
 
-from skpacbayes import HoldoutClassifier, PACBayesSVC
-from skpacbayes._core._sample import Rows
-from skpacbayes._kernel_machines._priors import held_out_margins, is_slow
+from skpacbayes import HoldoutClassifier
+
+_FIVE_FOLDS_UP_TO = 3000
+_ONE_FOLD_FROM = 8000  # a third of so many rows ranks the grid well enough
 
 
-def gammas(X: Any) -> list[float]:
+def gammas(X: Any, factors: Sequence[float] = FACTORS) -> list[float]:
     """Write the grid's widths as SVC's gamma."""
-    return [1 / (2 * factor**2 * X.var(axis=0).sum()) for factor in FACTORS]
+    return [1 / (2 * factor**2 * X.var(axis=0).sum()) for factor in factors]
 
 
-class _Tuned(ClassifierMixin, BaseEstimator):
-    def __init__(self, folds: int, seed: int = 0) -> None:
-        self.folds, self.seed = folds, seed
+class TunedSVC(ClassifierMixin, BaseEstimator):
+    """``GridSearchCV(SVC())`` with two short cuts that save hours.
+
+    The folds share one Gram matrix a width. At each width, C stops rising once it has made the
+    error worse, or no longer limits any coefficient.
+    """
+
+    def __init__(
+        self,
+        folds: int | None = None,
+        penalties: Sequence[float] = tuple(PENALTIES[1:]),
+        factors: Sequence[float] = tuple(FACTORS),
+    ) -> None:
+        self.folds, self.penalties, self.factors = folds, penalties, factors
 
     def fit(self, X: Any, y: Any) -> Self:
-        self.model_ = self._best(X, y).fit(X, y)
+        splitter = StratifiedKFold(self.folds or (5 if len(y) <= _FIVE_FOLDS_UP_TO else 3))
+        folds = list(splitter.split(X, y))[: 1 if len(y) >= _ONE_FOLD_FROM else None]
+        distances, errors = euclidean_distances(X, squared=True), {}
+        for gamma in gammas(X, self.factors):
+            for C, error in self._path(np.exp(-gamma * distances), y, folds):
+                errors[C, gamma] = error
+        C, gamma = min(sorted(errors), key=errors.get)
+        self.model_ = SVC(C=C, gamma=gamma, cache_size=1000).fit(X, y)
         self.classes_ = self.model_.classes_
         return self
 
     def predict(self, X: Any) -> Any:
         return self.model_.predict(X)
 
-
-class CrossValidatedSVM(_Tuned):
-    """Our offset-free SVM, tuned by cross-validation. The folds share their kernel rows.
-
-    At each width, C stops rising once a solve is slow and has made the error worse.
-    """
-
-    def _best(self, X: Any, y: Any) -> Any:
-        classes, codes = np.unique(y, return_inverse=True)
-        rows = Rows(X, codes, np.ones(len(y)), None, np.arange(len(y)))
-        errors = {}
-        for factor in FACTORS:
-            svm = PACBayesSVC(sigma_factor=factor)
-            space = svm._space(rows, self.seed, paid=False, primal_rows=None)
-            path = held_out_margins(space, rows, classes, None, PENALTIES, self.seed, self.folds)
-            least = 1.0
-            for C, (margins, solution) in zip(PENALTIES, path, strict=True):
-                error = errors[C, space.kernel.sigma] = np.mean(margins <= 0)
-                if is_slow(solution) and error > least:
-                    break
-                least = min(least, error)
-        C, sigma = min(errors, key=errors.get)
-        return PACBayesSVC(C=C, sigma=sigma, solver="dual")
+    def _path(self, gram: Any, y: Any, folds: list) -> list[tuple[float, int]]:
+        blocks = [[gram[rows].take(train, 1) for rows in (train, test)] for train, test in folds]
+        path: list[tuple[float, int]] = []
+        for C in self.penalties:
+            errors, limited = 0, False
+            for (train, test), (seen, unseen) in zip(folds, blocks, strict=True):
+                with config_context(assume_finite=True):
+                    svc = SVC(C=C, kernel="precomputed", cache_size=1000).fit(seen, y[train])
+                    errors += int((svc.predict(unseen) != y[test]).sum())
+                limited |= np.abs(svc.dual_coef_).max() >= C * (1 - 1e-9)
+            path.append((C, errors))
+            if not limited or errors > min(error for _, error in path):
+                break
+        return path
 
 
-class TunedSVC(_Tuned):
-    """scikit-learn's SVC, tuned over the whole grid. One Gram matrix a width saves hours."""
-
-    def _best(self, X: Any, y: Any) -> Any:
-        search = GridSearchCV(SVC(kernel="precomputed"), {"C": PENALTIES}, cv=self.folds)
-        search.set_params(refit=False)
-        found = {}
-        for gamma in gammas(X):
-            search.fit(rbf_kernel(X, gamma=gamma), y)
-            found[search.best_params_["C"], gamma] = search.best_score_
-        C, gamma = max(found, key=found.get)
-        return SVC(C=C, gamma=gamma)
+def tuned_trees(seed: int) -> Any:
+    """Choose between the default trees and shallow ones, which suit noisy data."""
+    grid = [{}, {"max_depth": [3], "max_features": [0.3], "l2_regularization": [1.0]}]
+    validation = ShuffleSplit(1, test_size=0.25, random_state=seed)
+    return GridSearchCV(HistGradientBoostingClassifier(random_state=seed), grid, cv=validation)
 
 
-def cross_validated(folds: int) -> Method:
-    return lambda name, seed: scaled(name, CrossValidatedSVM(folds, seed))
+def cross_validated(*settings: Any) -> Method:
+    return lambda name, seed: scaled(name, TunedSVC(*settings))
 
 
-def holdout(name: str, seed: int) -> Any:
-    return HoldoutClassifier(scaled(name, TunedSVC(5)), delta=DELTA, random_state=seed)
+def svc_holdout(share: float) -> Method:
+    return lambda name, seed: HoldoutClassifier(
+        scaled(name, TunedSVC()), prior_fraction=share, random_state=seed
+    )
+
+
+def trees_holdout(share: float) -> Method:
+    return lambda name, seed: HoldoutClassifier(
+        tuned_trees(seed), prior_fraction=share, random_state=seed
+    )

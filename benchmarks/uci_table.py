@@ -1,29 +1,47 @@
 """Reproduce the UCI table of Shawe-Taylor's MLSS 2021 tutorial, with the grid paid for."""
 
 from protocol import (
+    FACTORS,
+    PENALTIES,
     SETS,
+    Method,
+    arguments,
     geometric_mean,
     print_machine,
     print_table,
-    run_uci,
+    run,
     searched,
     short,
     spread,
-    uci_arguments,
 )
 from rivals import cross_validated
 
-from skpacbayes import EtaPriorSVC, PACBayesSVC, PriorSVC
+from skpacbayes import EtaPriorSVC, PACBayesSVC
 
-METHODS = {
-    "cv2": cross_validated(2),
-    "cv10": cross_validated(10),
-    "origin": searched(PACBayesSVC),
-    "learnt": searched(PACBayesSVC, prior="learned"),
-    "eta-mixture": searched(EtaPriorSVC, prior="mixture", posterior_C="tied"),
-    "eta-stretched": searched(EtaPriorSVC, prior="stretched", tau=50, posterior_C="tied"),
-    "PriorSVC": searched(PriorSVC),
+DELTA = 0.01
+GRIDS = {
+    # The default of both estimators. The tutorial does not state its grid.
+    "tutorial": ((1.0, 2.0, 5.0, 10.0, 100.0), (1 / 3, 0.5, 1.0, 2.0, 3.0)),
+    "jmlr": (tuple(PENALTIES), tuple(FACTORS)),
 }
+
+
+def methods(grid: str) -> dict[str, Method]:
+    penalties, factors = GRIDS[grid]
+    search: dict = {"criterion": "gibbs_bound"}
+    if grid != "tutorial":
+        search["param_grid"] = {"C": penalties, "sigma_factor": factors}
+    eta = {"posterior_C": "tied", "delta": DELTA}
+    return {
+        "cv2": cross_validated(2, penalties, factors),
+        "cv10": cross_validated(10, penalties, factors),
+        "origin": searched(PACBayesSVC, search, delta=DELTA),
+        "learnt": searched(PACBayesSVC, search, prior="learned", delta=DELTA),
+        "eta-mixture": searched(EtaPriorSVC, search, prior="mixture", **eta),
+        "eta-stretched": searched(EtaPriorSVC, search, prior="stretched", tau=50, **eta),
+    }
+
+
 # The tutorial's figures, in the order of SETS.
 PUBLISHED = {
     "gibbs_bound": {
@@ -45,13 +63,14 @@ TITLES = {
     "gibbs_bound": "Gibbs bound (published in brackets)",
     "error": "Test error (published in brackets)",
     "risk_bound": "risk_bound, for predict",
-    "seconds": "CPU seconds per search, on one thread",
 }
 
 
 def main() -> None:
-    args = uci_arguments(__doc__, 50, METHODS)
-    found = run_uci(METHODS, args)
+    parser = arguments(__doc__, 50, SETS, methods("tutorial"))
+    parser.add_argument("--grid", choices=list(GRIDS), default="tutorial")
+    args = parser.parse_args()
+    found = run(args.grid, methods(args.grid), args)
 
     def published(field: str, name: str, method: str) -> float | None:
         row = PUBLISHED.get(field, {}).get(method)
@@ -59,8 +78,6 @@ def main() -> None:
 
     def cell(field: str, name: str, method: str) -> str:
         values, mark = found[name, method][field], published(field, name, method)
-        if field == "seconds":
-            return f"{values.mean():.1f}"
         return spread(values) + (f" ({short(mark)})" if mark else "")
 
     print_machine()

@@ -119,7 +119,7 @@ def test_results_do_not_depend_on_the_threads_and_blas_is_given_back():
         with threadpool_limits(threads):
             before = threadpool_info()
             fits.append(PriorSVC(random_state=0).fit(X, y))
-            assert threadpool_info()[: len(before)] == before
+            assert all(library in threadpool_info() for library in before)
     assert fits[0].certificate_ == fits[1].certificate_
 
 

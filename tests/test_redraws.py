@@ -48,12 +48,19 @@ def population(shares, size=800):
 
 
 def memoriser(name, **params):
+    if name == "list_search":
+        models = [memoriser(kind, **params) for kind in ("holdout", "learnt_kernel")]
+        models[1].set_params(kernel="exponential")
+        grids = [{"estimator__gamma": [0.1, 0.4]}, {"sigma": [1.1, 2.0]}]
+        return PACBayesModelSelector(models, grids, certify_all=True)
     if name.endswith("_search"):
         model = memoriser(name.removesuffix("_search"), **params)
         # Widths, since every large C gives the same model and would leave nothing to choose.
         if name == "holdout_search":
             return PACBayesModelSelector(model, {"estimator__gamma": [0.1, 0.4]})
         return PACBayesModelSelector(model, {"sigma": [1.1, 2.0]})
+    if name == "learnt_kernel":
+        return make("compression", kernel="learned", C=100, max_picks=0, **params)
     if name == "holdout":
         return make(name, estimator__C=100, estimator__gamma=0.2, **params)
     if name == "parzen":
@@ -93,7 +100,8 @@ def redraw(name, scenario, seeds):
             if scenario == "groups":  # a group is one draw, recorded several times
                 groups = np.repeat(np.arange(40), rng.integers(2, 8, 40))
             rows = rng.integers(len(y), size=160)[slice(None) if groups is None else groups]
-            seeded.random_state = seed
+            for estimator in seeded if name == "list_search" else [seeded]:
+                estimator.random_state = seed
             found.append(slacks(model.fit(X[rows], y[rows], groups=groups), X, y))
     return np.array(found)
 
@@ -125,8 +133,8 @@ def caught(name, scenario):
     return (redraw(name, scenario, range(LEAK_DRAWS)) < 0).sum(axis=0) > allowed(LEAK_DRAWS)
 
 
-SEARCHES = ["prior_search", "probit_search", "compression_search", "holdout_search"]
-CASES = [(name, "plain") for name in [*KERNEL, "holdout", *SEARCHES]] + [
+SEARCHES = ["prior_search", "probit_search", "compression_search", "holdout_search", "list_search"]
+CASES = [(name, "plain") for name in [*KERNEL, "holdout", "learnt_kernel", *SEARCHES]] + [
     (name, scenario)
     for scenario in ("balanced", "three", "groups")
     for name in ("prior", "probit", "compression", "holdout")
@@ -162,6 +170,8 @@ def test_2000_draws_tell_a_subtle_fault_from_a_true_bound():
     [
         ("prior", "three"),
         ("probit", "plain"),
+        ("learnt_kernel", "plain"),
+        ("list_search", "plain"),
         ("compression_search", "plain"),
         ("holdout_search", "balanced"),
     ],
@@ -171,7 +181,7 @@ def test_certifying_on_the_prior_rows_is_caught(name, scenario, monkeypatch):
     predict, gibbs, classes = caught(name, scenario)
     assert predict
     assert classes
-    assert gibbs or name.endswith("_search")
+    assert gibbs or name not in ("prior", "probit")
 
 
 @each(["origin", "parzen"])

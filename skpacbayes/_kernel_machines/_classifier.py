@@ -188,7 +188,7 @@ class KernelClassifier(CertifiedClassifier):
         """Gather the parameters. A `free_intercept` costs the bound nothing, so is the default."""
         intercept = self.fit_intercept
         if intercept == "auto":
-            intercept = self._named("linear", *(_WITH_WIDTH if free_intercept else ("poly",)))
+            intercept = self._named("linear", "poly", "learned", *(WITH_WIDTH * free_intercept))
         bias = float(self.intercept_scaling) ** 2 if intercept else 0.0
         has_width, from_data = self._named(*_WITH_WIDTH), isinstance(self.sigma, str)
         sigma = (1.0 if from_data else self.sigma) * self.sigma_factor if has_width else 1.0

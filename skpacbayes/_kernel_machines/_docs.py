@@ -22,7 +22,8 @@ degree : int, default=3
 coef0 : float, default=1.0
     The constant of ``"poly"``, at least 0.
 fit_intercept : "auto" or bool, default="auto"
-    Whether to add a constant feature. ``"auto"`` does so for ``"linear"`` and ``"poly"``.
+    Whether to add a constant feature. ``"auto"`` does so for ``"linear"``, ``"poly"`` and
+    ``"learned"``.
 intercept_scaling : float, default=1.0
     The constant feature's value b. The intercept counts in every norm.""",
     "risk": """\

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import sqrt
+from math import ceil, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ from .._core._scores import leads, winners
 from ._kernels._weights import Weights, side_by_side
 from ._solvers._problem import Hinge, Problem, Solution
 from ._space import Space, targets
+
+_ENOUGH_HELD_OUT = 3000  # rows; further folds would cost more than they tell
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +80,11 @@ def _describe(problem: Problem, rows: Rows, solutions: list[Solution]) -> list[P
 
 
 class HeldOut(NamedTuple):
-    """What cross-validation says of each prior row."""
+    """What cross-validation says of the prior rows that it has held out."""
 
-    margins: NDArray  # its least lead
-    predicted: NDArray  # a position in the list of classes
+    rows: NDArray  # their positions
+    margins: NDArray  # each one's least lead
+    predicted: NDArray  # positions in the list of classes
     solution: Solution | None
 
 
@@ -94,24 +97,25 @@ def held_out(
     seed: int,
     n_folds: int = FOLDS,
 ) -> Iterator[HeldOut]:
-    """Cross-validate the SVM of each penalty.
+    """Cross-validate the SVM of each penalty, on as many folds as make up enough rows.
 
     A fold is just another weight vector whose held-out rows cost nothing, so all folds share
     the kernel rows, and the solver's own scores are the held-out ones.
     """
     known, y = np.unique(rows.y, return_inverse=True)
     if len(known) < 2:
-        yield from (HeldOut(np.zeros(len(rows)), rows.y, None) for _ in penalties)
+        everyone = np.arange(len(rows))
+        yield from (HeldOut(everyone, np.zeros(len(rows)), rows.y, None) for _ in penalties)
         return
     signs, fold = targets(y, len(known)), rows.folds(n_folds, seed)
-    kept = np.repeat(fold != np.arange(n_folds)[:, None], len(signs), axis=0)
-    weight, problem = (
-        kept * rows.training_weight(class_weight, classes),
-        space.problem(rows, "dual"),
-    )
-    for solution in svm_path(problem, np.tile(signs, (n_folds, 1)), weight, penalties):
-        scores = solution.scores.reshape(n_folds, len(signs), -1)[fold, :, np.arange(len(rows))]
-        yield HeldOut(leads(scores, y).min(axis=1), known[winners(scores)], solution)
+    used = min(n_folds, ceil(_ENOUGH_HELD_OUT * n_folds / len(rows)))
+    held = np.flatnonzero(fold < used)
+    kept = np.repeat(fold != np.arange(used)[:, None], len(signs), axis=0)
+    weight = kept * rows.training_weight(class_weight, classes)
+    problem = space.problem(rows, "dual")
+    for solution in svm_path(problem, np.tile(signs, (used, 1)), weight, penalties):
+        scores = solution.scores.reshape(used, len(signs), -1)[fold[held], :, held]
+        yield HeldOut(held, leads(scores, y[held]).min(axis=1), known[winners(scores)], solution)
 
 
 def expected_error(
@@ -119,4 +123,5 @@ def expected_error(
 ) -> float:
     """Cross-validate the error rate of one SVM."""
     (found,) = held_out(space, rows, classes, class_weight, [C], seed)
-    return float(unit_shares(len(rows), rows.groups)[0] @ (found.margins <= 0))
+    groups = None if rows.groups is None else rows.groups[found.rows]
+    return float(unit_shares(len(found.rows), groups)[0] @ (found.margins <= 0))

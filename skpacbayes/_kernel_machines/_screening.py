@@ -1,6 +1,7 @@
 """Rank SVMs inside the prior rows, where a search costs the certificate nothing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -35,11 +36,11 @@ def screen_svms(
         space = settings.settle(rows, seed, paid=False)
         if rough and len(rows) > ROUGH_ROWS:
             rows = rows.take(np.sort(stream(seed, "rough").permutation(len(rows))[:ROUGH_ROWS]))
-        task = Task.on(rows, prior.classes, task.risks, task.delta)
         n_folds = ROUGH_FOLDS if rough else FOLDS
         path = held_out(space, rows, prior.classes, class_weight, rising, seed, n_folds)
         for C, found in zip(rising, path, strict=True):
-            risks[C] = _estimate(task, found)
+            held = replace(rows, X=rows.index).take(found.rows)  # their features are not needed
+            risks[C] = _estimate(Task.on(held, prior.classes, task.risks, task.delta), found)
             if is_slow(found.solution) and risks[C] > min(risks.values()):
                 break
     return [risks.get(C, inf) for C in penalties]
