@@ -9,7 +9,11 @@ theme:
 nav:
   - Getting started: index.md
   - Certificates: certificates.md
+  - What voids a certificate: pitfalls.md
   - Which estimator?: which-estimator.md
+  - Searching: search.md
+  - Costs, recall and thresholds: risks.md
+  - The learnt kernel: learned-kernel.md
   - Plots: plots.md
   - Networks: networks.md
   - Speed and scale: scale.md
@@ -17,6 +21,7 @@ nav:
   - Bounds: bounds.md
   - Data sets: datasets.md
   - Theory: theory.md
+  - Theory of risks: theory-risks.md
   - Benchmarks: benchmarks.md
   - API: api.md
 

@@ -181,7 +181,7 @@ def test_a_list_that_disagrees_is_refused(estimators, grid, cause):
 
 def test_the_default_ranks_by_risk_bound_and_breaks_ties_by_the_gibbs_bound():
     noise = np.arange(8) % 2
-    search = PACBayesModelSelector(make("origin"), {"sigma": [0.01, 1.0, 0.1]}).fit(X[:8], noise)
+    search = PACBayesModelSelector(make("origin"), {"sigma": [1.0, 0.01, 0.1]}).fit(X[:8], noise)
     assert search.criterion == "risk_bound"
     assert set(search.results_["risk_bound"]) == {1.0}
     assert search.best_index_ == search.results_["gibbs_bound"].argmin() != 0
