@@ -194,3 +194,9 @@ def test_the_tables_estimators_start_at_c_1_for_normalised_kernels(name):
 
     assert min(grid("rbf")["C"]) == min(grid("learned")["C"]) == 1
     assert min(grid("linear")["C"]) == min(grid("poly")["C"]) == 0.01
+
+
+def test_a_stated_prior_fraction_overrides_the_defaults_of_the_others():
+    learnt = make("compression", kernel="learned")
+    for others, rows in (([], 120), ([make("holdout", prior_fraction=0.3)], 60)):
+        assert PACBayesModelSelector([learnt, *others], {}).fit(X, y).prior_mask_.sum() == rows

@@ -163,6 +163,7 @@ def test_all_candidates_share_one_split_whatever_the_seed(random_state):
         ({"steps": [[("other", make("prior", delta=0.5))]]}, "same delta"),
         ({"steps": [[("other", make("prior"))]], "other__delta": [0.05]}, "cannot be searched"),
         ({"clf": [make("prior", random_state=1)]}, "same random_state"),
+        ({"clf": [make("prior", prior_fraction=p) for p in (0.2, 0.8)]}, "same prior_fraction"),
         ({"clf": [SVC()]}, "HoldoutClassifier certifies any other"),
         ({"clf": ["passthrough"]}, "Expected an estimator"),
         ({"clf": [piped(make("prior"))]}, "itself a Pipeline"),

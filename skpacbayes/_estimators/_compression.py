@@ -8,7 +8,7 @@ import numpy as np
 
 from .._certifiers._compression import CompressionCertifier
 from .._certifiers._held_out import HeldOutCertifier
-from .._core._parameters import POSITIVE, number, one_of
+from .._core._parameters import FRACTION, POSITIVE, number, one_of
 from .._core._records import Evidence, SearchTraits
 from .._core._sample import Sample, stream
 from .._core._scope import Certifier
@@ -45,8 +45,9 @@ class CompressionSVC(KernelClassifier):
         Stop training after this many picks. Rows that are still wrong count against the
         certificate, but are never trained on. 0 is the hold-out of the same SVM, with the exact
         binomial tail; it takes `groups` and any risk.
-    prior_fraction : float, default=0.5
-        The share of prior rows.
+    prior_fraction : float, optional
+        The share of prior rows. By default it is 0.5, and 0.6 for the learnt kernel, which has
+        more to learn from them.
     <kernel>
     <risk>
     <solver>
@@ -71,6 +72,7 @@ class CompressionSVC(KernelClassifier):
     _rules: ClassVar = {
         **KernelClassifier._rules,
         "pick_weight": POSITIVE,
+        "prior_fraction": one_of(None) | FRACTION,
         "max_picks": one_of(None) | number("an integer of at least 0", lambda v: v >= 0, Integral),
     }
 
@@ -80,7 +82,7 @@ class CompressionSVC(KernelClassifier):
         C: float = 1.0,
         pick_weight: float = 0.5,
         max_picks: int | None = None,
-        prior_fraction: float = 0.5,
+        prior_fraction: float | None = None,
         kernel: Any = "rbf",
         sigma: float | str = "scale",
         sigma_factor: float = 1.0,
@@ -124,9 +126,12 @@ class CompressionSVC(KernelClassifier):
 
     def _search_traits(self) -> SearchTraits:
         held_out = self.max_picks == 0
-        detail = Detail.PREDICTIONS if held_out else Detail.ERRORS
         return replace(
-            super()._search_traits(), detail=detail, covers_groups=held_out, screens=True
+            super()._search_traits(),
+            prior_share=self.prior_fraction or (0.6 if self._named("learned") else 0.5),
+            detail=Detail.PREDICTIONS if held_out else Detail.ERRORS,
+            covers_groups=held_out,
+            screens=True,
         )
 
     def _check_sample(self, sample: Sample) -> None:

@@ -89,7 +89,7 @@ def make_plan(estimator: Any, param_grid: Any) -> list[Candidate]:
     grids = _grid_for_each(len(estimators), param_grid) if several else [param_grid]
     for family, (model, grid) in enumerate(zip(estimators, grids, strict=True)):
         plan += _family(model, grid, family, len(plan), {"estimator": model} if several else {})
-    _refuse_other_terms([final_step(estimators[0])[1], *(c.final for c in plan)], plan)
+    _refuse_other_terms([final_step(estimators[0])[1], *(c.final for c in plan)])
     by_error = next(iter(named_risks(plan[0].final.risk).values())) == Error()
     if len(plan) > 1 and by_error and any(map(_weighs_classes, plan)):
         warnings.warn(
@@ -98,6 +98,18 @@ def make_plan(estimator: Any, param_grid: Any) -> list[Candidate]:
             stacklevel=3,
         )
     return plan
+
+
+def shared_prior_fraction(plan: Sequence[Candidate]) -> float:
+    """Give the one share of prior rows: that which was asked for, or else the greatest default."""
+    asked = {getattr(c.final, "prior_fraction", None) for c in plan if c.prior_share}
+    shares = sorted(share for share in asked if share is not None)
+    if len(shares) > 1:
+        raise ValueError(
+            "All estimators in a search share one split, so must have the same prior_fraction; "
+            f"got {shares}."
+        )
+    return shares[0] if shares else max(candidate.prior_share for candidate in plan)
 
 
 def _grid_for_each(count: int, param_grid: Any) -> Sequence[Any]:
@@ -172,8 +184,8 @@ def _refuse_keys(names: list[str], prefix: str) -> None:
             )
 
 
-def _refuse_other_terms(finals: list[Any], plan: list[Candidate]) -> None:
-    """Stop a search among estimators with guarantees or splits of their own."""
+def _refuse_other_terms(finals: list[Any]) -> None:
+    """Stop a search among estimators with guarantees or seeds of their own."""
 
     def terms(final: Any) -> dict[str, Any]:
         # Cloning copies a generator, and copies do not compare equal.
@@ -185,12 +197,6 @@ def _refuse_other_terms(finals: list[Any], plan: list[Candidate]) -> None:
     for final in finals[1:]:
         for name in (name for name, value in terms(final).items() if value != first[name]):
             raise ValueError(f"All estimators in a search must have the same {name}.")
-    shares = {getattr(c.final, "prior_fraction", None) for c in plan if c.prior_share} - {None}
-    if len(shares) > 1:
-        raise ValueError(
-            f"All estimators in a search share one split, so must have the same prior_fraction; "
-            f"got {sorted(shares)}."  # type: ignore[type-var]
-        )
 
 
 def _weighs_classes(candidate: Candidate) -> bool:

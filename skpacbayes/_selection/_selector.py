@@ -20,7 +20,7 @@ from .._core._issue import describe
 from .._core._parameters import BOOLEAN, SHARED_RULES, check_parameters, one_of
 from .._core._sample import Sample, draw_seed
 from .._storage import Versioned
-from ._plan import Candidate, final_step, listed, make_plan
+from ._plan import Candidate, final_step, listed, make_plan, shared_prior_fraction
 from ._search import Search
 from ._steps import leading_steps, transform
 
@@ -185,7 +185,7 @@ class PACBayesModelSelector(
                 prior_mask,
                 subgroups=subgroups,
                 fit_params=_for_wrapped_model(fit_params, plan),
-                prior_fraction=max(candidate.prior_share for candidate in plan),
+                prior_fraction=shared_prior_fraction(plan),
                 seed=draw_seed(base.random_state),
             )
             breaches = seen_breaches(self, X, [self, *(candidate.final for candidate in plan)])
