@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import ceil
 from typing import Any
 
@@ -16,7 +17,7 @@ from .._core._records import Fitted
 from .._core._sample import Sample
 from ._geometry import BoundRows, Posterior
 from ._kernels._functions import WITH_WIDTH, Kernel
-from ._kernels._weights import Weights, kept_rows
+from ._kernels._weights import Weights, dense, kept_rows
 from ._learned import FeatureMap
 from ._priors import Prior
 from ._solvers._problem import Solution
@@ -64,7 +65,7 @@ class KernelFit(Fitted):
             "support_vectors_": w.vectors,
             "dual_coef_": w.dual.T,
             "intercept_": w.intercept,
-            **({} if w.primal is None else {"coef_": w.primal.T}),
+            **({} if w.primal is None else {"coef_": w.dense_primal.T}),
             **({"solver_": training.solver, "n_iter_": training.n_iter} if training else {}),
             **self.chosen,
         }
@@ -91,7 +92,8 @@ class KernelFit(Fitted):
         w = self.weights
         settings = [w.kernel.sigma, w.kernel.degree, w.kernel.coef0, w.kernel.bias]
         learnt = {} if self.feature_map is None else self.feature_map.to_record()
-        return [settings, w.index, w.vectors, w.dual, w.intercept, w.primal, *learnt.values()]
+        own = w.index, w.vectors, w.dual, w.intercept, w.dense_primal
+        return [settings, *own, *learnt.values()]
 
     def rests_on(self, sample: Sample) -> bool:
         """Compare the support vectors with the rows at their positions."""
@@ -175,12 +177,20 @@ class GaussianFit(CertifiedKernelFit):
         parts = w.dual, posterior.eta, w.index, w.intercept, w.primal
         return dict(zip(_PRIOR_KEYS, parts, strict=True))
 
+    @cached_property
+    def _stored_prior(self) -> dict[str, Any] | None:
+        if self.prior is None:
+            return None
+        primal, weights = self.prior["primal"], self.model.weights
+        shared = primal is weights.primal  # a posterior without a step
+        return {**self.prior, "primal": weights.dense_primal if shared else dense(primal)}
+
     def attributes(self) -> dict[str, Any]:
         """Write the model as plain arrays."""
         return {
             **self.model.attributes(),
             "_ladder_": self.ladder.to_record(),
-            "_prior_": self.prior,
+            "_prior_": self._stored_prior,
             "_gibbs_scale_": self.gibbs_scale,
         }
 
@@ -192,7 +202,8 @@ class GaussianFit(CertifiedKernelFit):
 
     def arrays(self, sample: Sample) -> Sequence[Any]:
         """List what determines the predictions, the prior and the posterior."""
-        prior = [] if self.prior is None else [self.prior[key] for key in _PRIOR_KEYS]
+        stored = self._stored_prior
+        prior = [] if stored is None else [stored[key] for key in _PRIOR_KEYS]
         ladder = self.ladder.to_record().values()
         return [*self.model.arrays(sample), self.gibbs_scale, *ladder, *prior]
 

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils.extmath import safe_sparse_dot
 
 from ._functions import Kernel
+
+_WIDE = 2**20  # entries, beyond which the vectors of sparse rows stay sparse until they are stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,7 @@ class Weights:
     vectors: Any
     dual: NDArray  # (vectors, columns)
     intercept: NDArray  # (columns,)
-    primal: NDArray | None = None  # (features, columns)
+    primal: Any = None  # (features, columns); sparse where a search could not afford it dense
 
     @classmethod
     def over(
@@ -34,13 +38,21 @@ class Weights:
         if intercept is None:
             intercept = kernel.bias * dual.sum(axis=0)
         vectors = kept_rows(kernel, X, used)
-        primal = vectors.T @ dual[used] if kernel.function == "linear" else None
+        primal = None
+        if kernel.function == "linear":
+            wide = sparse.issparse(X) and X.shape[1] * dual.shape[1] > _WIDE
+            primal = vectors.T @ (sparse.csr_array(dual[used]) if wide else dual[used])
         return cls(kernel, index[used], vectors, dual[used], intercept, primal)
+
+    @cached_property
+    def dense_primal(self) -> Any:
+        """`primal` as it is stored."""
+        return dense(self.primal)
 
     def scores(self, X: Any) -> NDArray:
         """Compute w·φ(x), with one column per vector."""
         if self.primal is not None:
-            return X @ self.primal + self.intercept
+            return safe_sparse_dot(X, self.primal, dense_output=True) + self.intercept
         return self.kernel.against(self.vectors, self.index).apply(X, self.dual) + self.intercept
 
     def inner(
@@ -67,7 +79,7 @@ class Weights:
         `row_norms` holds ‖φ(x)‖ of this expansion's vectors.
         """
         if self.primal is not None:
-            columns = np.linalg.norm(self.primal, axis=0)
+            columns = np.sqrt((self.primal * self.primal).sum(axis=0))
         else:
             columns = row_norms @ np.abs(self.dual)
         if self.kernel.bias:
@@ -86,6 +98,11 @@ class Weights:
         return Weights(self.kernel, index[used], vectors[used], dual[used], intercept, primal)
 
 
+def dense(primal: Any) -> Any:
+    """Make a linear kernel's vectors an array, if there are any."""
+    return primal.toarray(order="C") if sparse.issparse(primal) else primal
+
+
 def kept_rows(kernel: Kernel, X: Any, rows: NDArray) -> Any:
     """Select the rows that an expansion stores. A precomputed kernel needs none of their values."""
     return X[rows, :0] if kernel.function == "precomputed" else X[rows]
@@ -98,7 +115,9 @@ def side_by_side(parts: Sequence[Weights]) -> Weights:
     index, vectors, duals = _align(parts)
     primals = [part.primal for part in parts if part.primal is not None]
     intercept = np.concatenate([part.intercept for part in parts])
-    primal = np.hstack(primals) if primals else None
+    primal = None
+    if primals:
+        primal = sparse.hstack(primals) if sparse.issparse(primals[0]) else np.hstack(primals)
     return Weights(parts[0].kernel, index, vectors, np.hstack(duals), intercept, primal)
 
 

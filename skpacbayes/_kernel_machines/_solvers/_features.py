@@ -1,6 +1,6 @@
 """The dual solver for explicit features: the linear kernel, and kernels cut to low rank."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ from ._interior import interior_point
 from ._problem import DualState, Effort, Hinge, Outcome, Problem, Solution
 
 _FEW_FEATURES, _FEW_VALUES = 1000, 30_000_000
+_BLOCK = 2**18  # weights
 
 
 class FeatureProblem(Problem):
@@ -38,7 +39,7 @@ class FeatureProblem(Problem):
 
     def apply(self, beta: NDArray) -> NDArray:
         """Compute the scores Kβ."""
-        return np.array([self._scores(w) for w in self._primal(beta)])
+        return np.array([self._scores(w) for w in self._each_primal(beta)])
 
     def weights(self, beta: NDArray) -> Weights:
         """Write a solution as exact vectors in the feature space."""
@@ -51,7 +52,7 @@ class FeatureProblem(Problem):
         """Minimise, from an earlier solution on the same rows if there is one."""
         state = self._initial_state(hinge, start)
         with self.progress("SVM") as count:
-            pairs = zip(state.vectors(), self._primal(state.beta), strict=True)
+            pairs = zip(state.vectors(), self._each_primal(state.beta), strict=True)
             outcomes = [self._descend(vector, w, count) for vector, w in pairs]
         return Solution.of(state, outcomes)
 
@@ -105,6 +106,12 @@ class FeatureProblem(Problem):
             new_scores = self._scores(new_w)
             if found @ (new_scores / 2 - target) < beta @ (scores / 2 - target):
                 beta[:], scores[:], w[:] = found, new_scores, new_w
+
+    def _each_primal(self, beta: NDArray) -> Iterator[NDArray]:
+        """Yield the vectors a few at a time: over hashed features, all at once take gigabytes."""
+        step = max(1, _BLOCK // self.features.shape[1])
+        for start in range(0, len(beta), step):
+            yield from self._primal(beta[start : start + step])
 
     def _primal(self, beta: NDArray) -> NDArray:
         """Compute Σ βx in float64, with the intercept last."""
