@@ -1,6 +1,7 @@
 """Inputs that break similar libraries."""
 
 import copy
+import pickle
 import warnings
 from functools import cache
 
@@ -15,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from skpacbayes import PACBayesModelSelector, verify_certificate
 
@@ -294,3 +295,75 @@ def test_input_is_never_modified_or_kept(name, kernel):
         model.fit(untidy, y[:60]).predict(untidy)
         np.testing.assert_array_equal(untidy.data, values)
         np.testing.assert_array_equal(untidy.indices, layout[0])
+
+
+def shared_symbols(A, B):
+    return np.array([[len(symbols(a) & symbols(b)) for b in B] for a in A])
+
+
+def symbols(row):
+    if isinstance(row, np.ndarray):
+        return set(row.ravel().tolist())
+    assert not isinstance(next(iter(row)), float), "whole numbers were turned into floats"
+    return set(row)
+
+
+def spelt(label, i):
+    return "ab"[label] + "cdefgh"[i % 6] * (1 + i % 3) + chr(200 + i)
+
+
+OBJECTS = {
+    "texts": lambda words: words,
+    "text_array": np.array,
+    "series": lambda words: pd.Series(words, index=np.arange(len(words))[::-1]),
+    "words": lambda words: [list(word) for word in words],
+    "numbers": lambda words: [[ord(letter) for letter in word] for word in words],
+    "records": lambda words: [dict.fromkeys(word, 1) for word in words],
+    "signals": lambda words: [np.array([[ord(letter) for letter in word]]) for word in words],
+    "images": lambda words: np.array([[[ord(w[0]), ord(w[-1])]] for w in words]),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [*((name, "texts") for name in KERNEL), *(("selector", form) for form in OBJECTS)],
+)
+def test_a_callable_kernel_takes_any_objects(name, form):
+    labels = y[:60]
+    words = [spelt(label, i) for i, label in enumerate(labels)]
+    rows = OBJECTS[form](words)
+    model = pickle.loads(pickle.dumps(make(name, kernel=shared_symbols).fit(rows, labels)))
+    gram = shared_symbols(rows, rows)
+    oracle = make(name, kernel="precomputed").fit(gram, labels)
+    assert figures(model) == pytest.approx(figures(oracle))
+    np.testing.assert_array_equal(model.predict(rows), oracle.predict(gram))
+    assert model.predict(OBJECTS[form](words[:1])) == oracle.predict(gram[:1])
+    assert verify_certificate(model, rows, labels)
+
+
+@pytest.mark.parametrize("library", ["pyarrow", "polars"])
+@each([*ALL, "steps"])
+def test_other_libraries_frames_give_the_same_certificate(name, library):
+    module = pytest.importorskip(library)
+    build = module.table if library == "pyarrow" else module.DataFrame
+    frame = build({"a": X[:, 0], "b": X[:, 1]})
+    labels = build({"y": y})["y"]
+
+    def model():
+        steps = make_pipeline(StandardScaler(), make("prior"))
+        return PACBayesModelSelector(steps, {}) if name == "steps" else make(name)
+
+    framed, plain = model().fit(frame, labels), model().fit(X, y)
+    assert figures(framed) == pytest.approx(figures(plain))
+    np.testing.assert_array_equal(framed.predict(frame), plain.predict(X))
+    assert verify_certificate(framed, frame, labels)
+
+
+@pytest.mark.parametrize("library", ["pyarrow", "polars"])
+def test_other_libraries_frames_may_mix_types(library):
+    module = pytest.importorskip(library)
+    frame = (module.table if library == "pyarrow" else module.DataFrame)(table().to_dict("list"))
+    search = behind_columns("prior").fit(frame, y)
+    assert figures(search) == pytest.approx(figures(behind_columns("prior").fit(table(), y)))
+    assert verify_certificate(search, frame, y)
+    assert verify_certificate(make("holdout", estimator=search.estimator).fit(frame, y), frame, y)

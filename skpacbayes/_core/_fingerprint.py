@@ -46,6 +46,9 @@ def as_array(item: Any) -> NDArray:
     if not isinstance(item, list | tuple):
         return np.asarray(item)
     # Going through objects keeps texts and ragged records from being padded or refused.
-    values = np.array(item, dtype=object)
+    try:
+        values = np.array(item, dtype=object)
+    except ValueError:  # arrays that agree in their first length only
+        return np.fromiter(item, object)
     numbers = all(isinstance(cell, int | float | np.number | np.bool_) for cell in values.flat)
     return values.astype(float) if numbers else values

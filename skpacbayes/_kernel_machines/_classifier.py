@@ -136,7 +136,12 @@ class KernelClassifier(CertifiedClassifier):
             )
 
     def _read(self, X: Any, *, reset: bool) -> Any:
-        if callable(self.kernel) and not sparse.issparse(X) and _holds_objects(X):
+        # A few queries may look like a table, where the training rows were of unequal length.
+        if (
+            callable(self.kernel)
+            and not sparse.issparse(X)
+            and (_holds_objects(X) if reset else not hasattr(self, "n_features_in_"))
+        ):
             return X if isinstance(X, np.ndarray) and X.dtype == object else _objects(X)
         accept = False if self._named("precomputed") else "csr"
         X = validate_data(self, X, reset=reset, accept_sparse=accept, dtype=np.float64, order="C")
@@ -205,9 +210,11 @@ class KernelClassifier(CertifiedClassifier):
 def _holds_objects(X: Any) -> bool:
     """Say whether rows are texts, graphs or the like, which only a user's kernel can compare."""
     values = as_array(X)
-    return not is_numeric(values) and not all(isinstance(cell, Real) for cell in values.flat)
+    numbers = is_numeric(values) or all(isinstance(cell, Real) for cell in values.flat)
+    return values.ndim > 2 or not numbers
 
 
 def _objects(X: Any) -> NDArray:
     # Sequences that happen to have one length must not turn into a table.
-    return np.fromiter(X, object) if isinstance(X, list | tuple) else np.array(X, dtype=object)
+    whole = isinstance(X, list | tuple) or np.ndim(X) > 2
+    return np.fromiter(X, object) if whole else np.array(X, dtype=object)
