@@ -3,10 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.decomposition import PCA
+from samples import KERNEL, blobs, each, figures, make
+from sklearn.decomposition import PCA, KernelPCA
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.neighbors import KNeighborsTransformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler, scale
+from sklearn.preprocessing import FunctionTransformer, KernelCenterer, StandardScaler, scale
+from sklearn.svm import SVC
 
 from skpacbayes import (
     CompressionSVC,
@@ -57,3 +61,63 @@ def test_a_step_that_mixes_rows_is_refused():
     model = make_pipeline(FunctionTransformer(scale), PriorSVC(random_state=0))
     with pytest.raises(ValueError, match="differently alone and in a batch"):
         PACBayesModelSelector(model).fit(*shifted())
+
+
+ROWS, LABELS = blobs(120)
+QUERY = blobs(30, seed=1)[0]
+GRAM, CROSS = rbf_kernel(ROWS), rbf_kernel(QUERY, ROWS)
+
+
+def on_kernel(name):
+    if name == "holdout":
+        return make(name, estimator=SVC(kernel="precomputed"))
+    return make(name, kernel="precomputed")
+
+
+@each([*KERNEL, "holdout"])
+def test_a_kernel_is_centred_about_the_prior_rows(name):
+    features, query = np.tanh(ROWS) + 3, np.tanh(QUERY) + 3
+    search = PACBayesModelSelector(make_pipeline(KernelCenterer(), on_kernel(name)), {})
+    mask = search.fit(features @ features.T, LABELS).prior_mask_
+    centred, moved = (rows - features[mask].mean(axis=0) for rows in (features, query))
+    oracle = PACBayesModelSelector(on_kernel(name), {})
+    oracle.fit(centred @ centred.T, LABELS, prior_mask=mask)
+    assert figures(search) == pytest.approx(figures(oracle), rel=1e-3)
+    scores = search.decision_function(query @ features.T)
+    expected = oracle.decision_function(moved @ centred.T)
+    np.testing.assert_allclose(scores / scores.std(), expected / expected.std(), atol=1e-2)
+    assert verify_certificate(search, features @ features.T, LABELS)
+
+
+@pytest.mark.parametrize("centre", [False, True])
+def test_kernel_pca_on_a_precomputed_kernel_equals_that_on_the_rows(centre):
+    steps = [KernelCenterer()] * centre + [KernelPCA(3, kernel="precomputed")]
+    grid = {"priorsvc__C": [1.0, 10.0]}
+    for refit in (True, False):
+        search = PACBayesModelSelector(make_pipeline(*steps, make("prior")), grid, refit=refit)
+        oracle = make_pipeline(KernelPCA(3, kernel="rbf"), make("prior"))
+        oracle = PACBayesModelSelector(oracle, grid, refit=refit).fit(ROWS, LABELS)
+        scores = search.fit(GRAM, LABELS).decision_function(CROSS)
+        np.testing.assert_allclose(scores, oracle.decision_function(QUERY), atol=1e-2)
+    assert figures(search) == pytest.approx(figures(oracle), rel=1e-3)
+    assert verify_certificate(search, GRAM, LABELS)
+    # The winner's steps were adapted to this split, and must adapt to the next.
+    again = PACBayesModelSelector(search.best_estimator_, {})
+    assert again.fit(CROSS @ CROSS.T, LABELS[:30]).predict(CROSS @ CROSS.T).shape == (30,)
+
+
+@pytest.mark.parametrize("inner", [LogisticRegression(), SVC(kernel="precomputed")])
+def test_no_bound_rows_column_shapes_a_model_behind_a_centred_kernel(inner):
+    model = make_pipeline(KernelCenterer(), make("holdout", estimator=inner))
+    search = PACBayesModelSelector(model).fit(GRAM, LABELS)
+    scores = search.decision_function(CROSS)
+    other = np.where(search.prior_mask_[:, None], ROWS, blobs(120, seed=2)[0])
+    search.fit(rbf_kernel(other), LABELS)
+    np.testing.assert_allclose(search.decision_function(rbf_kernel(QUERY, other)), scores)
+
+
+def test_a_square_matrix_that_a_step_makes_of_the_prior_rows_is_left_alone():
+    steps = KNeighborsTransformer(n_neighbors=9), KernelPCA(3, kernel="precomputed")
+    dense = FunctionTransformer(lambda graph: np.exp(-graph.toarray()) * (graph.toarray() > 0))
+    search = PACBayesModelSelector(make_pipeline(steps[0], dense, steps[1], make("prior")), {})
+    assert verify_certificate(search.fit(ROWS, LABELS), ROWS, LABELS)

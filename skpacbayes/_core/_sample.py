@@ -108,8 +108,10 @@ class Sample:
 
     def prior_only(self) -> "Sample":
         """Drop the bound rows, for work that must not see them."""
-        mask = np.ones(len(self.prior), bool)
-        return replace(self, rows=self.prior, prior_mask=mask, n_resampled=0)
+        rows, mask = self.prior, np.ones(len(self.prior), bool)
+        if self.n_resampled:  # a sampler's rows have no position in the user's X
+            rows = replace(rows, index=np.arange(len(rows)))
+        return replace(self, rows=rows, prior_mask=mask, n_resampled=0)
 
     def with_resampled_prior(self, X: Any, y: NDArray) -> "Sample":
         """Append rows that take the prior rows' place. Those stay, without weight."""

@@ -8,7 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.utils import Tags
+from sklearn.frozen import FrozenEstimator
+from sklearn.preprocessing import KernelCenterer
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
 
@@ -52,3 +54,24 @@ class OnPriorColumns(_OnKernel):
         """Transform rows that have a column for every training row."""
         X = validate_data(self, X, reset=False, accept_sparse="csr")
         return self.step_.transform(X[:, self.columns])
+
+
+def takes_kernel(step: Any) -> bool:
+    """Say whether a step is to be fitted on a square matrix of values between rows."""
+    fits = isinstance(step, BaseEstimator) and not isinstance(step, FrozenEstimator)
+    return fits and get_tags(step).input_tags.pairwise
+
+
+def without_bound_columns(step: Any, columns: NDArray, follower: Any) -> Any:
+    """Adapt a step to a kernel of which only some `columns` may shape it."""
+    # A follower that takes no kernel would learn from the bound rows' columns as from any feature.
+    if type(step) is KernelCenterer and takes_kernel(follower):
+        return PriorCenterer(columns)
+    return OnPriorColumns(step, columns)
+
+
+def unwrapped(step: Any) -> Any:
+    """Give the user's own step, where an earlier search has adapted it to its split."""
+    if isinstance(step, PriorCenterer):
+        return KernelCenterer()
+    return step.step if isinstance(step, OnPriorColumns) else step

@@ -13,13 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import KernelCenterer
-from sklearn.utils import get_tags
 
 from .._core._containers import indexable_rows, unseen_categories
 from .._core._probe import MIXING_FIX, mixes_rows
 from .._core._sample import Sample
-from ._pairwise import OnPriorColumns, PriorCenterer
+from ._pairwise import takes_kernel, unwrapped, without_bound_columns
 
 Steps = list[tuple[str, Any]]
 
@@ -62,17 +60,22 @@ def fit_steps(model: Any, sample: Sample) -> FittedSteps:
     X, resampled = prior.X, False
     y = prior.y if sample.classes is None else sample.classes[prior.y]
     fitted: Steps = []
-    pending: Steps = []
-    for name, step in steps:
-        if not _is_sampler(step):
-            pending.append((name, _without_bound_columns(clone(step, safe=False), prior.index)))
+    pending: Steps = []  # to be fitted as one pipeline, on X
+    for position, (name, step) in enumerate(steps):
+        step = unwrapped(clone(step, safe=False))
+        if _is_sampler(step) or takes_kernel(step):  # what becomes of these depends on their input
+            done = _fit(pending, X, y, model.memory)
+            X, fitted, pending = transform(done, X), fitted + done, []
+        if _is_sampler(step):
+            if any(takes_kernel(other) for other in (model, model[-1])):
+                raise ValueError("A sampler cannot resample a precomputed kernel; use a callable.")
+            X, y = step.fit_resample(deepcopy(X), y)
+            fitted, resampled = [*fitted, (name, step)], True
             continue
-        if get_tags(model).input_tags.pairwise:
-            raise ValueError("A sampler cannot resample a precomputed kernel; use a callable.")
-        done = _fit(pending, X, y, model.memory)
-        sampler = clone(step)
-        X, y = sampler.fit_resample(deepcopy(transform(done, X)), y)
-        fitted, pending, resampled = [*fitted, *done, (name, sampler)], [], True
+        if takes_kernel(step) and np.shape(X)[1:] == (len(sample.rows),) != (len(y),):
+            follower = _working(model.steps[position + 1 :])[0]
+            step = without_bound_columns(step, prior.index, follower)
+        pending.append((name, step))
     done = _fit(pending, X, y, model.memory)
     fitted += done
     if mixes_rows(partial(transform, fitted), prior.X):
@@ -87,7 +90,7 @@ def fit_steps(model: Any, sample: Sample) -> FittedSteps:
 
 def transform(steps: Steps, X: Any) -> Any:
     """Run fitted steps over rows that they may not have seen."""
-    working = [s for _, s in steps if not (isinstance(s, str | None) or _is_sampler(s))]
+    working = _working(steps)
     X = deepcopy(X) if working else X
     with unseen_categories():
         for step in working:
@@ -103,9 +106,5 @@ def _is_sampler(step: Any) -> bool:
     return hasattr(step, "fit_resample")
 
 
-def _without_bound_columns(step: Any, columns: NDArray) -> Any:
-    if isinstance(step, KernelCenterer | PriorCenterer):
-        return PriorCenterer(columns)
-    step = step.step if isinstance(step, OnPriorColumns) else step
-    pairwise = hasattr(step, "__sklearn_tags__") and get_tags(step).input_tags.pairwise
-    return OnPriorColumns(step, columns) if pairwise else step
+def _working(steps: Steps) -> list[Any]:
+    return [s for _, s in steps if not (isinstance(s, str | None) or _is_sampler(s))]
