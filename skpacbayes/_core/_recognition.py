@@ -58,37 +58,47 @@ def sketch(hashes: NDArray, size: int | None = _SKETCH) -> dict[str, Any]:
         "hashes": distinct[:size].copy(),
         "complete": complete,
         "repeats": float(repeats),
-        "total": str(hashes.sum()),
+        "total": _total(hashes, len(distinct)),
     }
+
+
+def _total(hashes: NDArray, n_distinct: int) -> str:
+    """Sum a sample up in any order, unless a new one might well have the same few rows as often."""
+    return str(hashes.sum() if n_distinct >= 20 else hashes @ _factors(np.arange(len(hashes))))
 
 
 def overlaps(known: dict[str, Any] | None, hashes: NDArray) -> bool:
     """Say whether these rows repeat a sketched sample's far more often than new rows would."""
     if known is None:
         return False
-    if known["total"] == str(hashes.sum()):
+    kept, distinct = known["hashes"], np.unique(hashes)
+    if known["total"] == _total(hashes, len(distinct)):
         return True
-    kept = known["hashes"]
-    comparable = np.unique(hashes if known["complete"] else hashes[hashes <= kept[-1]])
+    comparable = distinct if known["complete"] else distinct[distinct <= kept[-1]]
     hits, chance = int(np.isin(comparable, kept).sum()), min(2 * known["repeats"] + 0.03, 1.0)
     return hits > 0 and bool(bdtrc(hits - 1, len(comparable), chance) < _CERTAIN)
 
 
 def looks_copied(X: Any, hashes: NDArray, labels: NDArray | None) -> bool:
     """Say whether many rows repeat, and in a way that independent draws would not."""
-    n = len(hashes)
-    _, first, kinds, counts = np.unique(hashes, True, True, True)
+    counts = np.unique(hashes, return_counts=True)[1]
     # One common row, such as an empty text, is a feature of the population.
-    if len(first) < 10 or n - len(first) - (counts.max() - 1) < 0.3 * n:
+    if len(counts) < 10 or len(hashes) - len(counts) - (counts.max() - 1) < 0.2 * len(hashes):
         return False
+    _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
     # A copy has the label of its original; another case with the same features often has not.
     if labels is not None and np.mean(labels != labels[first][kinds]) > 0.01:
         return False
     return (
         _too_even(counts)
         or (labels is not None and _in_some_classes_only(counts, labels[first]))
-        or (counts.mean() < 2.5 and _continuous(X, first))
+        or (counts.mean() < 2.5 and _equally_likely(counts) and _continuous(X, first))
     )
+
+
+def _equally_likely(counts: NDArray) -> bool:
+    """Say whether rows repeat as if drawn from a list. Natural ones have common and rare kinds."""
+    return bool(counts.var() < 1.5 * (counts.mean() - 1))
 
 
 def _too_even(counts: NDArray) -> bool:
@@ -102,7 +112,8 @@ def _in_some_classes_only(counts: NDArray, labels: NDArray) -> bool:
     """Spot oversampling: one class's rows hardly ever repeat, and most of another's do."""
     distinct, repeated = np.bincount(labels), np.bincount(labels, counts > 1)
     never = (distinct >= 50) & (repeated <= 0.02 * distinct)
-    return bool(never.any() and ((repeated >= 10) & (repeated >= 0.5 * distinct)).any())
+    mostly = np.flatnonzero((repeated >= 10) & (repeated >= 0.5 * distinct))
+    return bool(never.any()) and any(_equally_likely(counts[labels == k]) for k in mostly)
 
 
 def _continuous(X: Any, distinct: NDArray) -> bool:
