@@ -17,7 +17,8 @@ from ._core._issue import issue_certificate
 from ._core._parameters import FRACTION
 from ._core._records import Evidence
 from ._core._task import Task
-from ._wrapping._inspection import has_seen, refuse_mixing
+from ._wrapping._inspection import refuse_mixing
+from ._wrapping._memory import has_seen
 from .risks._argument import named_risks
 from .risks._base import Risk
 from .risks._loss import Loss

@@ -13,7 +13,7 @@ from ._core._containers import indexable_rows
 from ._core._fingerprint import digest
 from ._core._issue import describe
 from ._version import __version__
-from ._wrapping._inspection import has_seen
+from ._wrapping._memory import has_seen
 from .bounds import binomial_tail_bound
 
 

@@ -1,6 +1,6 @@
 """Train a clone of a wrapped model on the prior rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,8 @@ from sklearn.utils.validation import check_array, has_fit_parameter
 from .._certificate import CertificateWarning
 from .._core._recognition import overlaps, row_hashes, sketch
 from .._core._sample import FOLDS, Rows, Sample
-from ._inspection import has_seen, is_frozen, refuse_mixing
+from ._inspection import is_frozen, refuse_mixing
+from ._memory import has_seen
 from ._trained import TrainedModel
 
 
@@ -33,13 +34,27 @@ def train_clone(estimator: Any, sample: Sample) -> TrainedModel:
     refuse_mixing(trained.model, trained.columns((prior if len(prior) else bound).X))
     seen = {}
     if is_frozen(estimator):
-        seen["unseen_rows"] = has_seen(trained.model, trained.columns(bound.X))
+        seen["unseen_rows"] = _was_trained_on_bound_rows(trained.model, sample)
     if prior.params.shared or prior.params.per_row:
-        known = sketch(row_hashes(bound.X), None)
-        tables = _tables(list(prior.params.shared.values()))
-        seen["blind_fit_params"] = any(overlaps(known, row_hashes(table)) for table in tables)
+        seen["blind_fit_params"] = _params_hold_bound_rows(sample)
     breaches = tuple(code for code, broken in seen.items() if broken)
     return replace(trained, assumptions=tuple(seen), breaches=breaches)
+
+
+def _was_trained_on_bound_rows(model: Any, sample: Sample) -> bool:
+    # A forest shows only when it is given nearly all its rows, and the split has parted those.
+    return has_seen(model, sample.bound.X) or (
+        has_seen(model, sample.rows.X) and not has_seen(model, sample.prior.X)
+    )
+
+
+def _params_hold_bound_rows(sample: Sample) -> bool:
+    hashes, params = row_hashes(sample.bound.X), sample.prior.params
+    known = [sketch(hashes, None)]
+    if not overlaps(sample.sketch, hashes):  # steps have changed the rows, but no parameter
+        known.append(sample.sketch)
+    tables = map(row_hashes, _tables((params.shared, params.per_row)))
+    return any(overlaps(rows, table) for table in tables for rows in known)
 
 
 def frozen_warning() -> Warning:
@@ -113,36 +128,50 @@ def _fitted(estimator: Any, X: Any, y: NDArray, params: dict[str, Any]) -> Any:
 
 def _fit_params(estimator: Any, rows: Rows) -> dict[str, Any]:
     """Address the weights and the groups to whoever takes them, with routing on or off."""
-    if get_config()["enable_metadata_routing"]:
-        prefix, grouped = "", rows.groups is not None and _requests(estimator, "fit", "groups")
-    else:
-        prefix, last = _last_step(estimator)
-        cv = vars(last).get("cv")
-        foreign = hasattr(cv, "split") and not hasattr(cv, "get_metadata_routing")
-        grouped = rows.groups is not None and (foreign or _requests(cv, "split", "groups"))
-    return {
-        **({} if (rows.weight == 1).all() else {f"{prefix}sample_weight": rows.weight}),
-        **({f"{prefix}groups": rows.groups} if grouped else {}),
-        **rows.params.shared,
-        **rows.params.per_row,
-    }
+    routing = get_config()["enable_metadata_routing"]
+    params: dict[str, Any] = {}
+    if (rows.weight != 1).any():
+        params[f"{'' if routing else _last_step(estimator)[0]}sample_weight"] = rows.weight
+    if rows.groups is not None:
+        if routing:
+            takers = [""] if _requests(estimator, "fit", "groups") else []
+        else:
+            takers = [prefix for prefix, step in _steps(estimator) if _splits_by_group(step)]
+        params |= {f"{prefix}groups": rows.groups for prefix in takers}
+    return {**params, **rows.params.shared, **rows.params.per_row}
+
+
+def _splits_by_group(model: Any) -> bool:
+    cv = getattr(model, "__dict__", {}).get("cv")
+    if not hasattr(cv, "get_n_splits"):
+        return False
+    # A splitter that cannot say is given them, as GridSearchCV would.
+    return not hasattr(cv, "get_metadata_routing") or _requests(cv, "split", "groups")
 
 
 def _requests(consumer: Any, method: str, name: str) -> bool:
     return bool(get_routing_for_object(consumer).consumes(method, [name]))
 
 
+def _steps(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the steps of nested pipelines, each with the prefix of its fit parameters."""
+    if not isinstance(model, Pipeline):
+        yield prefix, model
+        return
+    for name, step in model.steps:
+        yield from _steps(step, f"{prefix}{name}__")
+
+
 def _last_step(model: Any) -> tuple[str, Any]:
-    prefix = ""
-    while isinstance(model, Pipeline):
-        prefix, model = f"{prefix}{model.steps[-1][0]}__", model.steps[-1][1]
-    return prefix, model
+    return list(_steps(model))[-1]
 
 
 def _tables(value: Any) -> Iterator[Any]:
-    """Find the matrices in fit parameters, such as those in ``eval_set=[(X, y)]``."""
-    if len(getattr(value, "shape", ())) >= 2 and value.shape[0]:
+    """Find what may be rows in fit parameters, such as those in ``eval_set=[(X, y)]``."""
+    if len(getattr(value, "shape", ())) and value.shape[0]:
         yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
+    elif isinstance(value, list) and value and isinstance(value[0], str | list | Mapping):
+        yield value  # texts, or records
+    elif isinstance(value, list | tuple | Mapping):
+        for item in value.values() if isinstance(value, Mapping) else value:
             yield from _tables(item)
