@@ -1,57 +1,42 @@
 """See the scikit-learn habits that void a certificate, from who is calling ``fit``."""
 
 import sys
-from collections.abc import Callable, Iterator
-from inspect import signature
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from sklearn.base import BaseEstimator, clone
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.utils import get_tags
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
 
 from ._containers import indexable_rows
+from ._learning import has_learnt, sklearn_name
 from ._probe import mixes_rows
-from ._recognition import overlaps, row_hashes
+from ._recognition import overlaps, row_hashes, sketch
 from ._sample import Sample
 
-_GRIDS = ("param_grid", "param_distributions", "search_spaces")
-_BOOKKEEPING = (
-    "n_features_in_",
-    "feature_names_in_",
-    "_sklearn_output_config",
-    "_metadata_request",
-)
+_GRIDS = {"param_grid", "param_distributions", "search_spaces"}
 # Meta-estimators that shape their inner estimator's input from all the rows, by public name.
-_SHAPING = {"RFE": "no_earlier_fit", "AdaBoostClassifier": "row_by_row"}
-
-
-def _listed(encoder: Any) -> bool:
-    rare = encoder.min_frequency is not None or encoder.max_categories is not None
-    return not (isinstance(encoder.categories, str) or rare)
-
-
-# scikit-learn's steps whose fitted state follows from their settings and the number of columns.
-_BLIND: dict[str, Callable[[Any], bool]] = {
-    "PolynomialFeatures": lambda step: True,
-    "GaussianRandomProjection": lambda step: True,
-    "SparseRandomProjection": lambda step: True,
-    "PolynomialCountSketch": lambda step: True,
-    "SkewedChi2Sampler": lambda step: True,
-    "RBFSampler": lambda step: step.gamma != "scale",
-    "OneHotEncoder": _listed,
-    "OrdinalEncoder": _listed,
-    "StandardScaler": lambda step: not (step.with_mean or step.with_std),
-    "SimpleImputer": lambda s: s.strategy == "constant" and not s.add_indicator,
-    "CountVectorizer": lambda step: step.vocabulary is not None,
-    "TfidfVectorizer": lambda step: step.vocabulary is not None and not step.use_idf,
-    "TfidfTransformer": lambda step: not step.use_idf,
+_SHAPING = {
+    "RFE": "no_earlier_fit",
+    "AdaBoostClassifier": "row_by_row",
+    "SelfTrainingClassifier": "row_by_row",
 }
+
+
+class _Call(NamedTuple):
+    """An estimator that is being fitted further up the stack."""
+
+    caller: Any
+    X: Any
+    callee: Any  # the next estimator down, if there is one
 
 
 class RemembersSearch:
     """Keep a sketch of the rows on which a search chose the settings, through refits and clones."""
 
+    # Under "earlier" it may hold another: of an earlier search, or of the rows before some steps.
     _tuned_on: dict[str, Any] | None = None
 
     def __sklearn_clone__(self) -> Any:
@@ -61,103 +46,112 @@ class RemembersSearch:
         return twin
 
     def _remember_search(self, breaches: tuple[str, ...], sample: Sample) -> None:
-        if "no_outer_search" in breaches and self._tuned_on is None:
-            self._tuned_on = sample.sketch
+        if "no_outer_search" not in breaches:
+            return
+        searched = [call.X for call in _calls() if _is_search(call.caller)]
+        for new in (*map(sketch, _hashes(searched)), sample.sketch):
+            self._remember(new)
+
+    def _remember(self, rows: dict[str, Any]) -> None:
+        if all(rows["total"] != old["total"] for old in _chain(self._tuned_on)):
+            self._tuned_on = {**rows, "earlier": self._tuned_on}
 
 
 def seen_breaches(estimator: Any, X: Any, tuned: list[Any]) -> tuple[str, ...]:
-    """Name the assumptions that the fit now under way is seen to break.
+    """Name the assumptions that the fit of `estimator`, now under way, is seen to break.
 
     `tuned` lists the estimators whose settings it uses; a search may have chosen those earlier.
     """
-    codes, inputs = [], [X]
-    for caller, rows in _callers():
-        kinds = [kind.__name__ for kind in type(caller).__mro__ if _is_sklearns(kind)]
-        if isinstance(caller, Pipeline):
-            codes += _of_steps([step for _, step in caller.steps[:-1]], rows)
-            inputs += [] if rows is None else [rows]
-        elif _is_search(caller) and caller is not estimator:
+    calls = [call for call in _calls() if call.caller is not estimator]
+    codes = [code for call in calls for code in _broken_by(call)]
+    if known := _tunings(tuned):
+        inputs = [X, *(call.X for call in calls if isinstance(call.caller, Pipeline))]
+        if any(overlaps(old, hashes) for hashes in _hashes(inputs) for old in known):
             codes.append("no_outer_search")
-        elif vars(caller).get("final_estimator_") is estimator:  # stacking
-            codes.append("no_earlier_fit")
-        codes += [_SHAPING[kind] for kind in kinds if kind in _SHAPING]
-    for known in (model._tuned_on for model in tuned if model._tuned_on is not None):
-        if any(overlaps(known, row_hashes(indexable_rows(rows))) for rows in inputs):
-            codes.append("no_outer_search")
-            break
     return tuple(dict.fromkeys(codes))
 
 
-def _callers() -> Iterator[tuple[Any, Any]]:
-    """Yield each estimator that is being fitted further up the stack, with its X."""
-    frame, seen = sys._getframe().f_back, set()
+def _calls() -> list[_Call]:
+    """List the estimators that are being fitted, from the innermost out."""
+    calls: list[_Call] = []
+    frame = sys._getframe().f_back
     while frame is not None:
-        code = frame.f_code
-        if "fit" in code.co_name and code.co_varnames[:1] == ("self",):
-            caller = frame.f_locals.get("self")
-            if isinstance(caller, BaseEstimator) and id(caller) not in seen:
-                seen.add(id(caller))
-                yield caller, frame.f_locals.get("X")
+        if "fit" in frame.f_code.co_name and frame.f_code.co_varnames[:1] == ("self",):
+            caller, X = frame.f_locals.get("self"), frame.f_locals.get("X")
+            if calls and calls[-1].caller is caller:  # its outermost method has the user's own X
+                calls[-1] = calls[-1] if X is None else calls[-1]._replace(X=X)
+            elif isinstance(caller, BaseEstimator):
+                calls.append(_Call(caller, X, calls[-1].caller if calls else None))
         frame = frame.f_back
+    return calls
 
 
-def _is_sklearns(kind: type) -> bool:
-    return kind.__module__.startswith("sklearn.")
+def _broken_by(call: _Call) -> list[str]:
+    if isinstance(call.caller, Pipeline):
+        return _broken_by_steps(_finished_steps(call.caller, call.callee), call.X)
+    if _is_search(call.caller):
+        return ["no_outer_search"]
+    names = [sklearn_name(kind) for kind in type(call.caller).__mro__]
+    if "StackingClassifier" in names and vars(call.caller).get("final_estimator_") is call.callee:
+        return ["no_earlier_fit"]
+    return [_SHAPING[name] for name in names if name in _SHAPING]
 
 
 def _is_search(caller: Any) -> bool:
-    """Recognise a search, of any library, that has more than one candidate."""
-    state = vars(caller)
-    if type(caller).__module__.startswith("skpacbayes.") or not any(g in state for g in _GRIDS):
+    """Recognise a cross-validated search, of any library, that has more than one candidate."""
+    settings = vars(caller)
+    if not ({"estimator", "cv"} <= settings.keys() and _GRIDS & settings.keys()):
         return False
-    return "cv_results_" not in state or len(state["cv_results_"]["params"]) > 1
+    if sklearn_name(type(caller)) == "GridSearchCV":
+        return len(ParameterGrid(caller.param_grid)) > 1
+    # A study that is handed in may hold earlier trials.
+    return settings.get("n_iter", settings.get("n_trials")) != 1 or bool(settings.get("study"))
 
 
-def _of_steps(steps: list[Any], X: Any) -> list[str]:
-    steps = [step for step in steps if not isinstance(step, str | None)]
-    samplers = [step for step in steps if hasattr(step, "fit_resample")]
-    codes = ["iid_rows"] if samplers else []
-    if any(_has_learnt(step) for step in steps if step not in samplers):
-        codes.append("no_earlier_fit")
+def _finished_steps(pipeline: Pipeline, current: Any) -> list[Any]:
+    """Give the steps before the one that is being fitted: with `memory`, a clone of its own."""
+    steps = [step for _, step in pipeline.steps]
+    places = [i for i, step in enumerate(steps) if step is current]
+    places += [i for i, step in enumerate(steps) if type(step) is type(current)]
+    return [step for step in steps[: (*places, -1)[0]] if not isinstance(step, str | None)]
+
+
+def _broken_by_steps(steps: list[Any], X: Any) -> list[str]:
+    codes = [
+        "iid_rows" if hasattr(step, "fit_resample") else "no_earlier_fit"
+        for step in steps
+        if hasattr(step, "fit_resample") or has_learnt(step)
+    ]
+    if codes or not steps or X is None:
+        return codes
 
     def transform(rows: Any) -> Any:
         for step in steps:
             rows = step.transform(rows)
         return rows
 
-    if codes or not steps or X is None:
-        return codes
-    try:
-        return ["row_by_row"] if mixes_rows(transform, indexable_rows(X)) else []
-    except Exception:  # steps that cannot take a few rows can hardly treat each by itself
-        return ["row_by_row"] if all(map(_is_ready, steps)) else []
+    with suppress(Exception):  # steps that cannot take fewer rows can hardly treat each by itself
+        if not mixes_rows(transform, indexable_rows(X)):
+            return []
+    return ["row_by_row"]
 
 
-def _is_ready(step: Any) -> bool:
-    """Say whether a step has been fitted, which it has not if we are being fitted inside it."""
-    return not any(hasattr(step, name) for name in ("estimator", "estimators"))
+def _tunings(models: list[Any]) -> list[dict[str, Any]]:
+    """List the sketches that these models, or any that they wrap, keep of their searches."""
+    wrappers = [model for model in models if hasattr(model, "estimator")]
+    parts = [*models, *(part for model in wrappers for part in model.get_params().values())]
+    chains = (_chain(part._tuned_on) for part in parts if isinstance(part, RemembersSearch))
+    return list({known["total"]: known for chain in chains for known in chain}.values())
 
 
-def _has_learnt(step: Any) -> bool:
-    """Say whether fitting has left anything of the rows in a step."""
-    if isinstance(step, str | None | FrozenEstimator):
-        return False
-    if isinstance(step, Pipeline | FeatureUnion) or hasattr(step, "transformers_"):
-        names = ("steps", "transformer_list", "transformers_")
-        parts = next(getattr(step, name) for name in names if hasattr(step, name))
-        return any(_has_learnt(part[1]) for part in parts)
-    if hasattr(step, "__sklearn_tags__") and not get_tags(step).requires_fit:
-        return False
-    if _is_sklearns(type(step)) and type(step).__name__ in _BLIND:
-        return not _BLIND[type(step).__name__](step)
-    own = {*signature(type(step).__init__).parameters, *_BOOKKEEPING}
-    state = {k: v for k, v in vars(step).items() if k not in own and not _is_flag(k, v)}
-    if not state or any(name.endswith("_") for name in state) or not hasattr(step, "get_params"):
-        return bool(state)
-    # Not everybody marks what is learnt with an underscore.
-    unfitted = vars(clone(step))
-    return any(repr(value) != repr(unfitted.get(name)) for name, value in state.items())
+def _chain(known: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
+    while known is not None:
+        yield known
+        known = known.get("earlier")
 
 
-def _is_flag(name: str, value: Any) -> bool:
-    return value is True and "fitted" in name
+def _hashes(inputs: list[Any]) -> Iterator[NDArray]:
+    for X in inputs:
+        # A pipeline's first step may take what is no table of rows, such as a dict of columns.
+        with suppress(TypeError, ValueError, IndexError):
+            yield row_hashes(indexable_rows(X))

@@ -196,6 +196,7 @@ class PACBayesModelSelector(
             notes = [*search.failure_warnings(), *search.trials[winner.position].warnings]
             if self.refit:
                 self.best_estimator_, more = search.refit(winner, certified)
+                final_step(self.best_estimator_)[1]._tuned_on = final_step(certified)[1]._tuned_on
                 notes += more
             for note in {str(note): note for note in notes}.values():
                 warnings.warn(note, stacklevel=2)
@@ -213,7 +214,7 @@ class PACBayesModelSelector(
         final.certificate_ = amended(final.certificate_, breaches, model=describe(model))
         # Whoever fits these settings again on the same rows would not pay for this search.
         if len(search.plan) > 1 or "no_outer_search" in breaches:
-            final._tuned_on = sample.sketch
+            final._remember(sample.sketch)
         self._remember_search(breaches, sample)
         self.certified_estimator_ = self.best_estimator_ = model
         self.best_index_, self.best_params_ = winner.position, winner.params
@@ -236,20 +237,23 @@ class PACBayesModelSelector(
                 "is a Pipeline, holds certificate_). To certify the refitted model, use "
                 "transfer_certificate(search, search, X_unlabelled), or certify on new rows."
             )
-        held = getattr(final_step(self.certified_estimator_)[1], "certificate_", None)
-        if held != self._certificate_:
-            return amended(self._certificate_, ("same_model",))
-        return self._certificate_
+        return self._current_certificate()
 
     @certificate_.setter
     def certificate_(self, certificate: Certificate) -> None:
         self._certificate_ = certificate
 
+    def _current_certificate(self) -> Certificate:
+        held = getattr(final_step(self.certified_estimator_)[1], "certificate_", None)
+        if held != self._certificate_:
+            return amended(self._certificate_, ("same_model",))
+        return self._certificate_
+
     @property
     def results_(self) -> dict[str, Any]:
         """The table of the candidates."""
         check_is_fitted(self)
-        warn_if_void(self._certificate_)
+        warn_if_void(self._current_certificate())
         return self._results_
 
     @results_.setter

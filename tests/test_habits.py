@@ -1,0 +1,418 @@
+"""Habits that void a certificate must be told, and right use must stay quiet."""
+
+import copy
+import pickle
+import warnings
+from functools import cache
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from samples import ESTIMATORS, blobs, certified, each, make
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import AdaBoostClassifier, StackingClassifier
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from sklearn.feature_selection import RFE, SelectFromModel, SelectKBest
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import (
+    GridSearchCV,
+    HalvingGridSearchCV,
+    RandomizedSearchCV,
+    cross_val_score,
+    cross_validate,
+)
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    Normalizer,
+    PolynomialFeatures,
+    StandardScaler,
+    scale,
+)
+from sklearn.random_projection import GaussianRandomProjection
+from sklearn.utils import estimator_html_repr
+
+from skpacbayes import (
+    Certificate,
+    CertificateWarning,
+    HoldoutClassifier,
+    PACBayesModelSelector,
+    PriorSVC,
+    verify_certificate,
+)
+
+X, y = blobs(120)
+NEW = blobs(120, seed=1)
+GRID = {"C": [1.0, 10.0]}
+
+
+def svm(**params):
+    return make("prior", **params)
+
+
+def holder(model):
+    while not hasattr(model, "certificate_"):
+        model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
+    return model
+
+
+def assert_told(model, *codes, X=X, y=y):
+    certificate = holder(model).certificate_
+    assert certificate.breaches == codes
+    assert not certificate.informative
+    assert len(model.predict(X)) == len(y)
+    with pytest.warns(CertificateWarning, match="not a guarantee"):
+        assert str(certificate).startswith("This is not a guarantee")
+    searched = hasattr(model, "cv")
+    with pytest.raises(ValueError, match="not a guarantee"):
+        verify_certificate(model.best_estimator_ if searched else model, X, y)
+
+
+def assert_quiet(model, X=X, y=y):
+    certificate = holder(model).certificate_
+    assert certificate.breaches == ()
+    assert str(certificate).startswith("With probability")
+    assert verify_certificate(model.best_estimator_ if hasattr(model, "cv") else model, X, y)
+
+
+def test_features_selected_on_noise_are_told_and_the_fix_gives_a_true_bound():
+    rng = np.random.default_rng(0)
+    noise, coin = rng.normal(size=(200, 3000)), rng.integers(2, size=200)
+    model = make_pipeline(SelectKBest(k=100), svm()).fit(noise, coin)
+    assert_told(model, "no_earlier_fit", X=noise, y=coin)
+    with pytest.warns(CertificateWarning, match=r"PACBayesModelSelector\(pipeline"):
+        assert model[-1].certificate_.risk_bound < 0.4
+    assert PACBayesModelSelector(model, {}).fit(noise, coin).certificate_.risk_bound > 0.5
+
+
+@each([*ESTIMATORS, "selector"])
+def test_every_estimator_sees_a_scaler(name):
+    assert_told(make_pipeline(StandardScaler(), make(name)).fit(X, y), "no_earlier_fit")
+
+
+class Stateless(TransformerMixin, BaseEstimator):
+    def __init__(self, factor=2.0):
+        self.factor = factor
+        self.table = {"a": np.arange(3)}
+
+    def fit(self, X, y=None):
+        self.n_features_in_, self.is_fitted_ = X.shape[1], True
+        return self
+
+    def transform(self, X):
+        return self.factor * X
+
+
+class Bare(TransformerMixin):
+    def __init__(self, factor=2.0):
+        self.factor = factor
+
+    def fit(self, X, y=None):
+        return self
+
+    transform = Stateless.transform
+
+
+class BareLearner(Bare):
+    def fit(self, X, y=None):
+        self.mean = X.mean()
+        return self
+
+
+class Unmarked(Stateless):
+    def fit(self, X, y=None):
+        self.table["a"] = X.mean(axis=0)
+        return self
+
+
+class HoldsAScaler(TransformerMixin, BaseEstimator):
+    def __init__(self):
+        self.scaler = StandardScaler()
+
+    def fit(self, X, y=None):
+        self.scaler.fit(X)
+        return self
+
+    def transform(self, X):
+        return self.scaler.transform(X)
+
+
+class FitsItsParameter(HoldsAScaler):
+    def __init__(self, scaler):
+        self.scaler = scaler
+
+
+class CannotBeCloned(Stateless):
+    def __init__(self, factor=2.0):
+        self.factor = [factor]
+
+
+def frozen():
+    return FrozenEstimator(StandardScaler().fit(NEW[0]))
+
+
+LEARNING = {
+    "nested": lambda: make_pipeline(Normalizer(), make_pipeline(PCA())),
+    "union": lambda: make_union(Normalizer(), PCA()),
+    "columns": lambda: make_column_transformer((Normalizer(), [0]), (PCA(), [1])),
+    "remainder": lambda: make_column_transformer(("drop", [0]), remainder=StandardScaler()),
+    "picked_columns": lambda: make_column_transformer(("passthrough", lambda A: A.std(0) > 1.5)),
+    "imputer": SimpleImputer,
+    "bare": BareLearner,
+    "unmarked": Unmarked,
+    "holds_a_scaler": HoldsAScaler,
+    "fits_its_parameter": lambda: FitsItsParameter(StandardScaler()),
+    "cannot_be_cloned": CannotBeCloned,
+}
+BLIND = {
+    "passthrough": lambda: "passthrough",
+    "function": lambda: FunctionTransformer(np.tanh),
+    "polynomial": PolynomialFeatures,
+    "projection": lambda: GaussianRandomProjection(2),
+    "constant": lambda: SimpleImputer(strategy="constant"),
+    "frozen": frozen,
+    "own": Stateless,
+    "bare": Bare,
+    "nested": lambda: make_pipeline(Stateless(), frozen()),
+    "union": lambda: make_union(Normalizer(), frozen(), Stateless()),
+    "columns": lambda: make_column_transformer((Stateless(), [0]), remainder="passthrough"),
+}
+
+
+@pytest.mark.parametrize("step", LEARNING)
+def test_a_step_that_learns_is_told(step):
+    assert_told(make_pipeline(LEARNING[step](), svm()).fit(X, y), "no_earlier_fit")
+
+
+@pytest.mark.parametrize("step", BLIND)
+def test_a_step_that_learns_nothing_is_quiet_anywhere(step):
+    model = Pipeline([("step", BLIND[step]()), ("svm", svm())])
+    assert_quiet(model.fit(X, y))
+    assert_quiet(PACBayesModelSelector(model, {}).fit(X, y))
+
+
+def test_blind_steps_on_frames_and_texts_are_quiet():
+    texts = [f"{'good' if label else 'poor'} item{i}" for i, label in enumerate(y)]
+    frame = pd.DataFrame({"a": X[:, 0], "text": texts})
+    columns = make_column_transformer(
+        (Stateless(), make_column_selector(dtype_include="number")),
+        (CountVectorizer(vocabulary=["good", "poor"]), "text"),
+    )
+    assert_quiet(make_pipeline(columns, svm()).fit(frame, y), frame)
+    words = FunctionTransformer(lambda rows: [text.split() * (len(text) % 3 + 1) for text in rows])
+    hashing = HashingVectorizer(analyzer=list, n_features=2**12)
+    assert_quiet(make_pipeline(words, hashing, svm(kernel="linear")).fit(texts, y), texts)
+
+
+def test_pipelines_are_seen_however_they_are_run(tmp_path):
+    assert_told(make_pipeline(PCA(), make_pipeline(svm())).fit(X, y), "no_earlier_fit")
+    for _ in range(2):  # the second fit comes from the cache
+        assert_told(make_pipeline(PCA(), svm(), memory=str(tmp_path)).fit(X, y), "no_earlier_fit")
+        assert_quiet(make_pipeline(Normalizer(), svm(), memory=str(tmp_path)).fit(X, y))
+
+    class WithFitPredict(PriorSVC):
+        def fit_predict(self, X, y):
+            return self.fit(X, y).predict(X)
+
+    model = make_pipeline(PCA(), WithFitPredict(solver="dual"))
+    model.fit_predict(X, y)
+    assert_told(model, "no_earlier_fit")
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_inside_a_step_only_the_steps_before_it_count(cached, tmp_path):
+    for first, breaches in ((Normalizer(), ()), (PCA(), ("no_earlier_fit",))):
+        steps = first, SelectFromModel(svm(kernel="linear")), PCA(), LogisticRegression()
+        model = make_pipeline(*steps, memory=str(tmp_path) if cached else None).fit(X, y)
+        assert model[1].estimator_.certificate_.breaches == breaches
+
+
+def test_a_step_that_mixes_rows_is_told():
+    assert_told(make_pipeline(FunctionTransformer(scale), svm()).fit(X, y), "row_by_row")
+
+
+def test_resampling_in_a_plain_pipeline_is_told():
+    imblearn = pytest.importorskip("imblearn")
+    rows, labels = blobs(300, shares=(0.9, 0.1))
+    for sampler in (imblearn.over_sampling.SMOTE(), imblearn.under_sampling.RandomUnderSampler()):
+        model = imblearn.pipeline.make_pipeline(sampler, svm()).fit(rows, labels)
+        assert_told(model, "iid_rows", X=rows, y=labels)
+
+
+def optuna_search(model, **params):
+    optuna = pytest.importorskip("optuna")
+    integration = pytest.importorskip("optuna_integration")
+    space = {"C": optuna.distributions.FloatDistribution(1, 10)}
+    return integration.OptunaSearchCV(model, space, cv=2, random_state=0, **params)
+
+
+SEARCHES = {
+    "grid": lambda: GridSearchCV(svm(), GRID, cv=2),
+    "random": lambda: RandomizedSearchCV(svm(), GRID, n_iter=2, cv=2),
+    "halving": lambda: HalvingGridSearchCV(svm(), GRID, cv=2, random_state=0),
+    "optuna": lambda: optuna_search(svm(), n_trials=2),
+    "pipeline": lambda: GridSearchCV(make_pipeline(Stateless(), svm()), {"priorsvc__C": [1, 2]}),
+    "selector": lambda: GridSearchCV(make("selector"), {"estimator__sigma": [1, 2]}, cv=2),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*([Oo]ptuna|experimental)")
+@pytest.mark.parametrize("kind", SEARCHES)
+def test_an_outer_search_is_told_until_the_rows_are_new(kind):
+    search = SEARCHES[kind]().fit(X, y)
+    assert_told(search, "no_outer_search")
+    winner = pickle.loads(pickle.dumps(search.best_estimator_))
+    assert_told(clone(winner).fit(X, y), "no_outer_search")
+    assert_told(winner.fit(X, y), "no_outer_search")
+    assert_quiet(clone(winner).fit(*NEW), *NEW)
+    assert_quiet(winner.fit(*NEW), *NEW)
+    assert_told(winner.fit(X, y), "no_outer_search")
+
+
+def test_a_search_whose_folds_run_in_other_processes_is_told():
+    with joblib.parallel_config("multiprocessing"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*fork")
+        search = GridSearchCV(svm(), GRID, cv=2, n_jobs=2).fit(X, y)
+    assert_told(search, "no_outer_search")
+
+
+def test_a_search_of_one_candidate_is_quiet():
+    search = GridSearchCV(svm(), {"C": [2.0]}, cv=2)
+    assert_quiet(search.fit(X, y))
+    assert_told(search.set_params(param_grid=GRID).fit(X, y), "no_outer_search")
+    assert_quiet(RandomizedSearchCV(svm(), GRID, n_iter=1, cv=2).fit(X, y))
+
+
+def test_searched_settings_are_told_wherever_they_go():
+    search = GridSearchCV(make_pipeline(StandardScaler(), svm()), {"priorsvc__C": [1, 2]}, cv=2)
+    winner = search.fit(X, y).best_estimator_
+    assert_told(search, "no_earlier_fit", "no_outer_search")
+    assert_told(PACBayesModelSelector(winner, {}).fit(X, y), "no_outer_search")
+    assert_told(HoldoutClassifier(winner).fit(X, y), "no_outer_search")
+    assert_quiet(PACBayesModelSelector(winner, {}).fit(*NEW), *NEW)
+
+
+@pytest.mark.parametrize("search", [GridSearchCV, PACBayesModelSelector])
+def test_a_second_search_is_remembered_beside_the_first(search):
+    first = GridSearchCV(svm(), GRID, cv=2).fit(X, y).best_estimator_
+    second = search(first, {"sigma": [1, 2]}).fit(*NEW).best_estimator_
+    for rows in ((X, y), NEW):
+        assert clone(second).fit(*rows).certificate_.breaches == ("no_outer_search",)
+
+
+def test_refitting_the_selectors_winner_voids_both():
+    search = make("selector").fit(X, y)
+    assert_quiet(search)
+    winner, more = search.best_estimator_, (np.vstack([X, NEW[0]]), np.r_[y, NEW[1]])
+    for rows in ((X, y), (X[::-1], y[::-1]), (X[:60], y[:60]), (pd.DataFrame(X), y), more):
+        assert clone(winner).fit(*rows).certificate_.breaches == ("no_outer_search",)
+    assert_told(winner.fit(X, y), "no_outer_search")
+    assert_told(search, "same_model")
+    assert_quiet(winner.fit(*NEW), *NEW)
+    assert_told(search, "same_model")
+    assert_quiet(search.fit(X, y))
+
+
+def test_the_selectors_table_warns_after_a_refit_of_the_winner():
+    search = make("selector").fit(X, y)
+    search.best_estimator_.fit(X, y)
+    with pytest.warns(CertificateWarning):
+        search.results_  # noqa: B018
+
+
+def test_the_selectors_refitted_model_remembers_the_search():
+    search = make("selector").set_params(refit=True).fit(X, y)
+    assert_told(search.best_estimator_.fit(X, y), "no_outer_search")
+
+
+def test_new_rows_of_few_kinds_are_not_taken_for_the_old():
+    rng = np.random.default_rng(0)
+    rows = (np.arange(120) % 2.0)[:, None]
+    winner = make("selector").fit(rows, y).best_estimator_
+    assert clone(winner).fit(rows, y).certificate_.breaches
+    assert not clone(winner).fit(rng.permutation(rows), y).certificate_.breaches
+
+
+def test_meta_estimators_that_shape_the_input_are_told():
+    rfe = RFE(svm(kernel="linear"), n_features_to_select=1).fit(X, y)
+    assert rfe.estimator_.certificate_.breaches == ("no_earlier_fit",)
+    boosted = AdaBoostClassifier(make("origin", C=100.0), n_estimators=2).fit(X, y)
+    assert boosted.estimators_[-1].certificate_.breaches == ("row_by_row",)
+    stack = StackingClassifier([("svm", svm())], make_pipeline(svm()), cv=2).fit(X, y)
+    assert stack.final_estimator_[-1].certificate_.breaches == ("no_earlier_fit",)
+    assert stack.estimators_[0].certificate_.breaches == ()
+
+
+def test_a_users_wrapper_around_the_selector_is_no_search():
+    class Wrapper(BaseEstimator):
+        def __init__(self, param_grid):
+            self.param_grid = param_grid
+
+        def fit(self, X, y):
+            return PACBayesModelSelector(svm(), self.param_grid).fit(X, y)
+
+    assert_quiet(Wrapper(GRID).fit(X, y))
+
+
+def test_anything_inside_a_holdout_is_quiet():
+    inner = GridSearchCV(make_pipeline(PCA(), svm()), {"priorsvc__C": [1, 2]}, cv=2)
+    assert_quiet(HoldoutClassifier(inner).fit(X, y))
+    assert_quiet(PACBayesModelSelector(make_pipeline(PCA(), HoldoutClassifier(inner))).fit(X, y))
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_whoever_reads_no_bound_hears_nothing(n_jobs):
+    with joblib.parallel_config("threading"):
+        for model in (make_pipeline(PCA(), svm()), GridSearchCV(svm(), GRID, cv=2)):
+            assert cross_val_score(model, X, y, cv=2, n_jobs=n_jobs).min() > 0.8
+        folds = cross_validate(make("selector"), X, y, cv=2, n_jobs=n_jobs, return_estimator=True)
+    assert not any(search.certificate_.breaches for search in folds["estimator"])
+
+
+@cache
+def void():
+    return make_pipeline(PCA(), make("selector")).fit(X, y)
+
+
+READERS = {
+    **{
+        name: lambda c, name=name: getattr(c, name)
+        for name in ("risk_bound", "gibbs_bound", "class_bounds", "claims", "terms")
+    },
+    "to_dict": Certificate.to_dict,
+    "to_html": Certificate.to_html,
+    "notebook": Certificate._repr_html_,
+    "print": str,
+    "format": "{}".format,
+    "table": lambda c: void()[-1].results_,
+    "winner": lambda c: certified(void()[-1]).certificate_.risk_bound,
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_nobody_reads_a_void_bound_without_a_warning(reader):
+    certificate = void()[-1].certificate_
+    for twin in (certificate, copy.copy(certificate), pickle.loads(pickle.dumps(certificate))):
+        with pytest.warns(CertificateWarning, match="earlier step was fitted"):
+            READERS[reader](twin)
+
+
+def test_a_void_certificate_travels_quietly_and_stays_void():
+    model = void()
+    certificate = model[-1].certificate_
+    for twin in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        assert twin[-1].certificate_ == certificate
+        assert hash(twin[-1].certificate_) == hash(certificate)
+        assert_told(twin, "no_earlier_fit")
+    assert "risk_bound" not in repr(certificate)
+    assert "risk_bound" not in estimator_html_repr(model[-1].best_estimator_)
+    with pytest.warns(CertificateWarning):
+        record, page = certificate.to_dict(), certificate.to_html()
+    assert Certificate.from_dict(record).breaches == ("no_earlier_fit",)
+    assert "This is not a guarantee" in page
