@@ -32,7 +32,7 @@ def issue_certificate(
     bounds, given = evidence.bounds(task), slice(sample.n_given)
     mask, all_groups = sample.prior_mask[given], sample.rows.groups
     groups = None if all_groups is None else all_groups[given]
-    task = task.knowing(evidence.certifier.predicted)
+    task = task.judging(evidence.certifier)
     unit = "rows" if groups is None else "groups"
     classes = () if sample.classes is None else tuple(map(plain, sample.classes.tolist()))
     per_class, seed = bounds.class_bounds, getattr(model, "random_state", None)

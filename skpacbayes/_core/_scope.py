@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..risks._base import Risk
+
 Terms = Mapping[str, Mapping[str, float]]
 
 
@@ -43,17 +45,15 @@ class Scope:
     def unit_losses(self) -> NDArray:
         """Average `losses` within each independent unit."""
         assert self.losses is not None
-        if self.groups is None:
-            return self.losses
-        _, codes, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
-        return np.bincount(codes, self.losses) / sizes
+        return unit_means(self.losses, self.groups)
 
 
 class Certifier(ABC):
     """Bounds on the mean loss of one fitted model, over any scope."""
 
-    # The model's answers on the bound rows, if it was fixed before they were seen.
+    # The model's answers on the bound rows, if its proof can use them.
     predicted: Any = None
+    narrowed: Risk | None = None  # what it bounds in place of the one risk that was asked for
     randomised: bool = False  # whether the model has a Gibbs form, and so `gibbs_bounds`
     bounds_classes: bool = True  # whether it can bound the error within each class
 
@@ -65,9 +65,21 @@ class Certifier(ABC):
     def bound(self, scope: Scope) -> Bound:
         """Bound the mean loss of ``predict``."""
 
+    def class_bound(self, scope: Scope) -> Bound:
+        """Bound the error of ``predict`` within one class, for ``class_bounds``."""
+        return self.bound(scope)
+
     def gibbs_bounds(self, scopes: Sequence[Scope]) -> Sequence[Bound]:
         """Bound the randomised classifier. The same one must serve every scope."""
         raise NotImplementedError
+
+
+def unit_means(losses: NDArray, groups: NDArray | None) -> NDArray:
+    """Average the rows' losses within each independent unit."""
+    if groups is None:
+        return losses
+    _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return np.bincount(codes, losses) / sizes
 
 
 def unit_shares(n_rows: int, groups: NDArray | None) -> tuple[NDArray, int]:

@@ -1,6 +1,6 @@
 """What is to be certified, and how δ is shared out among the bounds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import exp, log, nan
 from typing import Any, NamedTuple
@@ -108,6 +108,14 @@ class Task:
         """Add the answers of a model that has not seen these rows."""
         return replace(self, outcomes=replace(self.outcomes, predicted=predicted))
 
+    def judging(self, certifier: Certifier) -> "Task":
+        """Add what a certifier knows, and take the risk that it really bounds."""
+        task, risk = self.knowing(certifier.predicted), certifier.narrowed
+        if risk is None:
+            return task
+        (name,) = self.risks
+        return replace(task, risks={name: risk})
+
     def scopes(self, name: str, risk: Risk, within: NDArray | None = None) -> list[Scope]:
         """List the scopes whose mean is a risk, among the rows that `within` marks."""
         outcomes, parts = self.outcomes, risk._parts(self.outcomes)
@@ -155,7 +163,7 @@ class Task:
 
     def certify(self, certifier: Certifier, *, complete: bool = True) -> Bounds:
         """Apply a certifier to every scope. A search needs only the first risk, until it ends."""
-        task, terms = self.knowing(certifier.predicted), dict[str, Mapping[str, float]]()
+        task, terms = self.judging(certifier), dict[str, Mapping[str, float]]()
         methods: dict[str, str | None] = {}
 
         def settle(scopes: list[Scope], found: Sequence[Bound]) -> Mean:
@@ -168,10 +176,10 @@ class Task:
             estimate = float(np.mean([b.estimate for b in found])) if found else None
             return Mean(sum(parts) / len(parts), estimate, sum(s.n for s in scopes), parts)
 
-        def of_predict(scopes: list[Scope]) -> Mean:
-            return settle(scopes, [certifier.bound(scope) for scope in scopes if scope.n])
+        def of_predict(scopes: list[Scope], bound: Callable = certifier.bound) -> Mean:
+            return settle(scopes, [bound(scope) for scope in scopes if scope.n])
 
-        claims = task._claims()
+        claims = task.claims()
         key, headline = next(claims)
         means = {key: (first := of_predict(headline))}
         scopes = task.scopes("gibbs_bound", self.first) if certifier.randomised else []
@@ -185,7 +193,8 @@ class Task:
             if self.first == BalancedError():
                 class_bounds = first.parts
             elif certifier.bounds_classes and self.groups is None and self._has_classes():
-                class_bounds = of_predict(task.scopes("class_bounds", BalancedError())).parts
+                by_class = task.scopes("class_bounds", BalancedError())
+                class_bounds = of_predict(by_class, certifier.class_bound).parts
         high = self.first._high
         gibbs = None if gibbs is None else high * gibbs
         method = methods[headline[0].name] or certifier.method(headline[0])
@@ -194,7 +203,7 @@ class Task:
     def _has_classes(self) -> bool:
         return self.outcomes.classes is not None and len(self.outcomes.classes) > 1
 
-    def _claims(self) -> Iterator[tuple[tuple[str, int | None], list[Scope]]]:
+    def claims(self) -> Iterator[tuple[tuple[str, int | None], list[Scope]]]:
         """Share δ evenly among the risks, and half of each risk's among the subgroups.
 
         Which subgroups turn up is a matter of chance. Their bounds hold given that, but a bound
