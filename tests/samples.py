@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
@@ -15,7 +16,9 @@ from skpacbayes import (
     ParzenClassifier,
     PriorSVC,
     ProbitClassifier,
+    ThresholdClassifier,
 )
+from skpacbayes.risks import Recall
 
 # Small fits default to cvxpy, which is slower. Tests that are about it ask for it.
 _DUAL = {"solver": "dual", "random_state": 0}
@@ -30,6 +33,8 @@ ESTIMATORS = {
     "compression": CompressionSVC(**_DUAL),
     "holdout": HoldoutClassifier(SVC(), random_state=0),
 }
+# Its bound is a target and not an error rate, so most shared tests do not fit it.
+THRESHOLD = ThresholdClassifier(LogisticRegression(), Recall(1), 0.7, random_state=0)
 ALL = [*ESTIMATORS, "selector"]
 KERNEL = [name for name in ESTIMATORS if name != "holdout"]
 GAUSSIAN = [name for name in KERNEL if name != "compression"]
@@ -40,7 +45,7 @@ def make(name, **params):
     """Build an estimator, or for "selector" a small search around PriorSVC."""
     if name == "selector":
         return PACBayesModelSelector(make("prior", **params), {"C": [1.0, 10.0]})
-    return clone(ESTIMATORS[name]).set_params(**params)
+    return clone(THRESHOLD if name == "threshold" else ESTIMATORS[name]).set_params(**params)
 
 
 def each(names):

@@ -140,7 +140,7 @@ def state(estimator):
 
 
 @pytest.mark.parametrize("refit", [False, True], ids=["unfitted", "fitted"])
-@each([*ESTIMATORS, "network"])
+@each([*ESTIMATORS, "threshold", "network"])
 def test_training_and_measuring_change_no_estimator(name, refit):
     X, y = blobs(80)
     first = build(name).fit(*blobs(60, seed=1)) if refit else build(name)
@@ -163,7 +163,8 @@ def test_training_and_measuring_change_no_estimator(name, refit):
 
 
 def test_every_public_estimator_is_among_those_checked():
-    checked = {type(model).__name__ for model in ESTIMATORS.values()} | {"PACBayesNetClassifier"}
+    checked = {type(make(name)).__name__ for name in [*ESTIMATORS, "threshold"]}
+    checked |= {"PACBayesNetClassifier"}
     assert {c.__name__ for c in PUBLIC_ESTIMATORS if issubclass(c, CertifiedEstimator)} <= checked
 
 

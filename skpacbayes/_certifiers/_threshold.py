@@ -1,0 +1,146 @@
+"""Choose a threshold on the bound rows, and certify the target that it was chosen for."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, inf, isfinite, log10
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core._sample import stream
+from .._core._scope import Bound, Certifier, Scope
+from ..bounds import binomial_tail_bound, rows_needed
+from ..risks._base import Risk
+from ._cuts import allowed_misses, growth_needed, passing_counts, recall_cut
+from ._held_out import HeldOutCertifier
+
+
+class Scored(NamedTuple):
+    """Rows as a threshold sees them. Answers are positions among the classes, then "abstain"."""
+
+    score: NDArray
+    above: NDArray  # the answer where the score reaches the threshold
+    below: NDArray
+    noise: NDArray  # by which rounding may move the score, as in a batch of another size
+
+    def answers(self, threshold: float) -> NDArray:
+        """Apply a threshold."""
+        return np.where(self.score >= threshold, self.above, self.below)
+
+
+class Unreachable(Exception):
+    """No threshold passes. With `growth` times the rows one probably would."""
+
+    def __init__(self, cause: str, growth: float) -> None:
+        super().__init__(cause, growth)
+        self.cause, self.growth = cause, growth
+
+    def advice(self, goal: str, n_rows: int) -> str:
+        """Say what failed, and how many rows like these `n_rows` would do."""
+        if self.growth == inf:
+            fix = "None reaches it even as an estimate, so a better model may help more than rows."
+        else:
+            step = 10 ** max(int(log10(self.growth * n_rows)) - 1, 0)
+            fix = f"It would take about {step * ceil(self.growth * n_rows / step):,} rows in all."
+        return f"Cannot guarantee {goal}: {self.cause}. {fix}"
+
+
+@dataclass(eq=False)
+class ThresholdCertifier(Certifier):
+    """The bound is the target itself. One recomputed at the chosen threshold would be false."""
+
+    scored: Scored
+    y: NDArray
+    limit: float  # on the mean loss
+    delta: float
+    seed: int
+    threshold: float
+    predicted: Any
+    narrowed: Risk | None
+
+    @abstractmethod
+    def choose(self, scope: Scope) -> float:
+        """Give the best threshold that passes, or raise `Unreachable`."""
+
+    @abstractmethod
+    def _allows(self, scope: Scope) -> bool:
+        """Say whether `threshold` passes."""
+
+    def bound(self, scope: Scope) -> Bound:
+        """Check the threshold again, and state the target."""
+        if not self._allows(scope):
+            raise ValueError("the threshold does not guarantee the target")
+        assert scope.losses is not None
+        q = float(scope.unit_losses().mean())
+        terms = {"empirical_loss": q, "errors": int(np.count_nonzero(scope.losses))}
+        finite = {"threshold": self.threshold} if isfinite(self.threshold) else {}  # for JSON
+        return Bound(self.limit, q, {**terms, **finite})
+
+
+class RecallCertifier(ThresholdCertifier):
+    """A lower threshold never misses more, so the best one is an order statistic."""
+
+    def method(self, scope: Scope) -> str:
+        """Name the test."""
+        return "order_statistic" if scope.groups is None else "monotone_betting"
+
+    def choose(self, scope: Scope) -> float:
+        """Cut just below a score, so that rounding cannot drop the rows that tie with it."""
+        cut = self._cut(scope)
+        if cut == -inf:
+            needed = rows_needed(self.limit, scope.delta)
+            unit = "rows" if scope.groups is None else "groups"
+            cause = f"it takes {needed} bound {unit} of that class, and there are {scope.n}"
+            raise Unreachable(cause, needed / max(scope.n, 1))
+        return cut - float(self.scored.noise[self.scored.score == cut].max())
+
+    def _cut(self, scope: Scope) -> float:
+        return recall_cut(self.scored.score[scope.rows], scope.groups, self.limit, scope.delta)
+
+    def _allows(self, scope: Scope) -> bool:
+        return self.threshold <= self._cut(scope)
+
+    def class_bound(self, scope: Scope) -> Bound:
+        """Bound a class's error. The threshold has seen the rows of one class only."""
+        held_out = HeldOutCertifier(self.predicted).bound(scope)
+        if self.y[scope.rows[0]] != self.scored.above[0]:
+            return held_out
+        # Its rank among that class's scores was fixed beforehand; the count of errors was not.
+        allowed = allowed_misses(scope.n, self.limit, self.delta)
+        value = binomial_tail_bound(allowed, scope.n, scope.delta)
+        return Bound(value, held_out.estimate, {"allowed_errors": allowed})
+
+
+class SequenceCertifier(ThresholdCertifier):
+    """Bound the error among the rows above the threshold, which need not fall as that rises."""
+
+    bounds_classes = False
+
+    def method(self, scope: Scope) -> str:
+        """Name the test."""
+        return "fixed_sequence"
+
+    @cached_property
+    def _order(self) -> NDArray:
+        keys = stream(self.seed, "ties").permutation(len(self.y))
+        return np.lexsort((keys, -self.scored.score))
+
+    @cached_property
+    def _wrong(self) -> NDArray:
+        return (self.scored.above != self.y)[self._order]
+
+    def choose(self, scope: Scope) -> float:
+        """Cut midway between two scores that rounding cannot confuse."""
+        score, noise = self.scored.score[self._order], self.scored.noise[self._order]
+        counts = 1 + np.flatnonzero(np.append(-np.diff(score) > noise[:-1] + noise[1:], True))
+        passed = counts[passing_counts(self._wrong, self.limit, scope.delta)[counts]]
+        if not len(passed):
+            growth = growth_needed(self._wrong, counts, self.limit, scope.delta)
+            raise Unreachable(f"no threshold passes on the {len(score)} bound rows", growth)
+        k = passed[-1]
+        return -inf if k == len(score) else float(score[k - 1] / 2 + score[k] / 2)
+
+    def _allows(self, scope: Scope) -> bool:
+        return bool(passing_counts(self._wrong, self.limit, scope.delta)[scope.n])
