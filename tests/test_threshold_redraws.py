@@ -1,0 +1,200 @@
+"""Count missed targets over redraws from populations whose rates are known exactly.
+
+A threshold spends its whole δ, so a fault shows as a few more failures. A draw is cheap, and the
+cuts alone take `CHEAP` draws at least. ``--draws 2000`` prints a table.
+"""
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.neighbors import KNeighborsClassifier
+
+from skpacbayes import ThresholdClassifier
+from skpacbayes._certifiers import _cuts, _threshold
+from skpacbayes._core import _arguments
+from skpacbayes._core._sample import Sample
+from skpacbayes.risks import Precision, Recall
+
+DELTA = 0.1
+CHEAP = 400
+SIZE = 20_000
+LIMIT = 0.3  # on the share of misses, or of wrong answers
+
+
+def allowed(draws, delta=DELTA):
+    """Give the count of failures that a true bound exceeds at most once in 1,000 runs."""
+    return int(binom.isf(1e-3, draws, delta))
+
+
+class FirstColumn(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.classes_ = np.array([0, 1])
+        return self
+
+    def decision_function(self, X):
+        return X[:, 0]
+
+    def predict(self, X):
+        return (X[:, 0] > 0).astype(int)
+
+
+def population(case):
+    """Give rows, labels and subgroups. A rate is a plain mean over them."""
+    rng = np.random.default_rng(0)
+    X, site = rng.normal(size=(SIZE, 2)), rng.integers(4, size=SIZE)
+    if case.startswith("recall"):
+        y = rng.integers(2, size=SIZE)
+        X[:, 0] += y
+    else:
+        # The error among the answered rows climbs to just above the limit, and stays there.
+        score = abs(X[:, 0]) if case.startswith("abstention") else X[:, 0]
+        depth = np.argsort(np.argsort(-score))
+        counts = np.arange(SIZE + 1)
+        errors = np.clip(0.6 * (counts - 1500), 0, (LIMIT + 0.002) * counts)
+        wrong = np.diff(np.floor(errors))[depth] > 0
+        y = (((X[:, 0] > 0) if case.startswith("abstention") else True) ^ wrong).astype(int)
+    if case.endswith("tied"):
+        X[:, 0] = np.sign(X[:, 0]) * np.ceil(4 * abs(X[:, 0]))
+    return (X[:1500], y[:1500], site[:1500]) if case.endswith("trained") else (X, y, site)
+
+
+def model_for(case):
+    given = FrozenEstimator(FirstColumn().fit(None, None))
+    inner = KNeighborsClassifier(7, weights="distance") if case.endswith("trained") else given
+    if case.startswith("abstention"):
+        return ThresholdClassifier(inner, "error", LIMIT, abstain=-1, delta=DELTA)
+    risk = Recall(1) if case.startswith("recall") else Precision(1)
+    return ThresholdClassifier(inner, risk, 1 - LIMIT, delta=DELTA)
+
+
+def outcome(case, model, X, y, site):
+    """Say whether the target is missed, and whether any of the class bounds is false."""
+    answers, bounds = model.predict(X), model.certificate_.class_bounds or {}
+    wrong = answers != y
+    counted = {"recall": y == 1, "precision": answers == 1, "abstention": answers != -1}
+    parts = [counted[case.partition("_")[0]]]
+    parts += [parts[0] & (site == k) for k in range(4) if case.endswith("subgroups")]
+    missed = any(wrong[part].mean() > LIMIT for part in parts)
+    return missed, any(wrong[y == k].mean() > bound for k, bound in bounds.items())
+
+
+def redraw(case, draws):
+    """Give the outcome of each draw that is certified."""
+    X, y, site = population(case)
+    model, found = model_for(case), []
+    with config_context(assume_finite=True, skip_parameter_validation=True):  # for speed
+        for seed in range(draws):
+            rng, given = np.random.default_rng(seed), {}
+            rows = rng.integers(len(y), size=400)
+            if case == "recall_groups":  # a group is one draw, recorded several times
+                given["groups"] = np.repeat(np.arange(50), rng.integers(10, 30, 50))
+                rows = rows[given["groups"]]
+            if case == "recall_subgroups":
+                given["subgroups"] = site[rows]
+            try:
+                model.set_params(random_state=seed).fit(X[rows], y[rows], **given)
+            except ValueError as error:
+                if "Cannot guarantee" not in str(error):
+                    raise
+                continue
+            found.append(outcome(case, model, X, y, site))
+    return np.array(found).reshape(-1, 2)
+
+
+CASES = ["recall", "precision", "abstention"]
+CASES += [f"{kind}_tied" for kind in CASES]
+CASES += ["recall_trained", "recall_groups", "recall_subgroups"]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_missed_targets_are_consistent_with_delta(case, draws, table_row):
+    found = redraw(case, draws)
+    missed, false = found.sum(axis=0)
+    has_class_bounds = case.startswith("recall") and case != "recall_groups"
+    table_row(
+        f"Share of {draws} draws with a false threshold; δ = {DELTA}, "
+        f"and the test allows {allowed(draws) / draws:.4f}",
+        {
+            "case": case,
+            "certified": f"{len(found) / draws:.4f}",
+            "target": f"{missed / draws:.4f}",
+            "classes": f"{false / draws:.4f}" if has_class_bounds else "-",
+        },
+    )
+    assert len(found) >= draws // 2
+    assert max(missed, false) <= allowed(draws)
+    assert found.any(axis=1).sum() <= allowed(draws, 1.5 * DELTA)
+
+
+def caught(case, draws=24):
+    return redraw(case, draws).sum(axis=0) > allowed(draws)
+
+
+@pytest.mark.parametrize("case", ["recall", "precision", "abstention"])
+def test_a_plain_empirical_threshold_is_caught(case, monkeypatch):
+    monkeypatch.setattr(_cuts, "_passes", lambda errors, n, limit, delta: errors <= limit * n)
+    assert caught(case)[0]
+
+
+def test_choosing_on_the_prior_rows_is_caught(monkeypatch):
+    monkeypatch.setattr(Sample, "bound", property(lambda sample: sample.prior))
+    assert caught("recall_trained").all()
+
+
+@pytest.mark.filterwarnings("ignore:Many rows of X are exact copies")
+def test_ignoring_the_groups_is_caught(monkeypatch):
+    monkeypatch.setattr(_arguments, "_read_groups", lambda groups, n: np.arange(n))
+    assert caught("recall_groups", 80)[0]
+
+
+def never_stopping(wrong, limit, delta):
+    counts = np.arange(1, len(wrong) + 1)
+    return np.append(False, binom.cdf(np.cumsum(wrong), counts, limit) <= delta)
+
+
+# Each gives the error among the answered rows, against the share v of rows that are answered.
+# The slope of v times that is a row's own chance of error.
+SHAPES = {
+    "flat": lambda v: np.full_like(v, LIMIT + 1e-6),
+    "climbing": lambda v: np.minimum(LIMIT + 1e-6, 0.2 + 0.4 * v),
+    "waves": lambda v: LIMIT + 1e-6 - 0.04 * np.maximum(np.sin(6 * np.log(v + 1e-9)), 0),
+}
+
+
+def false_runs(passing, shape, draws):
+    """Count the draws in which some count passes whose cut is too low."""
+    risk, false = SHAPES[shape], 0
+    for seed in range(draws):
+        rng = np.random.default_rng(seed)
+        v = np.sort(rng.random(500))
+        chance = ((v + 1e-9) * risk(v + 1e-9) - v * risk(v)) / 1e-9
+        passed = passing(rng.random(500) < chance, LIMIT, DELTA)[1:]
+        false += (np.maximum(risk(v), risk(np.append(v[1:], 1))) > LIMIT)[passed].any()
+    return false
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_runs_of_tests_hold_where_the_error_hugs_the_limit(shape, draws, table_row):
+    draws = max(draws, CHEAP)
+    false, leaky = (false_runs(f, shape, draws) for f in (_cuts.passing_counts, never_stopping))
+    table_row(
+        f"Share of {draws} runs of tests that pass a false threshold; δ = {DELTA}",
+        {"shape": shape, "ours": f"{false / draws:.4f}", "never stopping": f"{leaky / draws:.4f}"},
+    )
+    assert false <= allowed(draws) < leaky
+
+
+def test_not_sharing_delta_among_the_starts_is_caught():
+    def greedy(wrong, limit, delta):
+        return _cuts.passing_counts(wrong, limit, delta * len(_cuts.starts(500, limit, delta)))
+
+    assert false_runs(greedy, "flat", CHEAP) > allowed(CHEAP)
+
+
+@pytest.mark.parametrize("case", ["precision", "abstention"])
+def test_not_stopping_at_the_first_failure_is_caught(case, monkeypatch):
+    monkeypatch.setattr(_threshold, "passing_counts", never_stopping)
+    assert caught(case, 60)[0]
