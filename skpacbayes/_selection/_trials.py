@@ -50,6 +50,7 @@ def tabulate(
                 column.data[i], column.mask[i] = point[name], False
     for name in ("risk_bound", "gibbs_bound", "prior_risk"):
         table[name] = np.array([getattr(trial, name) for trial in trials], dtype=float)
+    table["prior_risk"] *= high  # in the units of the bounds beside it
     uncertified = np.array([trial.status in ("screened", "pruned") for trial in trials])
     table["risk_bound"][uncertified] = table["gibbs_bound"][uncertified] = high
     if all(trial.gibbs_bound is None for trial in trials if trial.status == "ok"):

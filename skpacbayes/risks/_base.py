@@ -1,7 +1,8 @@
 """What every risk tells the rest of the library. A new risk is one subclass, in one file."""
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from enum import IntEnum
 from functools import cached_property
@@ -9,6 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._labels import find, is_structured, plain
 
 
 class Detail(IntEnum):
@@ -38,17 +41,25 @@ class Outcomes:
     @cached_property
     def wrong(self) -> NDArray:
         """Whether a prediction differs from its target, in any of its entries."""
+        if is_structured(self.true) or is_structured(self.predicted):
+            pairs = zip(self.true, self.predicted, strict=True)
+            return np.array([not np.array_equal(*pair) for pair in pairs], bool)
         differs = np.asarray(self.true != self.predicted)
         return np.asarray(differs.any(axis=tuple(range(1, differs.ndim))))
 
     def position(self, label: Any) -> int:
         """Find a label among the classes."""
         assert self.classes is not None
-        for k, known in enumerate(self.classes):
-            if label in (known, plain(known)):
-                return k
-        known = [plain(known) for known in self.classes[:20]]
-        raise ValueError(f"risk names the label {label!r}, which is not among the classes {known}.")
+        if (k := find(label, self.classes)) is not None:
+            return k
+        raise ValueError(
+            f"risk names the label {label!r}, which is not among the classes {self.names}."
+        )
+
+    @property
+    def names(self) -> list[Any]:
+        """The first of the classes, for a message."""
+        return [] if self.classes is None else [plain(label) for label in self.classes[:20]]
 
 
 class Risk(ABC):
@@ -100,24 +111,35 @@ class Risk(ABC):
         return Detail.ERRORS
 
     def _record(self) -> dict[str, Any]:
-        """Describe the risk with JSON types."""
-        settings = {field.name: plain(getattr(self, field.name)) for field in fields(self)}  # type: ignore[arg-type]
-        return {"kind": self._code, **settings}
+        """Describe the risk with JSON types. A label that has none, such as a date, is text."""
+        settings = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+        return {"kind": self._code, **json.loads(json.dumps(settings, default=_for_json))}
 
     @classmethod
     def _from_settings(cls, **settings: Any) -> "Risk":
         """Undo `_record`."""
-        return cls(**settings)
+        return cls(**{name: _as_tuples(value) for name, value in settings.items()})
 
 
 def from_record(record: Mapping[str, Any]) -> Risk:
     """Rebuild the risk that a certificate describes."""
     settings = dict(record)
-    kinds = {kind._code: kind for kind in Risk.__subclasses__()}
-    return kinds[settings.pop("kind")]._from_settings(**settings)
+    code = settings.pop("kind")
+    for kind in _descendants(Risk):
+        if vars(kind).get("_code") == code:  # a subclass that only inherits it is another risk
+            return kind._from_settings(**settings)
+    raise ValueError(f"The certificate is about an unknown risk, {code!r}, so pass the same risk=.")
 
 
-def plain(label: Any) -> Any:
-    """Give the nearest value that JSON can hold."""
-    label = label.item() if isinstance(label, np.generic) else label
-    return label if isinstance(label, str | int | float) else str(label)
+def _descendants(kind: Any) -> Iterator[type[Risk]]:
+    for child in kind.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
+def _for_json(value: Any) -> Any:
+    return list(value) if isinstance(value, np.ndarray) else plain(value)
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from math import inf
 from numbers import Real
 from typing import Any, ClassVar
@@ -9,7 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base import Detail, Outcomes, Risk, plain
+from ._base import Detail, Outcomes, Risk
+from ._labels import find, plain
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class Cost(Risk):
     ----------
     costs : dict
         ``{(true, predicted): cost}``, for every kind of error; 0 is allowed. A right answer
-        costs nothing unless it is listed.
+        costs nothing unless it is listed. An answer that is never the truth, such as "refer",
+        needs a cost for each class.
 
     Examples
     --------
@@ -46,7 +49,10 @@ class Cost(Risk):
         ):
             raise ValueError(f"Cost takes a dict {{(true, predicted): cost}}; got {costs!r}.")
         if not all(isinstance(c, Real) and 0 <= float(c) < inf for c in costs.values()):
-            raise ValueError(f"Every cost must be a finite number of at least 0; got {costs!r}.")
+            raise ValueError(
+                f"Every cost must be a finite number of at least 0; got {costs!r}. For gains, add "
+                "one constant to every entry, the right answers too."
+            )
         if not any(costs.values()):
             raise ValueError("At least one cost must be above 0.")
         object.__setattr__(self, "costs", dict(costs))
@@ -54,31 +60,54 @@ class Cost(Risk):
     def __hash__(self) -> int:
         return hash(frozenset(self.costs.items()))
 
+    # skops takes no tuple as a key.
+    def __getstate__(self) -> dict[str, Any]:
+        return {"entries": [(*pair, cost) for pair, cost in self.costs.items()]}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        vars(self)["costs"] = {(true, answer): cost for true, answer, cost in state["entries"]}
+
     def _wording(self) -> str:
         return "mean cost"
 
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
-        assert outcomes.classes is not None
-        frequency = np.bincount(outcomes.y, shares, len(outcomes.classes))
-        return [outcomes.classes[(frequency @ self._matrix(outcomes)).argmin()]]
+        answers, matrix = self._table(outcomes)
+        return [answers[(np.bincount(outcomes.y, shares, len(matrix)) @ matrix).argmin()]]
 
     def _losses(self, outcomes: Outcomes) -> NDArray:
-        answers, codes = np.unique(outcomes.predicted, return_inverse=True)
-        columns = np.array([outcomes.position(answer) for answer in answers], np.intp)
-        return self._matrix(outcomes)[outcomes.y, columns[codes]]
+        answers, matrix = self._table(outcomes)
+        given, codes = np.unique(outcomes.predicted, return_inverse=True)
+        columns = [find(answer, answers) for answer in given]
+        if None in columns:
+            answer = plain(given[columns.index(None)])
+            raise ValueError(f"The model answers {answer!r}, for which Cost has no entry.")
+        return matrix[outcomes.y, np.array(columns, np.intp)[codes]]
 
-    def _error_costs(self, outcomes: Outcomes) -> NDArray:
-        return self._matrix(outcomes).max(axis=1)
+    def _error_costs(self, outcomes: Outcomes) -> NDArray | None:
+        matrix = self._table(outcomes)[1]
+        # What a right answer costs is no reason to avoid an error. No bound uses these then.
+        costs = matrix[:, : len(matrix)].max(axis=1) - matrix.diagonal()
+        return costs if costs.any() else None
 
-    def _matrix(self, outcomes: Outcomes) -> NDArray:
+    def _table(self, outcomes: Outcomes) -> tuple[list[Any], NDArray]:
+        """List the answers, classes first, and their costs over `_high` with a row a class."""
         assert outcomes.classes is not None
-        matrix = np.where(np.eye(len(outcomes.classes)), 0.0, np.nan)
-        for (true, predicted), cost in self.costs.items():
-            matrix[outcomes.position(true), outcomes.position(predicted)] = cost / self._high
-        for missing in np.argwhere(np.isnan(matrix)):
-            pair = tuple(map(plain, outcomes.classes[missing]))
-            raise ValueError(f"Cost has no entry for {pair}. List every kind of error; 0 will do.")
-        return matrix
+        answers, n_classes = list(outcomes.classes), len(outcomes.classes)
+        for label in (label for pair in self.costs for label in pair):
+            answers += [label] if find(label, answers) is None else []
+        listed = {(find(a, answers), find(b, answers)): c for (a, b), c in self.costs.items()}
+        # A label that the sample lacks must be listed in full, or it is probably misspelt.
+        truths = np.flatnonzero(np.bincount(outcomes.y))
+        for pair in product(truths, range(len(answers))):
+            if pair[0] != pair[1] and pair not in listed:
+                raise ValueError(
+                    f"Cost has no entry for {tuple(plain(answers[k]) for k in pair)}. List every "
+                    f"kind of error; 0 will do. The classes are {outcomes.names}."
+                )
+        matrix = np.zeros((len(answers), len(answers)))
+        for entry, cost in listed.items():
+            matrix[entry] = cost / self._high
+        return answers, matrix[:n_classes]
 
     @property
     def _high(self) -> float:

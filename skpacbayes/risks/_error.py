@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._base import Outcomes, Risk
+from ._labels import distinct
 
 
 @dataclass(frozen=True)
 class Error(Risk):
     """The share of rows that are misclassified; the same as ``risk="error"``.
 
-    A row with several labels is misclassified if any of them is.
+    A row with several labels, or a sequence, is misclassified if any part of it is.
 
     Examples
     --------
@@ -30,10 +31,8 @@ class Error(Risk):
         return "error rate"
 
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
-        answers, codes = outcomes.classes, outcomes.y
-        if answers is None:
-            answers, codes = np.unique(outcomes.y, axis=0, return_inverse=True)
-        return [answers[np.bincount(codes.ravel(), shares).argmax()]]
+        first, codes = distinct(outcomes.y)
+        return [outcomes.true[first[np.bincount(codes, shares).argmax()]]]
 
 
 @dataclass(frozen=True)

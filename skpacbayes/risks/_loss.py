@@ -1,15 +1,17 @@
 """The user's own bounded loss."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from math import inf
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._base import Detail, Outcomes, Risk
+from ._labels import distinct, is_structured
 
 _CONSTANTS = 33  # answers to try in the search for the best constant one
 
@@ -52,19 +54,27 @@ class Loss(Risk):
         if not (isinstance(self.high, Real) and 0 < self.high < inf):
             raise ValueError(f"high must be a positive finite number; got {self.high!r}.")
 
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self  # a copy of a partial, as clone would make, would not compare equal
+
     def _wording(self) -> str:
         return "mean loss"
 
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         # The model's own answers are sure to be of a form that the function takes.
-        answers = np.asarray(outcomes.predicted)
-        if answers.dtype == object and outcomes.classes is None:
-            return []
-        ordered = np.sort(answers, axis=0) if answers.ndim == 1 else answers
-        chosen = list(ordered[np.linspace(0, len(answers) - 1, _CONSTANTS).astype(int)])
-        if answers.ndim == 1:
-            return list(dict.fromkeys(chosen))
-        return [*chosen, np.sort(answers, axis=0)[len(answers) // 2]]
+        if is_structured(outcomes.predicted):
+            return []  # one sequence cannot answer rows of every length
+        answers, true = np.asarray(outcomes.predicted), np.asarray(outcomes.true)
+        kinds = answers[distinct(answers)[0]]
+        spread = np.linspace(0, len(kinds) - 1, min(len(kinds), _CONSTANTS)).astype(int)
+        tried = list(kinds[spread])
+        if answers.ndim > 1 and answers.dtype != object:
+            tried.append(np.sort(answers, axis=0)[len(answers) // 2])
+        # A regressor's answers may all lie to one side of the targets.
+        continuous = answers.dtype.kind == "f" and len(kinds) > _CONSTANTS
+        if continuous and true.dtype.kind in "biuf" and true.shape[1:] == answers.shape[1:]:
+            tried.append(np.average(true, axis=0, weights=shares))
+        return tried
 
     def _losses(self, outcomes: Outcomes) -> NDArray:
         true, predicted = outcomes.true, outcomes.predicted
@@ -80,7 +90,7 @@ class Loss(Risk):
 
     def _call(self, true: Any, predicted: Any) -> NDArray:
         # Copies, since the function may work in place.
-        losses = np.asarray(self.function(np.array(true), np.array(predicted)), dtype=np.float64)
+        losses = np.asarray(self.function(deepcopy(true), deepcopy(predicted)), dtype=np.float64)
         if losses.shape != (len(true),):
             raise ValueError(
                 f"The loss function must give one loss for each row, shape ({len(true)},); got "
@@ -88,8 +98,9 @@ class Loss(Risk):
             )
         for row in np.flatnonzero(~((losses >= 0) & (losses <= self.high))):
             raise ValueError(
-                f"The loss function gave {losses[row]}, outside [0, high={self.high}]. Cap the "
-                "loss inside the function, or state a high that no row could ever pass."
+                f"The loss function gave {losses[row]}, outside [0, high={self.high}], for the "
+                f"target {true[row]} and the answer {predicted[row]}. Cap the loss inside the "
+                "function, or state a high that no target and no answer could ever pass."
             )
         return losses
 
@@ -106,7 +117,8 @@ class Loss(Risk):
         return Detail.PREDICTIONS
 
     def _record(self) -> dict[str, Any]:
-        name = getattr(self.function, "__name__", type(self.function).__name__)
+        function = getattr(self.function, "func", self.function)  # of a partial
+        name = getattr(function, "__name__", type(function).__name__)
         return {"kind": self._code, "function": name, "high": self._high}
 
     @classmethod

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
-from ._base import Detail, Outcomes, Risk, plain
+from ._base import Detail, Outcomes, Risk
+from ._labels import plain
 
 
 @dataclass(frozen=True)
