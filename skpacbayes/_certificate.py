@@ -38,6 +38,7 @@ class Claim:
     subgroups: Mapping[Any, "Claim"] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "risk", MappingProxyType(deepcopy(dict(self.risk))))
         object.__setattr__(self, "subgroups", MappingProxyType(dict(self.subgroups)))
 
     def __reduce__(self) -> tuple[Any, ...]:

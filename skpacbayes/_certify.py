@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_regressor
-from sklearn.utils.multiclass import type_of_target
 
 from ._certificate import Certificate, amended
 from ._certifiers._held_out import HeldOutCertifier
@@ -21,7 +20,10 @@ from ._wrapping._inspection import refuse_mixing
 from ._wrapping._memory import has_seen
 from .risks._argument import named_risks
 from .risks._base import Risk
+from .risks._labels import is_structured, plain
 from .risks._loss import Loss
+
+_MOST_CLASSES = 200  # to be listed and bounded one by one; free text has as many as it has rows
 
 
 def certify(
@@ -47,7 +49,7 @@ def certify(
     X : array-like of shape (n_samples, ...)
         Independent draws from the population that the model will meet, in the form that it takes.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-        The true targets.
+        The true targets. They may also be a list of sequences or of sets.
     risk : "error", "balanced", a risk or a dict of them, default="error"
         What to bound; see `skpacbayes.risks`. A regressor needs a `Loss`.
     delta : float, default=0.05
@@ -76,16 +78,18 @@ def certify(
     """
     risks = named_risks(risk)
     check_delta(delta)
-    X = indexable_rows(X)
+    X, y = indexable_rows(X), _column(_values(y))
+    if y.shape[:1] != (n := count_rows(X),):
+        raise ValueError(f"y must have one target for each of {n} rows; got {y.shape}.")
     predicted = answers_of(model, X)
-    targets, predicted = _read_targets(model, y, predicted, list(risks.values()))
+    targets = _read_targets(model, y, predicted, list(risks.values()))
     sample = make_sample(X, targets, groups=groups, subgroups=subgroups)
     task = Task.on(sample.rows, sample.classes, risks, delta)
     task.check_groups()
     breaches = ("unseen_rows",) if has_seen(model, X) else ()
-    evidence = Evidence(
-        HeldOutCertifier(predicted), ("unseen_rows", "fixed_model"), breaches=breaches
-    )
+    certifier = HeldOutCertifier(predicted)
+    certifier.bounds_classes = sample.classes is not None and len(sample.classes) <= _MOST_CLASSES
+    evidence = Evidence(certifier, ("unseen_rows", "fixed_model"), breaches=breaches)
     # A regressor's last digits differ from one machine to the next.
     answers = predicted.astype(np.float32) if predicted.dtype.kind == "f" else predicted
     return amended(issue_certificate(model, [answers], evidence, sample, task), seed=None)
@@ -117,44 +121,63 @@ def _values(values: Any) -> NDArray:
     if hasattr(values, "toarray"):
         return values.toarray()
     try:
-        return np.asarray(values)
+        table = np.asarray(values)
     except ValueError:  # rows of unequal length
-        return as_array(values)
+        return np.fromiter(values, object)
+    # Numbers come as objects from a data frame whose columns differ in type.
+    mixed = table.dtype == object and (
+        table.ndim > 1 or any(isinstance(c, float) for c in table.flat)
+    )
+    return as_array(table.tolist()) if mixed and table.ndim and not is_structured(table) else table
 
 
 def _column(values: NDArray) -> NDArray:
     return values[:, 0] if values.shape[1:] == (1,) else values
 
 
-def _read_targets(
-    model: Any, y: Any, predicted: NDArray, risks: list[Risk]
-) -> tuple[Targets, NDArray]:
+def _read_targets(model: Any, y: NDArray, predicted: NDArray, risks: list[Risk]) -> Targets:
     """Number the labels, unless every risk does without them."""
-    y = _column(_values(y))
-    if y.shape[:1] != predicted.shape[:1]:
-        raise ValueError(
-            f"y must have one target for each of {len(predicted)} rows; got {y.shape}."
-        )
+    both = {"y": y, "The model's output": predicted}
+    structured = is_structured(y) or is_structured(predicted)
+    for name, values in both.items():
+        # A comparison with NaN is false, so a loss such as |y − answer| > 2 would count it as 0.
+        if _has_nan(values):
+            raise ValueError(f"{name} has missing values (NaN), whose loss is not known.")
     if all(isinstance(risk, Loss) for risk in risks):
-        return Targets(y), predicted
-    for name, values in (("y", y), ("The model's output", predicted)):
-        refuse_missing(values, name)
-        regressor = hasattr(model, "__sklearn_tags__") and is_regressor(model)
-        if regressor or (values.dtype.kind == "f" and "continuous" in type_of_target(values)):
-            raise ValueError(
-                f"{name} is continuous, so an answer is not simply right or wrong. For a "
-                "regressor or for probabilities, pass risk=Loss(function, high)."
-            )
-    if y.shape != predicted.shape:
-        raise ValueError(f"The model answers with shape {predicted.shape}, but y has {y.shape}.")
-    if isinstance(y.flat[0], str) != isinstance(predicted.flat[0], str):
-        raise ValueError(
-            f"y has labels like {y.flat[0]!r}, but the model answers like {predicted.flat[0]!r}."
-        )
-    if y.ndim > 1:
-        if any(risk._needs_classes for risk in risks):
+        return Targets(y)
+    if not structured:
+        _check_labels(model, both)
+    needs_classes = any(risk._needs_classes for risk in risks)
+    if structured or y.ndim > 1:
+        if needs_classes:
             raise ValueError('With several labels in a row, risk must be "error" or a Loss.')
-        return Targets(y), predicted
+        return Targets(y)
     own = getattr(model, "classes_", None)
     classes = np.union1d(y, predicted if own is None else np.asarray(own))
-    return Targets(np.searchsorted(classes, y), classes), predicted
+    if len(classes) > _MOST_CLASSES and not needs_classes:
+        return Targets(y)
+    return Targets(np.searchsorted(classes, y), classes)
+
+
+def _has_nan(values: NDArray) -> bool:
+    if values.dtype == object:
+        cells = (np.asarray(c) for c in values.flat if isinstance(c, float | np.ndarray))
+        return any(map(_has_nan, cells))
+    return values.dtype.kind == "f" and bool(np.isnan(values).any())
+
+
+def _check_labels(model: Any, both: dict[str, NDArray]) -> None:
+    """Refuse targets and answers that cannot be compared as labels."""
+    fix = "so an answer is not simply right or wrong. Pass risk=Loss(function, high)."
+    if hasattr(model, "__sklearn_tags__") and is_regressor(model):
+        raise ValueError(f"The model is a regressor, {fix}")
+    for name, values in both.items():
+        refuse_missing(values, name)
+        if values.dtype.kind == "f" and (values % 1).any():
+            raise ValueError(f"{name} is continuous, {fix}")
+    y, predicted = both.values()
+    if y.shape != predicted.shape:
+        raise ValueError(f"The model answers with shape {predicted.shape}, but y has {y.shape}.")
+    true, answer = plain(y.flat[0]), plain(predicted.flat[0])
+    if isinstance(true, str) != isinstance(answer, str):
+        raise ValueError(f"y has labels like {true!r}, but the model answers like {answer!r}.")
