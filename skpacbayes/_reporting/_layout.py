@@ -6,7 +6,7 @@ from textwrap import fill
 from ._report import Record, Table, compose
 
 _WIDTH = 100
-_TERMS = "Terms (costs in nats)"
+_TERMS = "Terms (losses are scaled to at most 1, and each _cost is in nats)"
 
 
 def as_text(certificate: Record) -> str:
@@ -21,13 +21,16 @@ def as_text(certificate: Record) -> str:
 
 def _wrapped(start: str, text: str, indent: int) -> str:
     return fill(
-        text, _WIDTH, initial_indent=start, subsequent_indent=" " * indent, break_long_words=False
+        text,
+        _WIDTH,
+        initial_indent=start,
+        subsequent_indent=" " * indent,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
 
 
 def _aligned(table: Table) -> list[str]:
-    # A label may hold a line break or a terminal's control code, which could forge a line.
-    table = [tuple(c if c.isprintable() else repr(c)[1:-1] for c in row) for row in table]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     starts = ["".join(map("  {:{}}".format, row[:-1], widths)) + "  " for row in table]
     return [_wrapped(s, row[-1], len(s)) for s, row in zip(starts, table, strict=True)]

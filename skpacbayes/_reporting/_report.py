@@ -25,24 +25,52 @@ class Report(NamedTuple):
 def compose(certificate: Record) -> Report:
     """Put a stored certificate into words."""
     c = certificate
-    tables = [("Claims, all at once", list(_claims(c))), ("Summary", _summary(c))]
+    tables = [("Claims, all at once", list(_claims(c)))]
+    if definitions := list(_definitions(c)):
+        tables.append(("Losses", definitions))
+    tables.append(("Summary", _summary(c)))
     if c["class_bounds"] is not None:
         bounds = zip(c["classes"], c["class_bounds"], strict=True)
-        classes: Table = [(str(k), f"at most {percent(v, 'upper')}") for k, v in bounds]
+        classes: Table = [(str(k) or "''", f"at most {percent(v, 'upper')}") for k, v in bounds]
         tables.append(("Error within each class, all at once", classes))
     tables.append(("Record", _record(c)))
-    voids = [VOIDED_BY.get(code, code) for code in c["assumptions"]]
-    return Report(_headline(c), tables, voids, _terms(c))
+    return Report(
+        printable(_headline(c)),
+        [(title, _printable_table(table)) for title, table in tables],
+        [printable(VOIDED_BY.get(code, code)) for code in c["assumptions"]],
+        _printable_table(_terms(c)),
+    )
 
 
-def _figure(claim: Record, value: float | None, side: str | None = None) -> str:
+def printable(text: str) -> str:
+    """Spell out line breaks and control codes, with which a label could forge or reorder a line."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _printable_table(table: Table) -> Table:
+    return [tuple(map(printable, row)) for row in table]
+
+
+def is_rate(claim: Record) -> bool:
+    """Say whether a claim's figures are shares of rows, rather than in the user's own units."""
+    return claim["risk"]["kind"] not in _IN_OWN_UNITS
+
+
+def title_of(claim: Record) -> str:
+    """Describe a claim, after its name if the user gave it one."""
+    named = claim["name"] not in (claim["risk"]["kind"], claim["description"])
+    return f"{claim['name']}: {claim['description']}" if named else claim["description"]
+
+
+def figure(claim: Record, value: float | None, side: str | None = None) -> str:
+    """Write a value in a claim's units. `side` is that of a bound, and None for an estimate."""
     if value is None:
         return "–"
-    return (rounded if claim["risk"]["kind"] in _IN_OWN_UNITS else percent)(value, side)
+    return (percent if is_rate(claim) else rounded)(value, side)
 
 
 def _limit(claim: Record, bound: float) -> str:
-    return f"{_LIMIT[claim['side']]} {_figure(claim, bound, claim['side'])}"
+    return f"{_LIMIT[claim['side']]} {figure(claim, bound, claim['side'])}"
 
 
 def _headline(c: Record) -> str:
@@ -58,25 +86,38 @@ def _headline(c: Record) -> str:
     sentence += ", and every claim below holds." if others or first["subgroups"] else "."
     if c["risk_bound"] < c["majority_error"]:
         return sentence
-    return f"{sentence} This is uninformative: no better than the best constant answer."
+    if first["constant"] is None:
+        return f"{sentence} This is uninformative: it holds for any model."
+    constant = figure(first, first["constant"])
+    return f"{sentence} This is uninformative: the best constant answer reaches {constant}."
 
 
 def _claims(c: Record) -> Iterator[tuple[str, ...]]:
     def line(name: str, claim: Record, own: Record) -> tuple[str, ...]:
-        estimate, constant = (_figure(claim, own[key]) for key in ("estimate", "constant"))
+        estimate, constant = (figure(claim, own[key]) for key in ("estimate", "constant"))
         return name, _limit(claim, own["bound"]), estimate, constant, str(own["n"])
 
     bound = "void bound" if c["breaches"] else "guarantee"
     yield "", bound, "estimate", "best constant", c["unit"]
     for claim in c["claims"]:
-        named = claim["name"] not in (claim["risk"]["kind"], claim["description"])
-        title = f"{claim['name']}: {claim['description']}" if named else claim["description"]
-        yield line(title, claim, claim)
+        yield line(title_of(claim), claim, claim)
         yield from (line(f"– in {own['name']}", claim, own) for own in claim["subgroups"])
 
 
+def _definitions(c: Record) -> Iterator[tuple[str, ...]]:
+    """Say what a cost or a loss is, since its bound means nothing without that."""
+    for claim in c["claims"]:
+        risk, title = claim["risk"], title_of(claim)
+        if risk["kind"] == "cost":
+            entries = (f"{a!r} taken for {b!r} costs {cost:.15g}" for a, b, cost in risk["costs"])
+            yield title, "; ".join(entries)
+        elif risk["kind"] == "loss":
+            yield title, f"the function {risk['function']}, from 0 to {risk['high']:.15g}"
+
+
 def _summary(c: Record) -> Table:
-    summary: Table = [("risk_bound", f"{round_up(c['risk_bound'])}  (predict)")]
+    turned = "; one minus the first guarantee" if c["claims"][0]["side"] == "lower" else ""
+    summary: Table = [("risk_bound", f"{round_up(c['risk_bound'])}  (predict{turned})")]
     if c["gibbs_bound"] is not None:
         summary.append(("gibbs_bound", f"{round_up(c['gibbs_bound'])}  (predict_gibbs)"))
     if c["risk"] in ("error", "balanced"):
