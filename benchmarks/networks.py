@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.datasets import fetch_openml
+from images import TEST_ROWS, read_images
 from torch import nn
 from tqdm.auto import trange
 
@@ -136,20 +136,12 @@ ROWS = [
 @cache
 def load(name: str, folder: Path | None) -> tuple[np.ndarray, ...]:
     """Return X, y, X_test, y_test, with images as (channels, height, width)."""
-    if folder is None:
-        data_id, shape = {"mnist": (554, (1, 28, 28)), "cifar10": (40927, (3, 32, 32))}[name]
-        X, y = fetch_openml(data_id=data_id, return_X_y=True, as_frame=False)
-        X = X.reshape(-1, *shape)
-    else:
-        with np.load(folder / f"{name}.npz") as arrays:
-            X = np.concatenate([arrays["x_train"], arrays["x_test"]])
-            y = np.concatenate([arrays["y_train"], arrays["y_test"]])
-        X = X.reshape(-1, 1, 28, 28) if name == "mnist" else X.transpose(0, 3, 1, 2)
-    X, y = np.ascontiguousarray(X, dtype=np.float32), y.astype(np.int64).ravel()
+    X, y = read_images(name, folder)
+    X = np.ascontiguousarray(X, dtype=np.float32)
     # Each image is scaled by itself: the mean and variance of the data set would leak bound rows.
     X -= X.mean(axis=(1, 2, 3), keepdims=True)
     X /= X.std(axis=(1, 2, 3), keepdims=True) + 1
-    return X[:-10_000], y[:-10_000], X[-10_000:], y[-10_000:]
+    return X[:-TEST_ROWS], y[:-TEST_ROWS], X[-TEST_ROWS:], y[-TEST_ROWS:]
 
 
 def clocks() -> dict[str, float]:

@@ -7,7 +7,7 @@ import platform
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +126,7 @@ def run(title: str, methods: Mapping[str, Method], args: Any) -> dict[tuple[str,
             data = split(name, args.data, seed, quick=args.quick)
             for method in args.methods:
                 model = methods[method](name, seed)
-                record = ledger.measure((name, method, seed), lambda: _fit(model, *data))  # noqa: B023
+                record = ledger.measure((name, method, seed), partial(measure, model, *data))
                 found.setdefault((name, method), []).append(record)
     return {
         key: {field: np.array([r[field] for r in records], float) for field in records[0]}
@@ -134,7 +134,8 @@ def run(title: str, methods: Mapping[str, Method], args: Any) -> dict[tuple[str,
     }
 
 
-def _fit(model: Any, X: Any, X_test: Any, y: Any, y_test: Any) -> dict:
+def measure(model: Any, X: Any, X_test: Any, y: Any, y_test: Any) -> dict:
+    """Fit a model on one core, and give its bounds, its test error and its time."""
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # certificates hold regardless
         start = time.process_time()
