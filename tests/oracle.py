@@ -1,4 +1,4 @@
-"""A fitted RBF model's posterior, rebuilt from its public attributes with NumPy and SciPy."""
+"""A fitted model's posterior, rebuilt with NumPy and SciPy. Only a learnt map is taken as it is."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -8,6 +8,8 @@ _NODES, _MASS = np.polynomial.hermite_e.hermegauss(48)
 
 
 def gram(model, X, Z):
+    if model._kernel_["function"] == "exponential":
+        return np.exp(-cdist(X, Z) / model.sigma_)
     return np.exp(-cdist(X, Z, "sqeuclidean") / (2 * model.sigma_**2))
 
 
@@ -24,6 +26,7 @@ def inner(one, other):
 
 def shifted_losses(model, X, y, mu, theta):
     """Give each row's chance that a draw from N(μw/‖w‖, I) has a margin of at most θ."""
+    X = model._restore().model.features(X)
     scores = gram(model, X, model.support_vectors_) @ model.dual_coef_.T + model.intercept_
     f = mu * scores / np.sqrt(inner(model, model) * (1 + bias(model)))
     if f.shape[1] == 1:

@@ -1,5 +1,7 @@
 """The prior never sees a bound row. Each check is shown to fail when a leak is planted."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from samples import ALL, ESTIMATORS, blobs, certified, each, make
@@ -8,9 +10,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesModelSelector
+from skpacbayes._core import _contract
 from skpacbayes._core._arguments import make_sample, read_labels
 from skpacbayes._core._fingerprint import digest
 from skpacbayes._core._sample import Sample
+from skpacbayes._estimators import _compression
+from skpacbayes._kernel_machines._classifier import KernelClassifier
 from skpacbayes._kernel_machines._space import SpaceSettings
 from skpacbayes._selection._steps import FittedSteps
 
@@ -46,7 +51,9 @@ def prior_of(model):
     """Digest all that the proof needs to be independent of the bound rows."""
     final, parts = certified(model), [model.prior_mask_]
     if final is not model and "screened" in model.results_["status"]:
-        parts += [model.best_index_, model.results_["prior_risk"]]
+        parts += [model.results_["status"], model.results_["prior_risk"]]
+        if isinstance(model.estimator, list):  # the bound rows choose among its entries
+            return digest(*parts)
     if hasattr(getattr(model, "best_estimator_", None), "steps"):
         parts.append(model.best_estimator_[0].scale_)
     if hasattr(final, "estimator_"):
@@ -93,6 +100,7 @@ LEARNERS = {
     "scaled": behind_scaler("prior"),
     "probit_search": PACBayesModelSelector(make("probit"), GRID),
     "compression_search": PACBayesModelSelector(make("compression"), GRID),
+    "list_search": PACBayesModelSelector([make("compression"), make("probit")], GRID),
     "holdout_search": PACBayesModelSelector(make("holdout"), {"estimator__C": [0.1, 10.0]}),
 }
 
@@ -115,6 +123,48 @@ def test_a_width_from_the_bound_rows_is_caught(name, monkeypatch):
 
     monkeypatch.setattr(SpaceSettings, "for_sample", peek)
     assert prior_moves_with_the_bound_rows(make(name))
+
+
+def from_all_rows(monkeypatch, owner, name, position):
+    """Hand a method the whole sample for its sample of prior rows, and leak nothing else."""
+    honest, read, seen = getattr(owner, name), _contract.readied, []
+
+    def peek(self, *arguments):
+        everything = replace(seen[-1], prior_mask=np.ones(len(seen[-1].rows), bool))
+        return honest(self, *arguments[:position], everything, *arguments[position + 1 :])
+
+    monkeypatch.setattr(_contract, "readied", lambda *given: seen.append(read(*given)) or seen[-1])
+    monkeypatch.setattr(owner, name, peek)
+
+
+def test_a_catoni_c_from_all_rows_is_caught(monkeypatch):
+    from_all_rows(monkeypatch, KernelClassifier, "_screen", 1)
+    assert prior_moves_with_the_bound_rows(make("prior"))
+
+
+@each(["prior", "origin", "compression"])
+def test_a_learnt_kernel_from_all_rows_is_caught(name, monkeypatch):
+    from_all_rows(monkeypatch, KernelClassifier, "_prepare", 0)
+    assert prior_moves_with_the_bound_rows(make(name, kernel="learned"))
+
+
+def test_an_expected_count_of_picks_from_the_bound_rows_is_caught(monkeypatch):
+    honest_picks, honest_error, seen = _compression.pick_to_learn, _compression.expected_error, []
+
+    def pick(learner, rows, *rest):
+        seen.append(rows)
+        return honest_picks(learner, rows, *rest)
+
+    monkeypatch.setattr(_compression, "pick_to_learn", pick)
+    monkeypatch.setattr(
+        _compression, "expected_error", lambda space, _, *rest: honest_error(space, seen[-1], *rest)
+    )
+    assert prior_moves_with_the_bound_rows(make("compression"))
+
+
+def test_a_hold_out_of_the_svm_without_prior_rows_is_refused():
+    with pytest.raises(ValueError, match="there are none"):
+        make("compression", max_picks=0).fit(*blobs(20), prior_mask=np.zeros(20, bool))
 
 
 @each(["probit", "compression"])

@@ -53,6 +53,11 @@ def memoriser(name, **params):
         models[1].set_params(kernel="exponential")
         grids = [{"estimator__gamma": [0.1, 0.4]}, {"sigma": [1.1, 2.0]}]
         return PACBayesModelSelector(models, grids, certify_all=True)
+    if name == "screened_list_search":
+        models = [memoriser(kind, **params) for kind in ("compression", "probit")]
+        return PACBayesModelSelector(models, {"sigma": [1.1, 2.0]})
+    if name == "gibbs_search":
+        return memoriser("prior_search", **params).set_params(criterion="gibbs_bound")
     if name.endswith("_search"):
         model = memoriser(name.removesuffix("_search"), **params)
         # Widths, since every large C gives the same model and would leave nothing to choose.
@@ -61,6 +66,10 @@ def memoriser(name, **params):
         return PACBayesModelSelector(model, {"sigma": [1.1, 2.0]})
     if name == "learnt_kernel":
         return make("compression", kernel="learned", C=100, max_picks=0, **params)
+    if name.startswith("learnt_kernel_"):
+        return make(name.removeprefix("learnt_kernel_"), kernel="learned", C=100, **params)
+    if name == "no_picks":
+        return memoriser("compression", max_picks=0, **params)
     if name == "holdout":
         return make(name, estimator__C=100, estimator__gamma=0.2, **params)
     if name == "parzen":
@@ -100,7 +109,7 @@ def redraw(name, scenario, seeds):
             if scenario == "groups":  # a group is one draw, recorded several times
                 groups = np.repeat(np.arange(40), rng.integers(2, 8, 40))
             rows = rng.integers(len(y), size=160)[slice(None) if groups is None else groups]
-            for estimator in seeded if name == "list_search" else [seeded]:
+            for estimator in seeded if isinstance(seeded, list) else [seeded]:
                 estimator.random_state = seed
             found.append(slacks(model.fit(X[rows], y[rows], groups=groups), X, y))
     return np.array(found)
@@ -134,7 +143,10 @@ def caught(name, scenario):
 
 
 SEARCHES = ["prior_search", "probit_search", "compression_search", "holdout_search", "list_search"]
-CASES = [(name, "plain") for name in [*KERNEL, "holdout", "learnt_kernel", *SEARCHES]] + [
+SEARCHES += ["screened_list_search", "gibbs_search"]
+LEARNT = ["learnt_kernel", "learnt_kernel_prior", "learnt_kernel_compression"]
+CASES = [(name, "plain") for name in [*KERNEL, "holdout", *LEARNT, *SEARCHES]]
+CASES += [("no_picks", "groups")] + [
     (name, scenario)
     for scenario in ("balanced", "three", "groups")
     for name in ("prior", "probit", "compression", "holdout")

@@ -171,6 +171,8 @@ def test_certify_all_bounds_every_candidate_and_pays(name, monkeypatch):
         ([make("prior"), make("holdout", risk="balanced")], "auto", "same risk"),
         ([make("prior"), make("holdout", prior_fraction=0.8)], "auto", "same prior_fraction"),
         ([make("prior"), make("eta")], [CS], "one for each"),
+        ([make("prior", kernel="precomputed"), make("holdout")], "auto", "cannot mix precomputed"),
+        (make("prior"), {"kernel": ["precomputed", "rbf"]}, "cannot mix precomputed"),
         ([make("prior"), SVC()], "auto", "HoldoutClassifier certifies any other"),
     ],
 )

@@ -136,6 +136,11 @@ class CompressionSVC(KernelClassifier):
 
     def _check_sample(self, sample: Sample) -> None:
         super()._check_sample(sample)
+        if self.max_picks == 0 and not sample.prior_mask.any():
+            raise ValueError(
+                "With max_picks=0 only the prior rows are trained on, and there are none: it needs "
+                "two groups or more, and a prior_mask must mark some rows."
+            )
         if self.solver == "cvxpy":
             refuse_large_primal(len(sample.rows), len(sample.classes))
 

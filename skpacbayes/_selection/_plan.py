@@ -11,6 +11,7 @@ from numpy.random import RandomState
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from .._core._contract import CertifiedEstimator
 from .._core._records import SearchTraits
@@ -90,6 +91,11 @@ def make_plan(estimator: Any, param_grid: Any) -> list[Candidate]:
     for family, (model, grid) in enumerate(zip(estimators, grids, strict=True)):
         plan += _family(model, grid, family, len(plan), {"estimator": model} if several else {})
     _refuse_other_terms([final_step(estimators[0])[1], *(c.final for c in plan)])
+    if len({get_tags(candidate.model).input_tags.pairwise for candidate in plan}) > 1:
+        raise ValueError(
+            "A search cannot mix precomputed kernels with other estimators, which would take the "
+            "bound rows' columns for features. Use a callable kernel."
+        )
     by_error = next(iter(named_risks(plan[0].final.risk).values())) == Error()
     if len(plan) > 1 and by_error and any(map(_weighs_classes, plan)):
         warnings.warn(

@@ -71,8 +71,8 @@ class PACBayesModelSelector(
         Predict with the winner's settings trained on all the rows, as ``GridSearchCV`` does. That
         model is usually more accurate, but has no certificate; see `transfer_certificate`.
     certify_all : bool, default=False
-        Give every candidate a bound, with none screened out or pruned. All the bounds hold at
-        once, which each one pays for.
+        Give every candidate a bound, with none screened out or pruned. All the bounds in a column
+        of `results_` hold at once, which each one pays for.
     n_jobs : int, optional
         The number of joblib workers. It does not change the result, unless a network's or a
         wrapped model's rounding depends on its thread count.
