@@ -24,6 +24,7 @@ from ._distributions import WeightDistributions
 from ._fitted import NetworkFit
 from ._gaussian import parameter_name
 from ._layers import gaussian_layers, try_on_noise
+from ._objectives import Objective
 from ._posterior import train_posterior
 from ._prior import train_prior
 from ._rules import RULES, read_device
@@ -52,9 +53,11 @@ class PACBayesNetClassifier(CertifiedClassifier):
         Widths of the default network.
     dropout : float, default=0.1
         Dropout rate of the default network while the prior is learnt.
-    objective : {"quad", "lambda", "classic", "bbb"}, default="quad"
+    objective : {"quad", "lambda", "classic", "bbb"} or callable, default="quad"
         What the posterior minimises, with q the bounded cross-entropy: `quadratic_bound`,
-        `lambda_bound` (λ is trained too), `mcallester_bound`, or q + `kl_weight` · KL/n.
+        `lambda_bound` (λ is trained too), `mcallester_bound`, or q + `kl_weight` · KL/n. Your own
+        is ``objective(q, kl, n, delta)``, from two scalar tensors and two numbers to a scalar
+        tensor. It steers training only, so the certificate holds whatever it is.
     prior : {"learned", "random"}, default="learned"
         Whether the prior's mean is trained on the prior rows, or is the initial network.
     prior_fraction : float, default=0.5
@@ -141,7 +144,7 @@ class PACBayesNetClassifier(CertifiedClassifier):
         *,
         hidden_layer_sizes: Sequence[int] = (600, 600),
         dropout: float = 0.1,
-        objective: str = "quad",
+        objective: Objective = "quad",
         prior: str = "learned",
         prior_fraction: float = 0.5,
         prior_std: float | str = "auto",

@@ -7,7 +7,7 @@ from torch import nn
 
 from ._descent import Schedule, descend
 from ._gaussian import GaussianNetwork, Tensors
-from ._objectives import bounded_cross_entropy, objective_value
+from ._objectives import Objective, bounded_cross_entropy, objective_value
 
 
 def train_posterior(
@@ -19,7 +19,7 @@ def train_posterior(
     weight: torch.Tensor,
     schedule: Schedule,
     *,
-    objective: str,
+    objective: Objective,
     n: int,
     delta: float,
     p_min: float,

@@ -31,7 +31,7 @@ RULES = {
         lambda v: isinstance(v, tuple | list | np.ndarray) and all(map(COUNT.accepts, v)),
     ),
     "dropout": number("a number of at least 0 and below 1", lambda v: 0 <= v < 1),
-    "objective": one_of(*OBJECTIVES),
+    "objective": one_of(*OBJECTIVES) | CALLABLE,
     "prior": one_of("learned", "random"),
     "prior_std": one_of("auto") | POSITIVE,
     "prior_epochs": _EPOCHS,

@@ -239,3 +239,22 @@ def test_divergence_names_the_step_size_and_leaves_no_model(name, stage, dense):
 def test_bad_parameters_are_named(parameters):
     with pytest.raises(ValueError, match=next(iter(parameters))):
         network(**parameters).fit(X, y)
+
+
+def own_bbb(q, kl, n, delta):
+    return q + 0.1 * kl / n
+
+
+def test_a_callable_objective_trains_as_the_named_one_does():
+    own, named = (network(objective=each).fit(X, y) for each in (own_bbb, "bbb"))
+    assert own.loss_curve_ == named.loss_curve_ != network().fit(X, y).loss_curve_
+    assert own.certificate_.risk_bound == named.certificate_.risk_bound
+    assert verify_certificate(pickle.loads(pickle.dumps(own)), X, y)
+
+
+@pytest.mark.parametrize(
+    "objective", [lambda *_: 1.0, lambda q, *_: q.detach(), lambda q, *_: q[None]]
+)
+def test_an_objective_without_one_gradient_is_refused(objective):
+    with pytest.raises(ValueError, match="must return a scalar tensor"):
+        network(objective=objective, prior_epochs=0).fit(X, y)
