@@ -16,6 +16,8 @@ nav:
   - The learnt kernel: learned-kernel.md
   - Plots: plots.md
   - Networks: networks.md
+  - Pretrained models: pretrained.md
+  - Your own estimator: extending.md
   - Speed and scale: scale.md
   - Dask: dask.md
   - Bounds: bounds.md

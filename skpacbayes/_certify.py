@@ -13,11 +13,11 @@ from ._core._arguments import Targets, make_sample, refuse_missing
 from ._core._containers import count_rows, indexable_rows
 from ._core._fingerprint import as_array
 from ._core._issue import issue_certificate
+from ._core._memory import has_seen
 from ._core._parameters import FRACTION
 from ._core._records import Evidence
 from ._core._task import Task
 from ._wrapping._inspection import refuse_mixing
-from ._wrapping._memory import has_seen
 from .risks._argument import named_risks
 from .risks._base import Risk
 from .risks._labels import is_structured, plain

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_consistent_length
 from ._containers import count_rows, stack, take
 
 FOLDS = 5  # of any cross-validation inside the prior rows
+SET_ASIDE = 0.1  # of the rows, for a pipeline's steps, where the prior itself needs none
 
 
 def draw_seed(random_state: Any) -> int:

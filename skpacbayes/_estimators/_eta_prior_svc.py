@@ -32,6 +32,7 @@ class EtaPriorSVC(GaussianClassifier):
         ``"auto"`` mixes three values that are set from the prior rows.
     prior_fraction : float, default=0.5
         The share of prior rows.
+    <prior_model>
     <kernel>
     <components>
     <risk>
@@ -69,6 +70,7 @@ class EtaPriorSVC(GaussianClassifier):
         prior: str = "stretched",
         tau: float | str = "auto",
         prior_fraction: float = 0.5,
+        prior_model: Any = None,
         kernel: Any = "rbf",
         sigma: float | str = "scale",
         sigma_factor: float = 1.0,
@@ -92,6 +94,7 @@ class EtaPriorSVC(GaussianClassifier):
         self.prior = prior
         self.tau = tau
         self.prior_fraction = prior_fraction
+        self.prior_model = prior_model
         self.kernel = kernel
         self.sigma = sigma
         self.sigma_factor = sigma_factor

@@ -29,6 +29,7 @@ class PriorSVC(GaussianClassifier):
         The factor η. ``"auto"`` chooses it by the bound, which costs nothing.
     prior_fraction : float, default=0.5
         The share of prior rows.
+    <prior_model>
     <kernel>
     <components>
     <risk>
@@ -64,6 +65,7 @@ class PriorSVC(GaussianClassifier):
         posterior_C: float | str = "auto",
         eta: float | str = "auto",
         prior_fraction: float = 0.5,
+        prior_model: Any = None,
         kernel: Any = "rbf",
         sigma: float | str = "scale",
         sigma_factor: float = 1.0,
@@ -86,6 +88,7 @@ class PriorSVC(GaussianClassifier):
         self.posterior_C = posterior_C
         self.eta = eta
         self.prior_fraction = prior_fraction
+        self.prior_model = prior_model
         self.kernel = kernel
         self.sigma = sigma
         self.sigma_factor = sigma_factor

@@ -36,6 +36,7 @@ class ProbitClassifier(GaussianClassifier):
     prior_fraction : float, optional
         The share of prior rows. By default it is 0.5 for a learnt prior or kernel. The origin
         needs none, unless the selector has pipeline steps to fit; then it is 0.1.
+    <prior_model>
     <kernel>
     <components>
     <risk>
@@ -70,6 +71,7 @@ class ProbitClassifier(GaussianClassifier):
         prior: str = "learned",
         lam: float | str = "auto",
         prior_fraction: float | None = None,
+        prior_model: Any = None,
         kernel: Any = "rbf",
         sigma: float | str = "scale",
         sigma_factor: float = 1.0,
@@ -92,6 +94,7 @@ class ProbitClassifier(GaussianClassifier):
         self.prior = prior
         self.lam = lam
         self.prior_fraction = prior_fraction
+        self.prior_model = prior_model
         self.kernel = kernel
         self.sigma = sigma
         self.sigma_factor = sigma_factor
@@ -114,14 +117,16 @@ class ProbitClassifier(GaussianClassifier):
         return super()._space_settings(free_intercept=self.prior == "learned")
 
     def _search_traits(self) -> SearchTraits:
-        return replace(super()._search_traits(), screens=self.prior == "learned")
+        learns = self.prior == "learned" and self.prior_model is None
+        return replace(super()._search_traits(), screens=learns)
 
     def _recipe(self) -> Recipe:
         c = None if self.lam == "auto" else 1 / float(self.lam)
+        centred = self.prior == "learned" or self.prior_model is not None
         return Recipe(
             C=self.C,
             class_weight=self.class_weight,
-            ladder=CatoniMixture(c, self.C, self.class_weight) if self.prior == "learned" else None,
+            ladder=CatoniMixture(c, self.C, self.class_weight) if centred else None,
             origin=Ladder if c is None else partial(Ladder, catoni_c=c),
             posterior=ProbitDescent(self.C, self.class_weight),
         )

@@ -26,6 +26,7 @@ class PACBayesSVC(GaussianClassifier):
     prior_fraction : float, optional
         The share of prior rows. By default it is 0.5 for a learnt prior or kernel. The origin
         needs none, unless the selector has pipeline steps to fit; then it is 0.1.
+    <prior_model>
     <kernel>
     <components>
     <risk>
@@ -58,6 +59,7 @@ class PACBayesSVC(GaussianClassifier):
         C: float = 1.0,
         prior: str = "origin",
         prior_fraction: float | None = None,
+        prior_model: Any = None,
         kernel: Any = "rbf",
         sigma: float | str = "scale",
         sigma_factor: float = 1.0,
@@ -79,6 +81,7 @@ class PACBayesSVC(GaussianClassifier):
         self.C = C
         self.prior = prior
         self.prior_fraction = prior_fraction
+        self.prior_model = prior_model
         self.kernel = kernel
         self.sigma = sigma
         self.sigma_factor = sigma_factor
@@ -104,6 +107,6 @@ class PACBayesSVC(GaussianClassifier):
         return Recipe(
             C=self.C,
             class_weight=self.class_weight,
-            ladder=mixture if self.prior == "learned" else None,
+            ladder=mixture if self.prior == "learned" or self.prior_model is not None else None,
             posterior=AllRowsSVM(self.C, self.class_weight),
         )

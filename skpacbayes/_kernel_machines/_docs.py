@@ -26,6 +26,11 @@ fit_intercept : "auto" or bool, default="auto"
     ``"learned"``.
 intercept_scaling : float, default=1.0
     The constant feature's value b. The intercept counts in every norm.""",
+    "prior_model": """\
+prior_model : FrozenEstimator, optional
+    A model that was trained on other data, as the prior's mean. No row is then set aside, and the
+    kernel and its width are the model's. It may be a kernel estimator of skpacbayes, a linear
+    classifier, or a two-class ``SVC``. The certificate is false if it has seen these rows.""",
     "risk": """\
 risk : "error", "balanced", a risk or a dict of them, default="error"
     What to certify: the error rate, the mean of the classes' error rates, or see
@@ -64,7 +69,7 @@ prior_mask_ : ndarray of bool, shape (n_samples,)
 sigma_ : float or None
     The width that was used, if the kernel has one.
 support_ : ndarray of shape (n_support,)
-    Positions in X of the support vectors. Those past its end were made by a sampler.
+    Positions in X of the support vectors. Those past its end are a sampler's or `prior_model`'s.
 support_vectors_ : {ndarray, sparse array} of shape (n_support, n_features)
     Those rows; after the map of a learnt kernel, and without columns for a precomputed one.
 dual_coef_ : ndarray of shape (1, n_support) or (n_classes, n_support)

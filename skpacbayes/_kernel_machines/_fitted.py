@@ -19,7 +19,7 @@ from ._geometry import BoundRows, Posterior
 from ._kernels._functions import WITH_WIDTH, Kernel
 from ._kernels._weights import Weights, dense, kept_rows
 from ._learned import FeatureMap
-from ._priors import Prior
+from ._priors import Prior, given_prior
 from ._solvers._problem import Solution
 
 # The keys of the stored records; the prior's are in the order of the model's digest.
@@ -97,10 +97,13 @@ class KernelFit(Fitted):
 
     def rests_on(self, sample: Sample) -> bool:
         """Compare the support vectors with the rows at their positions."""
-        kept = self.weights.vectors
+        own = np.flatnonzero(
+            self.weights.index < len(sample.rows)
+        )  # the others are a given prior's
+        kept = self.weights.vectors[own]
         if 0 in kept.shape:
             return True
-        rows = self.features(sample.rows.X[self.weights.index])
+        rows = self.features(sample.rows.X[self.weights.index[own]])
         if kept.dtype == object:
             return digest(rows) == digest(kept)
         # A pipeline's steps may round differently on another machine.
@@ -165,7 +168,7 @@ class GaussianFit(CertifiedKernelFit):
     """A kernel model, with the prior and the posterior around it."""
 
     ladder: Ladder
-    prior: Mapping[str, Any] | None  # w_r without its rows, and its factor η in the weights
+    prior: Mapping[str, Any] | None  # w_r without any rows of ours, and its factor η in the weights
     gibbs_scale: float  # takes the weights to the posterior's mean
     measured: Geometry | None = None  # on the training sample; never stored
 
@@ -175,7 +178,8 @@ class GaussianFit(CertifiedKernelFit):
         if (w := prior.weights) is None:
             return None
         parts = w.dual, posterior.eta, w.index, w.intercept, w.primal
-        return dict(zip(_PRIOR_KEYS, parts, strict=True))
+        record = dict(zip(_PRIOR_KEYS, parts, strict=True))
+        return record | ({"vectors": w.vectors} if prior.given else {})
 
     @cached_property
     def _stored_prior(self) -> dict[str, Any] | None:
@@ -204,6 +208,7 @@ class GaussianFit(CertifiedKernelFit):
         """List what determines the predictions, the prior and the posterior."""
         stored = self._stored_prior
         prior = [] if stored is None else [stored[key] for key in _PRIOR_KEYS]
+        prior += [stored["vectors"]] if stored and "vectors" in stored else []
         ladder = self.ladder.to_record().values()
         return [*self.model.arrays(sample), self.gibbs_scale, *ladder, *prior]
 
@@ -223,12 +228,15 @@ class GaussianFit(CertifiedKernelFit):
         if self.prior is None:
             return rows.measure(Prior(), np.zeros((len(sample.bound), 1)), Posterior(0.0, weights))
         dual, eta, index, intercept, primal = (self.prior[key] for key in _PRIOR_KEYS)
-        if not sample.prior_mask[index].all():
+        given = "vectors" in self.prior
+        if not (given or sample.prior_mask[index].all()):
             raise ValueError("The prior rests on bound rows.")
-        centre = Weights(
-            weights.kernel, index, kept_rows(weights.kernel, X, index), dual, intercept, primal
-        )
-        norm = float(np.sqrt(centre.inner(centre, X, sample.rows.index).sum()))
-        prior = Prior(centre, norm, centre.extent(rows.all_norms[index]))
+        vectors = self.prior["vectors"] if given else kept_rows(weights.kernel, X, index)
+        centre = Weights(weights.kernel, index, vectors, dual, intercept, primal)
+        if given:
+            prior = given_prior(centre)
+        else:
+            norm = float(np.sqrt(centre.inner(centre, X, sample.rows.index).sum()))
+            prior = Prior(centre, norm, centre.extent(rows.all_norms[index]))
         posterior = Posterior(eta, weights.plus(-eta, centre))
         return rows.measure(prior, centre.scores(sample.bound.X), posterior)

@@ -1,7 +1,7 @@
 """The base of the kernel classifiers that are certified through a Gaussian posterior."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Self, cast
 
@@ -10,20 +10,21 @@ from numpy.typing import NDArray
 
 from .._certifiers._gaussian import GaussianCertifier
 from .._core._contract import Path
-from .._core._records import Evidence, PathPolicy, Result, SearchTraits
-from .._core._sample import Sample, draw_seed, stream
+from .._core._memory import has_seen
+from .._core._records import Evidence, Fitted, PathPolicy, Result, SearchTraits
+from .._core._sample import SET_ASIDE, Sample, draw_seed, stream
 from .._core._scores import winners
 from .._core._task import Task
 from ..risks._base import Detail
 from ._classifier import KernelClassifier
 from ._fitted import GaussianFit
+from ._given import GivenModel
 from ._kernels._threads import own_cores
 from ._ladders import hold_out_mixture
 from ._path import PenaltyPath, Recipe
 from ._posteriors._problems import Problems
-from ._space import Sizes, count_vectors, refuse_large_primal, width_costs
+from ._space import Sizes, SpaceSettings, count_vectors, refuse_large_primal, width_costs
 
-SET_ASIDE = 0.1  # of the rows, for earlier steps, where the prior itself needs none
 # With the prior at the origin, these only change how the posterior is found.
 _TRAINING_ONLY = frozenset(
     {"C", "class_weight", "solver", "n_components", "tol", "max_iter", "cache_size", "verbose"}
@@ -36,6 +37,8 @@ _POSTERIOR_ONLY = frozenset({"posterior_C", "eta"})
 
 class GaussianClassifier(KernelClassifier):
     """A kernel classifier with the posterior N(μw/‖w‖, I). A subclass writes `_recipe`."""
+
+    prior_model: Any = None
 
     @abstractmethod
     def _recipe(self) -> Recipe:
@@ -63,7 +66,33 @@ class GaussianClassifier(KernelClassifier):
         scores += noise_scale * stream(draw_seed(random_state), "gibbs").normal(size=scores.shape)
         return self.classes_[winners(scores)]
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if (given := self._given_model()) is None:
+            return
+        kernels = ["rbf", given.fit.weights.kernel.function, getattr(given.source, "kernel", None)]
+        if self.kernel not in kernels or (self.sigma, self.sigma_factor) != ("scale", 1):
+            raise ValueError(
+                "With prior_model, the kernel and its width are that model's; leave kernel, sigma "
+                "and sigma_factor out."
+            )
+
+    def _given_model(self) -> GivenModel | None:
+        if self.prior_model is None:
+            return None
+        return GivenModel.of(self.prior_model, float(self.intercept_scaling) ** 2)
+
     def _search_traits(self) -> SearchTraits:
+        if self.prior_model is not None:
+            return replace(
+                super()._search_traits(),
+                prior_share=0.0,
+                share_with_steps=self.prior_fraction or SET_ASIDE,
+                detail=Detail.COSTS,
+                free_parameters=(_POSTERIOR_ONLY | _TRAINING_ONLY) & vars(self).keys(),
+                path_parameters=_POSTERIOR_ONLY | {"C"},
+                prepare_key=None,
+            )
         recipe, given = self._recipe(), self.prior_fraction
         learnt = recipe.ladder is not None
         free = (_POSTERIOR_ONLY if learnt else _TRAINING_ONLY) & vars(self).keys()
@@ -79,6 +108,9 @@ class GaussianClassifier(KernelClassifier):
             path_parameters=_POSTERIOR_ONLY | {"C"},
             weighs=recipe.ladder is hold_out_mixture,
         )
+
+    def _grid(self, penalties: list[float], factors: list[float]) -> dict[str, list[float]]:
+        return super()._grid(penalties, factors) if self.prior_model is None else {"C": penalties}
 
     def _with_accurate_grid(self, traits: SearchTraits) -> SearchTraits:
         """Start at C = 1 where ‖φ(x)‖ = 1, which gives C the same meaning on all data."""
@@ -110,6 +142,7 @@ class GaussianClassifier(KernelClassifier):
             like_prior = len(sample.prior) * (2 if self._recipe().posterior.uses_all_rows else 1)
             sizes = Sizes(vectors * self._programme_rows(sample), vectors * like_prior)
         settings, mapped = self._in_feature_space(sample)
+        given = self._given_model()
         recipes = [candidate._recipe() for candidate in candidates]
         with own_cores():
             problems = Problems(mapped, settings.for_sample(mapped, sizes))
@@ -118,15 +151,38 @@ class GaussianClassifier(KernelClassifier):
                 (task,) = tasks
                 (expected,) = self._screen([self], sample.prior_only(), task)
                 tasks = [replace(task, search=task.search._replace(expected_risk=expected))]
-            yield from PenaltyPath(problems, recipes, tasks, self._assumptions(), policy).results()
+            prior = None if given is None else given.prior(mapped)
+            evidence = self._evidence_on(sample)
+            yield from PenaltyPath(problems, recipes, tasks, policy, evidence, prior).results()
+
+    def _in_feature_space(self, sample: Sample) -> tuple[SpaceSettings, Sample]:
+        if (given := self._given_model()) is None:
+            return super()._in_feature_space(sample)
+        given.check(self, sample.classes)
+        settings = replace(
+            self._space_settings(), kernel=given.fit.weights.kernel, fixed_width=True
+        )
+        sample = replace(sample, prepared=given.fit.feature_map)
+        return settings, sample.with_features(given.fit.features(sample.rows.X))
+
+    def _refit(self, sample: Sample, task: Task, certified: Any) -> Fitted:
+        if self.prior_model is None:
+            return super()._refit(sample, task, certified)
+        return self._train(sample, task).model  # an SVM of our rows alone would forget the model
 
     def _restore(self) -> GaussianFit:
         return GaussianFit.stored_in(self)
 
     def _evidence(self, fitted: GaussianFit, sample: Sample) -> Evidence:
         certifier = GaussianCertifier(fitted.geometry(sample), fitted.ladder)
-        return Evidence(certifier, self._assumptions(), width_costs(fitted.model.width_cost))
+        return self._evidence_on(sample)(certifier, fitted.model.width_cost)
 
-    def _assumptions(self) -> tuple[str, ...]:
-        users_own = callable(self.kernel) or self._named("precomputed")
-        return ("known_classes", "valid_kernel") if users_own else ("known_classes",)
+    def _evidence_on(self, sample: Sample) -> Callable[[GaussianCertifier, float], Evidence]:
+        """Settle the assumptions once, for all the certifiers of a path."""
+        given = self._given_model()
+        kernel = self.kernel if given is None else given.fit.weights.kernel.function
+        users_own = callable(kernel) or self._named("precomputed")
+        assumptions = ("known_classes",) + ("valid_kernel",) * users_own
+        assumptions += ("unseen_rows",) * (given is not None)
+        breaches = ("unseen_rows",) * (given is not None and has_seen(given.source, sample.bound.X))
+        return lambda certifier, cost: Evidence(certifier, assumptions, width_costs(cost), breaches)

@@ -68,6 +68,8 @@ class CatoniMixture:
         ladder = Ladder.mixture(_PROBIT_RUNGS / prior.typical_margin, top=_TOP_WEIGHT)
         if self.catoni_c is not None:
             return replace(ladder, catoni_c=self.catoni_c)
+        if prior.given:  # nothing says what risk to expect of it, so the kl bound serves
+            return ladder
         space, rows, classes, seed, _ = source
         expected = expected_error(space, rows, classes, self.class_weight, self.C, seed)
         return replace(ladder, expected_risk=expected)

@@ -51,8 +51,9 @@ class PenaltyPath:
     problems: Problems
     recipes: Sequence[Recipe]
     tasks: Sequence[Task]
-    assumptions: tuple[str, ...]
     policy: PathPolicy
+    evidence: Callable[[GaussianCertifier, float], Evidence]  # given the width's cost
+    given: Prior | None = None  # in place of the SVM of the prior rows
 
     def results(self) -> Iterator[tuple[int, Result]]:
         """Yield the candidates that survive pruning. Only the best prior earns a posterior."""
@@ -105,6 +106,10 @@ class PenaltyPath:
         sample, first = self.problems.sample, self.recipes[0]
         penalties = sorted({recipe.C for recipe in self.recipes})
         nothing = np.zeros((len(sample.bound), 1))
+        if self.given is not None and self.given.weights is not None:
+            scores = self.given.weights.scores(sample.bound.X)
+            yield from ((C, self.given, scores) for C in penalties)
+            return
         if first.ladder is None or not len(sample.prior):
             yield from ((C, Prior(), nothing) for C in penalties)
             return
@@ -143,9 +148,7 @@ class PenaltyPath:
         scale = gibbs_length(bounds.terms) / geometry.norm if geometry.norm else 0.0
         record = GaussianFit.prior_record(prior, posterior)
         fitted = GaussianFit(model, problem.ladder, record, scale, geometry)
-        return Result(
-            fitted, Evidence(certifier, self.assumptions, width_costs(space.width_cost)), bounds
-        )
+        return Result(fitted, self.evidence(certifier, space.width_cost), bounds)
 
 
 def while_promising(path: Iterable[list[Step]]) -> Iterator[Step]:

@@ -21,13 +21,27 @@ _ENOUGH_HELD_OUT = 3000  # rows; further folds would cost more than they tell
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """The SVM w_r of the prior rows. Without `weights`, the prior sits at the origin."""
+    """The SVM w_r of the prior rows, or a given model. Without `weights`, it is the origin."""
 
     weights: Weights | None = None
     norm: float = 0.0
     extent: float = 0.0
     typical_margin: float = 1.0  # root mean square over the prior rows, of the unit vector
     solution: Solution | None = None
+    given: bool = False  # whether it comes from other data, so that its vectors are not our rows
+
+
+def given_prior(weights: Weights) -> Prior:
+    """Measure weights from their own vectors."""
+    vectors, index = weights.vectors, weights.index
+    square = float(weights.inner(weights, vectors, index).sum())
+    extent = weights.extent(np.sqrt(weights.kernel.diagonal(vectors, index)))
+    return Prior(weights, sqrt(square) if _points(square, extent) else 0.0, extent, given=True)
+
+
+def _points(square: float, extent: float) -> bool:
+    """Say whether a vector has a direction that rounding has not swallowed."""
+    return square > 1e3 * ROUNDING * extent**2 + UNDERFLOW
 
 
 def is_slow(solution: Solution | None) -> bool:
@@ -72,9 +86,9 @@ def _describe(problem: Problem, rows: Rows, solutions: list[Solution]) -> list[P
         extent = weights.extent(row_norms[np.searchsorted(rows.index, weights.index)])
         margins = leads(solution.scores.T, rows.y).min(axis=1) / np.maximum(row_norms, 1e-100)
         typical = sqrt(np.mean(margins**2))
-        if square > 1e3 * ROUNDING * extent**2 + UNDERFLOW and typical > 0:
+        if _points(square, extent) and typical > 0:
             priors.append(Prior(weights, sqrt(square), extent, typical / sqrt(square), solution))
-        else:  # the vector is zero, or rounding has swallowed its direction
+        else:
             priors.append(Prior(solution=solution))
     return priors
 

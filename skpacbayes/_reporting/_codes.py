@@ -11,6 +11,7 @@ VOIDED_BY = {
     "known_classes": "a class that exists but is not in the list",
     "blind_mask": "a prior_mask chosen by looking at the data",
     "no_derived_rows": "prior rows derived from bound rows (copies, SMOTE)",
+    "valid_proof": "a mistake in this estimator's own inequality, which skpacbayes cannot check",
     "valid_kernel": "a kernel that is not positive semidefinite, or was tuned on these rows",
     "unseen_rows": "a trained model that has seen these rows, in training or in tuning",
     "blind_fit_params": "a fit parameter, such as eval_set, that holds any of these rows",

@@ -16,10 +16,10 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_array, has_fit_parameter
 
 from .._certificate import CertificateWarning
+from .._core._memory import has_seen
 from .._core._recognition import overlaps, row_hashes, sketch
 from .._core._sample import FOLDS, Rows, Sample
 from ._inspection import is_frozen, refuse_mixing
-from ._memory import has_seen
 from ._trained import TrainedModel
 
 
