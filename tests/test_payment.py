@@ -255,3 +255,14 @@ def test_the_width_costs_its_share_of_delta(name):
     fixed = make(name, sigma=model.sigma_, delta=model.delta * share).fit(3 * X, y)
     assert share < 1
     assert figures(model) == pytest.approx(figures(fixed))
+
+
+def test_with_groups_a_subgroup_that_the_bound_rows_lack_is_paid_for():
+    """Where groups span subgroups, how many turn up can tell of the losses."""
+    rows = np.arange(len(y))
+    prior, site = rows < 40, np.where(rows < 10, "rare", np.where(rows % 2, "east", "west"))
+    for groups, count in ((None, 2), (rows // 2, 3)):
+        model = make("holdout").fit(X, y, groups=groups, subgroups=site, prior_mask=prior)
+        certificate = model.certificate_
+        assert certificate.terms["risk_bound.subgroups[0]"]["subgroup_cost"] == log(count)
+        assert ("known_subgroups" in certificate.assumptions) == (groups is not None)

@@ -31,7 +31,7 @@ def fresh_fit(estimator: Any) -> Iterator[None]:
 def task_of(estimator: Any, sample: Sample, search: Payment | None = None) -> Task:
     """Set an estimator's task on the bound rows."""
     task = Task.on(sample.bound, sample.classes, named_risks(estimator.risk), estimator.delta)
-    return task if search is None else replace(task, search=search)
+    return replace(task, search=search or Payment(), n_subgroups=len(sample.subgroup_names))
 
 
 def stored_payment(estimator: Any) -> Payment:

@@ -55,6 +55,7 @@ def issue_certificate(
         *_ALWAYS_ASSUMED,
         *(code for risk in task.risks.values() for code in risk._assumptions),
         *evidence.assumptions,
+        *(("known_subgroups",) if groups is not None and sample.subgroup_names else ()),
         *(("blind_mask", "no_derived_rows") if sample.mask_given else ()),
     )
 

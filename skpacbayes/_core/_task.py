@@ -59,6 +59,7 @@ class Task:
     search: Payment = field(default_factory=Payment)
     costs: Mapping[str, float] = field(default_factory=dict)  # of other choices from fixed lists
     subgroups: NDArray | None = None
+    n_subgroups: int = 0  # in the whole sample
     recorded: Terms | None = None
 
     @classmethod
@@ -207,7 +208,8 @@ class Task:
         """Share δ evenly among the risks, and half of each risk's among the subgroups.
 
         Which subgroups turn up is a matter of chance. Their bounds hold given that, but a bound
-        on all the rows does not, so its share may not depend on their number.
+        on all the rows does not, so its share may not depend on their number. Nor do theirs where
+        a group can span subgroups, so with groups the whole list is taken as known beforehand.
         """
         shares = len(self.risks) * (1 if self.subgroups is None else 2)
         task = self.paying(claim_cost=log(shares)) if shares > 1 else self
@@ -215,6 +217,7 @@ class Task:
             title = f"claims[{i}]" if i else "risk_bound"
             yield (name, None), task.scopes(title, risk)
             seen = [] if self.subgroups is None else np.unique(self.subgroups).tolist()
+            count = len(seen) if self.groups is None else max(len(seen), self.n_subgroups)
             for k in seen:
-                within = task.paying(subgroup_cost=log(len(seen)))
+                within = task.paying(subgroup_cost=log(count))
                 yield (name, k), within.scopes(f"{title}.subgroups[{k}]", risk, self.subgroups == k)

@@ -9,6 +9,7 @@ VOIDED_BY = {
     "row_by_row": "a weight, step or model that treats a row differently given the other rows",
     "blind_module": "a module whose starting weights were fitted on these rows",
     "known_classes": "a class that exists but is not in the list",
+    "known_subgroups": "a subgroup that exists but is not among these rows",
     "blind_mask": "a prior_mask chosen by looking at the data",
     "no_derived_rows": "prior rows derived from bound rows (copies, SMOTE)",
     "valid_proof": "a mistake in this estimator's own inequality, which skpacbayes cannot check",
