@@ -46,7 +46,7 @@ def _held_out(X: Any, y: Any) -> list:
 
 
 def uci(name: str, folder: Path | None) -> list:
-    return split(name, folder and folder / "uci", 0)
+    return split(name, folder, 0)
 
 
 def ten_digits(folder: Path | None) -> list:
