@@ -6,5 +6,6 @@ Drawing needs matplotlib, which is the extra ``plot``.
 from ._grid import BoundGridDisplay
 from ._margins import MarginDisplay
 from ._terms import BoundTermsDisplay
+from ._threshold import ThresholdDisplay
 
-__all__ = ["BoundGridDisplay", "BoundTermsDisplay", "MarginDisplay"]
+__all__ = ["BoundGridDisplay", "BoundTermsDisplay", "MarginDisplay", "ThresholdDisplay"]
