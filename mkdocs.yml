@@ -13,6 +13,7 @@ nav:
   - Which estimator?: which-estimator.md
   - Searching: search.md
   - Costs, recall and thresholds: risks.md
+  - Thresholds: thresholds.md
   - The learnt kernel: learned-kernel.md
   - Plots: plots.md
   - Networks: networks.md
