@@ -28,16 +28,20 @@ def load(path):
 def test_a_stored_model_predicts_and_verifies(path):
     if "Net" in path.stem:
         pytest.importorskip("torch")
-    if "Holdout" in path.stem or "Threshold" in path.stem:  # it wraps a model of this release
+    if any(word in path.stem for word in ("Holdout", "Threshold", "sampler")):
+        # It wraps a model that scikit-learn 1.9 stored.
         pytest.importorskip("sklearn", minversion="1.9")
     record = json.loads((path.parent / "record.json").read_text(encoding="utf-8"))
     X, y, expected = np.array(record["X"]), np.array(record["y"]), record["models"][path.stem]
     model, certificate = load(path), Certificate.from_dict(expected["certificate"])
-    assert model.certificate_ == certificate
+    certified = model.certified_estimator_ if "refit" in path.stem else model
+    assert certified.certificate_ == certificate
     assert certificate.risk_bound == expected["certificate"]["risk_bound"]
     assert str(certificate).startswith("With probability")
     np.testing.assert_allclose(model.decision_function(X[:5]), expected["scores"], atol=1e-9)
-    assert verify_certificate(model, X, y)
+    if "labels" in expected:  # format 1's record has none
+        assert model.predict(X).tolist() == expected["labels"]
+    assert verify_certificate(certified, X, y, **expected.get("fit_params", {}))
     assert type(clone(model)) is type(model)  # every parameter of today's class has a value
 
 

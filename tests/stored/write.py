@@ -10,13 +10,30 @@ from pathlib import Path
 
 import numpy as np
 import skops.io
+from imblearn.over_sampling import RandomOverSampler
+from imblearn.pipeline import make_pipeline as make_sampling_pipeline
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skpacbayes as pb
 from skpacbayes.nn import PACBayesNetClassifier
+from skpacbayes.risks import Cost, Precision, Recall
 
+
+def draw(seed):
+    random = np.random.default_rng(seed)
+    codes = random.integers(3, size=240)
+    X = (random.normal(size=(240, 2)) + 3 * np.eye(3, 2)[codes]).round(2)
+    return X, np.array(["ash", "elm", "oak"])[codes]
+
+
+X, y = draw(0)
+other = draw(1)
+trees = np.unique(y).tolist()
+cost = Cost({(a, b): 5 if a == "ash" else 1 for a in trees for b in trees if a != b})
+risks = {"cost": cost, "found": Recall("ash"), "right": Precision("elm")}
 seeded = {"random_state": 0}
 MODELS = {
     "PACBayesSVC": pb.PACBayesSVC(**seeded),
@@ -34,22 +51,52 @@ MODELS = {
     "PACBayesNetClassifier": PACBayesNetClassifier(
         hidden_layer_sizes=(6,), prior_learning_rate=0.05, n_draws=500, **seeded
     ),
+    "PriorSVC-exponential": pb.PriorSVC(kernel="exponential", risk=cost, **seeded),
+    "PriorSVC-groups": pb.PriorSVC(**seeded),
+    "PriorSVC-given": pb.PriorSVC(prior_model=pb.PriorSVC(**seeded).fit(*other), **seeded),
+    "CompressionSVC-learned": pb.CompressionSVC(kernel="learned", **seeded),
+    "CompressionSVC-unpicked": pb.CompressionSVC(max_picks=0, **seeded),
+    "HoldoutClassifier-subgroups": pb.HoldoutClassifier(LogisticRegression(), risk=risks, **seeded),
+    "HoldoutClassifier-frozen": pb.HoldoutClassifier(
+        FrozenEstimator(LogisticRegression().fit(*other)), **seeded
+    ),
+    "ThresholdClassifier": pb.ThresholdClassifier(
+        LogisticRegression(), Recall("ash"), 0.8, **seeded
+    ),
+    "ThresholdClassifier-abstain": pb.ThresholdClassifier(
+        LogisticRegression(), "error", 0.2, abstain="unsure", **seeded
+    ),
+    "PACBayesModelSelector-list": pb.PACBayesModelSelector(
+        [pb.PriorSVC(**seeded), pb.ParzenClassifier(**seeded)], certify_all=True
+    ),
+    "PACBayesModelSelector-refit": pb.PACBayesModelSelector(
+        pb.PriorSVC(**seeded), {"C": [0.1, 10.0]}, refit=True
+    ),
+    "PACBayesModelSelector-sampler": pb.PACBayesModelSelector(
+        make_sampling_pipeline(RandomOverSampler(**seeded), pb.PriorSVC(**seeded)), {}
+    ),
+}
+FIT_PARAMS = {
+    "PriorSVC-groups": {"groups": (np.arange(len(y)) // 2).tolist()},
+    "HoldoutClassifier-subgroups": {"subgroups": ["north", "south"] * (len(y) // 2)},
 }
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir()
-    random = np.random.default_rng(0)
-    codes = random.integers(3, size=120)
-    X = (random.normal(size=(120, 2)) + 3 * np.eye(3, 2)[codes]).round(2)
-    y = np.array(["ash", "elm", "oak"])[codes]
     expected = {}
     for name, model in MODELS.items():
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model.fit(X, y), protocol=5))
+        params = FIT_PARAMS.get(name, {})
+        model.fit(X, y, **params)
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
+        certified = model.certified_estimator_ if "refit" in name else model
         expected[name] = {
-            "certificate": model.certificate_.to_dict(),
+            "fit_params": params,
+            "certificate": certified.certificate_.to_dict(),
             "scores": model.decision_function(X[:5]).tolist(),
+            "labels": model.predict(X).tolist(),
         }
-    skops.io.dump(MODELS["PriorSVC"], folder / "PriorSVC.skops", compression=8)
+    for name in ("PriorSVC", "CompressionSVC-learned"):
+        skops.io.dump(MODELS[name], folder / f"{name}.skops", compression=8)
     record = {"X": X.tolist(), "y": y.tolist(), "models": expected}
     (folder / "record.json").write_text(json.dumps(record), encoding="utf-8")
