@@ -199,16 +199,23 @@ def test_every_estimator_claims_recall_by_subgroup(name):
 
 
 @pytest.mark.parametrize("name", ["origin", "prior"])
-def test_a_gaussian_cost_bound_weighs_each_class_by_its_dearest_error(name):
-    model = make(name, risk=COST3).fit(X3, Y3)
-    terms, held = model.certificate_.terms["risk_bound"], ~model.prior_mask_
-    losses = shifted_losses(model, X3[held], Y3[held], terms["mu"], terms["theta"])
-    q = np.mean(losses * MATRIX.max(axis=1)[Y3[held]]) / 8
-    p = model.certificate_.risk_bound / 8 * ndtr(terms["theta"])
-    paid = sum(value for key, value in terms.items() if key.endswith("_cost"))
-    budget = (terms["kl"] + terms["log_xi"] + paid - np.log(0.05)) / held.sum()
-    assert p > q
-    assert rel_entr(q, p) + rel_entr(1 - q, 1 - p) == pytest.approx(budget, rel=1e-4)
+def test_gaussian_claims_weigh_a_class_by_its_dearest_error_and_share_delta(name):
+    model = make(name, risk={"cost": COST3, "balanced": "balanced"}).fit(X3, Y3, subgroups=SITE)
+    certificate, held = model.certificate_, ~model.prior_mask_
+    cost, dearest = certificate.claims["cost"], MATRIX.max(axis=1) / 8
+    assert certificate.risk_bound == cost.bound == 8 * certificate.terms["risk_bound"]["bound"]
+    for section, rows, weights, shares in [
+        ("risk_bound", held, dearest, 2 * 2),
+        ("risk_bound.subgroups[1]", held & (SITE == "south"), dearest, 2 * 2 * 2),
+        ("claims[1].subgroups[0][0]", held & (SITE == "north") & (Y3 == 0), np.ones(3), 8 * 3),
+    ]:
+        terms = certificate.terms[section]
+        losses = shifted_losses(model, X3[rows], Y3[rows], terms["mu"], terms["theta"])
+        q, p = np.mean(losses * weights[Y3[rows]]), terms["bound"] * ndtr(terms["theta"])
+        own = sum(terms.get(key, 0) for key in ("rung_cost", "theta_cost", "width_cost"))
+        budget = (terms["kl"] + terms["log_xi"] + own + np.log(shares / 0.05)) / rows.sum()
+        assert p > q
+        assert rel_entr(q, p) + rel_entr(1 - q, 1 - p) == pytest.approx(budget, rel=1e-4)
 
 
 BEYOND_GAUSSIAN = [Precision(1), Loss(partial(priced, price=1)), Cost({**COST.costs, (1, 1): 1})]
