@@ -5,9 +5,9 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decima
 _ROUNDING = {"upper": ROUND_CEILING, "lower": ROUND_FLOOR, None: ROUND_HALF_EVEN}
 
 
-def rounded(value: float, side: str | None) -> str:
-    """Write four significant digits. `side` is that of a bound, and None for an estimate."""
-    digits = Context(prec=4, rounding=_ROUNDING[side]).create_decimal(repr(float(value)))
+def rounded(value: float, side: str | None, places: int = 4) -> str:
+    """Write some significant digits. `side` is that of a bound, and None for an estimate."""
+    digits = Context(prec=places, rounding=_ROUNDING[side]).create_decimal(repr(float(value)))
     return f"{digits.normalize():f}" if 1e-6 < abs(value) < 1e9 else f"{digits.normalize():g}"
 
 

@@ -51,11 +51,6 @@ def _printable_table(table: Table) -> Table:
     return [tuple(map(printable, row)) for row in table]
 
 
-def is_rate(claim: Record) -> bool:
-    """Say whether a claim's figures are shares of rows, rather than in the user's own units."""
-    return claim["risk"]["kind"] not in _IN_OWN_UNITS
-
-
 def title_of(claim: Record) -> str:
     """Describe a claim, after its name if the user gave it one."""
     named = claim["name"] not in (claim["risk"]["kind"], claim["description"])
@@ -66,7 +61,7 @@ def figure(claim: Record, value: float | None, side: str | None = None) -> str:
     """Write a value in a claim's units. `side` is that of a bound, and None for an estimate."""
     if value is None:
         return "–"
-    return (percent if is_rate(claim) else rounded)(value, side)
+    return (rounded if claim["risk"]["kind"] in _IN_OWN_UNITS else percent)(value, side)
 
 
 def _limit(claim: Record, bound: float) -> str:

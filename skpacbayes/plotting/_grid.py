@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._reporting._figures import round_up
+from .._reporting._figures import rounded
 from .._selection._selector import PACBayesModelSelector
 from ._axes import PLAIN_TEXT, axes_or_new
+from ._text import FILL, label, laid_out, size_of, small_text
 
 _TITLES = {
     "risk_bound": "risk_bound, with the search paid for",
@@ -19,7 +20,8 @@ _TITLES = {
     "prior_risk": "prior_risk: an estimate, not a bound",
 }
 _USUAL_ORDER = {"C": 0, "sigma": 1, "sigma_factor": 1}
-_MOST_ANNOTATED = 12  # cells along a side; beyond that their texts would collide
+_MOST_TICKS = 12
+_MOST_ANNOTATED = 20  # cells along a side
 
 
 class BoundGridDisplay:
@@ -137,25 +139,48 @@ class BoundGridDisplay:
         low, high = np.nanmin(self.values), np.nanmax(self.values)
         scale, spaced = ("log", np.geomspace) if low > 0 else ("linear", np.linspace)
         image = ax.imshow(self.values, cmap="viridis_r", norm=scale, origin="lower", aspect="auto")
-        ax.figure.colorbar(image, ticks=spaced(low, high, 5), format="{x:.3g}").minorticks_off()
-        if max(self.values.shape) <= _MOST_ANNOTATED:
-            for (row, col), value in np.ndenumerate(self.values):
-                known = not np.isnan(value)
-                text = round_up(value) if known else self.status[row, col]
-                colour = "white" if known and image.norm(value) > 0.5 else "black"
-                ax.text(col, row, text, ha="center", va="center", fontsize="x-small", color=colour)
+        bar = ax.figure.colorbar(
+            image, ticks=spaced(low, high, 5 if low < high else 1), format="{x:.3g}", aspect=30
+        )
+        bar.minorticks_off()
+        small_text(bar.ax)
         row, col = self.best
         corners = np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5]])
         ax.fill(*(corners + np.array([[col], [row]])), fill=False, ec="red", lw=2, clip_on=False)
         ax.set_yticks([])
         for axis, (name, ticks) in zip((ax.xaxis, ax.yaxis), self.ticks.items(), strict=False):
-            step = -(-len(ticks) // _MOST_ANNOTATED)
+            step = -(-len(ticks) // _MOST_TICKS)
             axis.set_ticks(range(0, len(ticks), step), ticks[::step], **PLAIN_TEXT)
-            axis.set_label_text(name, **PLAIN_TEXT)
+            axis.set_label_text(label(name, 36), **PLAIN_TEXT)
         ax.set_facecolor("0.92")
         ax.set_title(_TITLES[self.column])
+        small_text(ax)
+        ticks, width = ax.get_xticklabels(), laid_out(ax)[0]
+        if max(size_of(tick)[0] for tick in ticks) > FILL * width / len(ticks):
+            ax.tick_params(axis="x", labelrotation=90)
+        if max(self.values.shape) <= _MOST_ANNOTATED:
+            self._annotate(ax, image)
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+    def _annotate(self, ax: Any, image: Any) -> None:
+        """Write in each cell as many digits as fit, or none."""
+        from ._cells import CellFitter
+
+        figures, words = {}, {}
+        for (row, col), value in np.ndenumerate(self.values):
+            known, status = not np.isnan(value), self.status[row, col]
+            colour = "white" if known and image.norm(value) > 0.5 else "black"
+            text = ax.text(
+                col, row, status, ha="center", va="center", color=colour, in_layout=False
+            )
+            if known:
+                short = (rounded(value, "upper", places).removeprefix("0") for places in (3, 2))
+                figures[text] = [rounded(value, "upper"), *(digits or "0" for digits in short)]
+            elif status:
+                words[text] = [status, status[0]]
+        for forms in (figures, words):
+            ax.add_artist(CellFitter(forms, self.values.shape))
 
 
 def _choose_column(results: Mapping[str, Any], criterion: str, column: str | None) -> str:
@@ -190,9 +215,5 @@ def _side(grid: Sequence[Mapping[str, Any]], name: str) -> tuple[list[str], NDAr
     numbers = sorted({key for key in keys if isinstance(key, float)})
     texts = list(dict.fromkeys(key for key in keys if isinstance(key, str)))
     position = {key: i for i, key in enumerate([*numbers, *texts])}
-    labels = [f"{number:.5g}" for number in numbers] + [_clipped(text) for text in texts]
+    labels = [f"{number:.5g}" for number in numbers] + [label(text, 20) for text in texts]
     return labels, np.array([position[key] for key in keys])
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= 24 else f"{text[:23]}…"

@@ -9,6 +9,7 @@ from .._certifiers._gaussian import GaussianCertifier, gibbs_length
 from .._certifiers._margins import expected_loss
 from .._core._scores import leads
 from ._axes import PLAIN_TEXT, axes_or_new
+from ._text import LEGEND, label, make_room, small_text
 from ._training import audited
 
 _BINS = 40
@@ -28,7 +29,8 @@ class MarginDisplay:
         Each row's class.
     mu : float, optional
         The scale of a Gaussian posterior. With it, `margins` are divided by ‖w‖ and ‖φ(x)‖, and
-        the loss Φ(−μ · margin) is drawn too. Without it, they come from ``decision_function``.
+        the loss Φ(−μ · margin) is drawn too. Without it, they come from ``decision_function``,
+        or else from ``predict_proba``.
 
     Attributes
     ----------
@@ -59,7 +61,7 @@ class MarginDisplay:
         Parameters
         ----------
         estimator : fitted estimator, Pipeline or selector
-            Any certified model that has ``decision_function``.
+            Any certified model that has ``decision_function`` or ``predict_proba``.
         X, y : array-like
             What ``fit`` was given, in the same order.
         groups, subgroups : array-like, optional
@@ -79,8 +81,13 @@ class MarginDisplay:
         elif hasattr(final, "decision_function"):
             scores = np.asarray(estimator.decision_function(X))[rows.index]
             margins = leads(scores.reshape(len(rows), -1), rows.y)
+        elif hasattr(final, "predict_proba"):
+            # Undo the scaling that `leads` gives a difference of scores.
+            margins = np.sqrt(2) * leads(np.asarray(estimator.predict_proba(X))[rows.index], rows.y)
         else:
-            raise ValueError("This model has no decision_function, so it has no margins to show.")
+            raise ValueError(
+                "This model has no decision_function and no predict_proba, so it has no margins."
+            )
         return cls(margins=margins.min(axis=1), labels=sample.classes[rows.y], mu=mu).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -101,27 +108,30 @@ class MarginDisplay:
         # Errors go left of zero even if they are ties, and infinite ones into the first bar.
         nudged = np.where(self.margins == 0, (edges[0] - edges[1]) / 2, self.margins)
         shown = np.clip(nudged, edges[0], edges[-1])
-        parts = {f"class {k}": shown[self.labels == k] for k in np.unique(self.labels)}
+        classes = np.unique(self.labels)
+        parts = [shown[self.labels == k] for k in classes]
+        names = [f"class {label(k, 24 if len(classes) < 4 else 8)}" for k in classes]
         if len(parts) > _MOST_COLOURS:
-            parts = {"all classes": shown}
-        ax.hist(list(parts.values()), edges, stacked=True, label=list(parts))
+            parts, names = [shown], ["all classes"]
+        counts = ax.hist(parts, edges, stacked=True, label=names)[0]
         ax.axvline(0, color="black", linewidth=0.8)
+        ax.locator_params(axis="x", nbins=5)
         ax.locator_params(axis="y", integer=True)
         handles, names = ax.get_legend_handles_labels()
         top = ax
         if self.mu is not None:
             top, x = ax.twinx(), np.linspace(edges[0], edges[-1], 801)
             handles += top.plot(x, expected_loss(self.mu * x[:, None], 0.0), "k--", linewidth=1)
-            names.append("loss Φ(−μ · margin)")
-            top.set(ylim=(0, 1.02), ylabel="loss")
-        ax.margins(y=0.3)  # room for the legend
-        legend = top.legend(
-            handles, names, loc="upper right", fontsize="small", ncols=1 + len(names) // 5
-        )
+            names.append("loss")
+            top.set(ylim=(0, 1.02), ylabel="loss Φ(−μ · margin)")
+            small_text(top)
+        legend = top.legend(handles, names, ncols=1 + (len(names) > 4), **LEGEND)
         for text in legend.get_texts():
             text.set(**PLAIN_TEXT)
         ax.set(xlabel="margin" if self.mu is None else "normalised margin", ylabel="bound rows")
         ax.set_title(f"{np.sum(self.margins <= 0)} of {len(shown)} margins are not positive")
+        small_text(ax)
+        make_room(ax, legend, counts.max())
         self.ax_, self.figure_ = ax, ax.figure
         return self
 

@@ -1,6 +1,6 @@
-"""The Gibbs bound against the posterior's scale μ, split into its terms."""
+"""What a PAC-Bayes certificate pays for, and how that changes with the posterior's scale μ."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,17 +10,19 @@ from .._certifiers._gaussian import GaussianCertifier, gibbs_length
 from .._core._scope import Scope
 from .._reporting._figures import round_up
 from ._axes import axes_or_new
+from ._steps import draw_steps, paid_steps
+from ._text import LEGEND, make_room, small_text
 from ._training import audited
 
 _POINTS = 120
 
 
 class BoundTermsDisplay:
-    """``gibbs_bound`` against the length μ of the posterior's mean, as a stack of its terms.
+    """The steps from the errors that were seen up to ``risk_bound``, or the Gibbs bound along μ.
 
-    A greater μ lowers the empirical loss and raises the KL. The inequality is not a sum, so the
-    terms are added in a fixed order, and each band is what the bound gains at that step.
-    Create it with `from_estimator`.
+    The inequality is not a sum, so its terms are added in a fixed order, and each bar or band is
+    what the bound gains at that step. μ is the length of the posterior's mean: a greater one
+    lowers the empirical loss. Create it with `from_estimator`.
 
     Parameters
     ----------
@@ -34,11 +36,14 @@ class BoundTermsDisplay:
         The bound.
     best : int
         The position of the certificate's own μ.
+    steps : dict, optional
+        For each term of ``risk_bound``, the bound once it has been added. If these are given,
+        they are drawn in place of the curves.
 
     Attributes
     ----------
     ax_ : matplotlib Axes
-        The axes of the curves.
+        The axes of the bars or the curves.
     figure_ : matplotlib Figure
         Their figure.
     """
@@ -51,12 +56,14 @@ class BoundTermsDisplay:
         without_kl: NDArray,
         bound: NDArray,
         best: int,
+        steps: Mapping[str, float] | None = None,
     ) -> None:
         self.mu = mu
         self.empirical_loss = empirical_loss
         self.without_kl = without_kl
         self.bound = bound
         self.best = best
+        self.steps = steps
 
     @classmethod
     def from_estimator(
@@ -67,9 +74,10 @@ class BoundTermsDisplay:
         *,
         groups: Any = None,
         subgroups: Any = None,
+        kind: str = "steps",
         ax: Any = None,
     ) -> Self:
-        """Recompute the bound along μ, and draw it.
+        """Recompute the bound term by term, and draw it.
 
         Parameters
         ----------
@@ -80,6 +88,8 @@ class BoundTermsDisplay:
             What ``fit`` was given, in the same order.
         groups, subgroups : array-like, optional
             Likewise, if ``fit`` was given any.
+        kind : {"steps", "curves"}, default="steps"
+            What the certificate pays at its own μ, or ``gibbs_bound`` at every μ.
         ax : matplotlib Axes, optional
             Where to draw. By default, in a new figure.
 
@@ -88,6 +98,8 @@ class BoundTermsDisplay:
         BoundTermsDisplay
             The display, already drawn.
         """
+        if kind not in ("steps", "curves"):
+            raise ValueError(f'kind must be "steps" or "curves"; got {kind!r}.')
         certificate, final, _, task, evidence = audited(estimator, X, y, groups, subgroups)
         certifier = evidence.certifier
         if not isinstance(certifier, GaussianCertifier):
@@ -96,15 +108,19 @@ class BoundTermsDisplay:
                 "for the kernel classifiers with a Gibbs bound, such as PriorSVC."
             )
         scopes = task.paying(**evidence.costs).scopes("gibbs_bound", task.first)
+        steps = paid_steps(certificate, certifier, task) if kind == "steps" else None
         chosen = gibbs_length(certificate.terms)
         mu = _scales(certifier, chosen)
-        loss, without_kl, bound = np.array([_stack(certifier, scopes, m) for m in mu]).T
+        stacks = np.array([_stack(certifier, scopes, m) for m in mu])
+        loss, without_kl, bound = task.first._high * stacks.T
         best = int(np.abs(mu - chosen).argmin())
-        display = cls(mu=mu, empirical_loss=loss, without_kl=without_kl, bound=bound, best=best)
+        display = cls(
+            mu=mu, empirical_loss=loss, without_kl=without_kl, bound=bound, best=best, steps=steps
+        )
         return display.plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw the stored curves.
+        """Draw the stored steps or curves.
 
         Parameters
         ----------
@@ -117,19 +133,27 @@ class BoundTermsDisplay:
             This display.
         """
         ax = axes_or_new(ax)
+        if self.steps is None:
+            self._draw_curves(ax)
+        else:
+            draw_steps(ax, self.steps)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    def _draw_curves(self, ax: Any) -> None:
         levels = np.array([0 * self.mu, self.empirical_loss, self.without_kl, self.bound])
         names = ["empirical loss", "+ δ and paid choices", "+ KL"]
         bands = ax.stackplot(self.mu, np.diff(levels, axis=0), labels=names, alpha=0.55)
         ax.plot(self.mu, self.bound, color="black", linewidth=0.8)
         mu, value = self.mu[self.best], self.bound[self.best]
         point = ax.plot(mu, value, "o", color="red", label=f"gibbs_bound = {round_up(value)}")
-        ax.set(xscale="log", xlim=self.mu[[0, -1]], ylim=(0, min(4 * value, 1.05)))
+        ax.set(xscale="log", xlim=self.mu[[0, -1]])
         ax.set(xlabel="μ, the length of the posterior's mean", ylabel="risk")
         ax.tick_params(which="minor", labelbottom=False)
         ax.set_title("The Gibbs bound and its terms")
-        ax.legend(handles=[*point, *bands[::-1]], loc="upper right", framealpha=0.95)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        small_text(ax)
+        legend = ax.legend(handles=[*point, *bands[::-1]], framealpha=0.95, **LEGEND)
+        make_room(ax, legend, min(2.5 * value, self.bound.max()))
 
 
 def _scales(certifier: GaussianCertifier, chosen: float) -> NDArray:
