@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Many rows of X are exact copies"
 
 DELTA = 0.1
 SIZE = 8000
-LEAK_DRAWS = 12
+LEAK_DRAWS, MOST_LEAK_DRAWS = 12, 100
 MATRIX = np.array([[0, 3, 2], [4, 0, 1], [6, 3, 0]])
 EVERY_RISK = {
     "error": "error",
@@ -176,7 +176,7 @@ def test_all_claims_hold_together(method, case, times, draws, table_row):
         *[(method, "many subgroups", "subgroup_cost") for method in ("certify", "holdout")],
     ],
 )
-def test_leaving_out_a_payment_is_caught(method, case, payment, monkeypatch):
+def test_leaving_out_a_payment_is_caught(method, case, payment, monkeypatch, draws, table_row):
     honest = Task.scopes
 
     def unpaid(*arguments):
@@ -186,8 +186,12 @@ def test_leaving_out_a_payment_is_caught(method, case, payment, monkeypatch):
 
     monkeypatch.setattr(Task, "scopes", unpaid)
     risk, settings = CASES[case]
-    claims, classes = failures(method, risk, LEAK_DRAWS, **settings)
-    assert (classes if payment == "class_cost" else claims) > allowed(LEAK_DRAWS)
+    draws = min(max(draws, LEAK_DRAWS), MOST_LEAK_DRAWS)
+    claims, classes = failures(method, risk, draws, **settings)
+    count = classes if payment == "class_cost" else claims
+    row = {"method": method, "case": case, "left out": payment, "draws": str(draws)}
+    table_row(f"The same without a payment; δ = {DELTA}", row | {"false": f"{count / draws:.4f}"})
+    assert count > allowed(draws)
 
 
 def test_charging_a_class_its_cheapest_error_is_caught(monkeypatch):

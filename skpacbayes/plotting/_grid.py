@@ -167,9 +167,9 @@ class BoundGridDisplay:
         """Write in each cell as many digits as fit, or none."""
         from ._cells import CellFitter
 
-        figures, words = {}, {}
+        figures, words = dict[Any, list[str]](), dict[Any, list[str]]()
         for (row, col), value in np.ndenumerate(self.values):
-            known, status = not np.isnan(value), self.status[row, col]
+            known, status = not np.isnan(value), str(self.status[row, col])
             colour = "white" if known and image.norm(value) > 0.5 else "black"
             text = ax.text(
                 col, row, status, ha="center", va="center", color=colour, in_layout=False
