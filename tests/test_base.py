@@ -1,7 +1,7 @@
 """The public contract, tried with public names alone."""
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log
 
 import numpy as np
@@ -126,6 +126,12 @@ def test_claims_subgroups_and_a_search_share_delta():
     assert search.set_params(refit=True).fit(X, y).score(X, y) > 0.7
 
 
+def test_steps_get_rows_where_the_prior_needs_none():
+    search = PACBayesModelSelector(make_pipeline(StandardScaler(), Occam(prior_fraction=0)))
+    assert search.fit(X, y).certificate_.n_prior_rows == 12
+    assert search.best_estimator_[0].mean_ == pytest.approx(X[search.prior_mask_].mean(axis=0))
+
+
 def altered(**changes):
     class Altered(Occam):
         def evidence(self, prior, model, rows):
@@ -155,6 +161,11 @@ class NoModel(HeldOut):
         return rows.X.mean()
 
 
+class OwnRule(HeldOut):
+    def predict(self, X):
+        return (self.model_.predict_proba(X)[:, 1] > 0.999).astype(int)
+
+
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
@@ -169,6 +180,9 @@ class NoModel(HeldOut):
         (altered(losses=[1.0])(), "each of 60 rows"),
         (altered(gibbs_factor=0.5)(), "at least 1"),
         (altered(inequality=lambda *_: np.nan)(), "gave nan"),
+        (altered(inequality=lambda q, n, d: chernoff_bound(q, 60, d / 200))(), r"\(0, 2, "),
+        (altered(inequality=lambda q, n, d: chernoff_bound(q, n, 1e-5))(), r"\(0, 60, 1e-100"),
+        (OwnRule(), "must not write predict"),
         (altered(terms={"bound": 0.0})(), "terms of its own"),
         (altered(any_loss=False)(risk=COST), "any_loss=True"),
     ],
@@ -209,9 +223,23 @@ def test_the_check_passes_a_sound_estimator(name):
     assert check_certified_estimator(SOUND[name], n_draws=10) is None
 
 
+@pytest.mark.parametrize("risk", ["balanced", COST, Recall(1)])
+def test_the_check_passes_a_sound_gibbs_bound(risk):
+    assert check_certified_estimator(Doubled(risk=risk), n_draws=6) is None
+
+
 class Unpaid(Occam):
     def evidence(self, prior, model, rows):
         return super().evidence(model, model, rows)
+
+
+class Doubled(Occam):
+    def evidence(self, prior, model, rows):
+        return replace(super().evidence(prior, model, rows), gibbs_factor=2)
+
+
+class DoubledUnpaid(Unpaid, Doubled):
+    """Its ``risk_bound`` is true, and its ``gibbs_bound`` is not."""
 
 
 class Estimate(HeldOut):
@@ -221,7 +249,7 @@ class Estimate(HeldOut):
         return prior
 
     def evidence(self, prior, model, rows):
-        return Evidence(model.predict(rows.X) != rows.y, lambda q, n, delta: q)
+        return Evidence(model.predict(rows.X) != rows.y, lambda q, n, d: max(q, 1 - d ** (1 / n)))
 
 
 SEEN = []
@@ -251,6 +279,7 @@ class Stateful(HeldOut):
     ("model", "fault"),
     [
         (Unpaid(size=5000), "shuffled targets"),
+        (DoubledUnpaid(size=5000), "shuffled targets"),
         (Estimate(), "certificates were false"),
         (Peeks(), "prior changed with the bound rows"),
         (Unseeded(), "two certificates"),

@@ -109,7 +109,7 @@ def make_plan(estimator: Any, param_grid: Any) -> list[Candidate]:
 def shared_prior_fraction(plan: Sequence[Candidate]) -> float:
     """Give the one share of prior rows: that which was asked for, or else the greatest default."""
     asked = {getattr(c.final, "prior_fraction", None) for c in plan if c.prior_share}
-    shares = sorted(share for share in asked if share is not None)
+    shares = sorted(share for share in asked if share)
     if len(shares) > 1:
         raise ValueError(
             "All estimators in a search share one split, so must have the same prior_fraction; "

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core._scope import Bound, Certifier, Scope
+from ..bounds import binomial_tail_bound
 from ._records import Evidence
 
 _ROUNDING = 1e-9
+_SOLVER_SLACK = 1e-3  # of a bound that is found by a search
 _OUR_TERMS = {"bound", "n", "empirical_loss", "gibbs_factor"}
 
 
@@ -31,6 +33,7 @@ class OwnCertifier(Certifier):
             )
         if taken := _OUR_TERMS & evidence.terms.keys():
             raise ValueError(f"The certificate has terms of its own named {sorted(taken)}.")
+        _check_floor(evidence, len(wrong))
         self.evidence, self.losses, self.wrong = evidence, losses.clip(0, 1), wrong
         self.randomised = factor is not None
 
@@ -54,8 +57,25 @@ class OwnCertifier(Certifier):
                     "say so with Evidence(..., any_loss=True)."
                 )
             q = scope.mean(self.losses)
-            value = float(evidence.inequality(q, scope.n, scope.delta))
-            if not value >= 0:
-                raise ValueError(f"inequality({q}, {scope.n}, {scope.delta}) gave {value}.")
-            found.append(Bound(min(value, 1.0), q, {**evidence.terms, "empirical_loss": q}))
+            value = _apply(evidence, q, scope.n, scope.delta)
+            found.append(Bound(value, q, {**evidence.terms, "empirical_loss": q}))
         return found
+
+
+def _apply(evidence: Evidence, q: float, n: int, delta: float) -> float:
+    value = float(evidence.inequality(q, n, delta))
+    if not value >= 0:
+        raise ValueError(f"inequality({q}, {n}, {delta}) gave {value}.")
+    return min(value, 1.0)
+
+
+def _check_floor(evidence: Evidence, n_rows: int) -> None:
+    """Refuse an inequality that ignores its n or δ, which a plain fit would never show."""
+    for n, delta in ((2, 1e-4), (n_rows, 1e-100)):
+        value, floor = _apply(evidence, 0.0, n, delta), binomial_tail_bound(0, n, delta)
+        if value < floor - _SOLVER_SLACK:
+            raise ValueError(
+                f"inequality(0, {n}, {delta}) gave {value:.4g}, but even one fixed classifier "
+                f"needs {floor:.4g}. Use the arguments n and delta, and never len(rows.y) or "
+                "self.delta: groups, classes, subgroups and searches change them."
+            )

@@ -13,11 +13,14 @@ from sklearn.base import clone
 
 from .._certificate import Claim
 from .._certify import certify
+from .._core._arguments import make_sample
 from .._core._containers import take
 from .._core._contract import CertifiedEstimator
+from .._core._install import task_of
 from .._core._parameters import COUNT
 from .._selection._selector import PACBayesModelSelector
 from .._verification import verify_certificate
+from ._estimator import CertifiedEstimator as OwnEstimator
 
 Draw = Callable[[int, np.random.Generator], tuple[Any, Any]]
 
@@ -41,6 +44,7 @@ def check_certified_estimator(
     - **Leaks.** Replacing the bound rows leaves ``prior_`` as it was. With the targets shuffled,
       so that there is nothing to learn, the bounds stay above the true risk.
     - **Coverage.** Over fresh samples, at δ = 0.05, false bounds are no more common than δ allows.
+      For your ``gibbs_bound``, the truth is the mean of the losses of ``evidence`` on new rows.
 
     This finds gross faults, and proves nothing. The default draws reveal a bound that is clearly
     false one time in four, and 2,000 draws one time in twelve.
@@ -134,8 +138,10 @@ def _check_coverage(
     for _ in range(n_draws):
         fitted = clone(model).set_params(random_state=int(rng.integers(2**31)))
         claims = fitted.fit(*draw(n_samples, rng)).certificate_.claims
-        truth = certify(fitted.predict, *draw(_TEST_ROWS, rng), risk=model.risk).claims
-        failures += any(_is_false(claims[name], truth[name]) for name in claims)
+        X, y = draw(_TEST_ROWS, rng)
+        truth = certify(fitted.predict, X, y, risk=model.risk).claims
+        false = any(_is_false(claims[name], truth[name]) for name in claims)
+        failures += false or _gibbs_is_false(fitted, X, y, next(iter(truth.values())))
     _require(
         failures <= binom.isf(_FALSE_ALARM, n_draws, _DELTA),
         f"{fault} {failures} of {n_draws} certificates were false, at delta={_DELTA}.",
@@ -143,8 +149,26 @@ def _check_coverage(
 
 
 def _is_false(claim: Claim, truth: Claim) -> bool:
-    """Allow for the estimate's own error: about one standard error."""
     if truth.estimate is None:
         return False
     excess = truth.estimate - claim.bound
-    return (excess if claim.side == "upper" else -excess) > abs(truth.bound - truth.estimate) / 2
+    return (excess if claim.side == "upper" else -excess) > _allowance(truth)
+
+
+def _gibbs_is_false(fitted: Any, X: Any, y: Any, truth: Claim) -> bool:
+    """Test the inequality itself, since `gibbs_factor` can lift a false bound above the risk."""
+    bound = fitted.certificate_.gibbs_bound
+    if bound is None or truth.estimate is None or not isinstance(fitted, OwnEstimator):
+        return False
+    targets = fitted._read_targets(y)
+    if targets.classes is not None and not np.array_equal(targets.classes, fitted.classes_):  # type: ignore[attr-defined]
+        return False  # the small sample lacked a class, which the certificate assumes away
+    sample = make_sample(fitted._read_query(X), targets, warn=False)
+    task, losses = task_of(fitted, sample), fitted._certifier(fitted._restore(), sample).losses
+    return task.first._high * task.estimate(task.first, losses) - bound > _allowance(truth)
+
+
+def _allowance(truth: Claim) -> float:
+    """Allow for an estimate's own error: about one standard error."""
+    assert truth.estimate is not None
+    return abs(truth.bound - truth.estimate) / 2

@@ -167,6 +167,11 @@ class CertifiedEstimator(_contract.CertifiedEstimator):
                 f"{name} must write both train and evidence, or neither: a model that has seen "
                 "the bound rows needs a proof of its own."
             )
+        if self._writes("predict"):
+            raise TypeError(
+                f"{name} must not write predict: the certificate is about the predict of the model "
+                "that it trains. Put the rule there."
+            )
         super()._check_parameters()
 
     def _search_traits(self) -> _records.SearchTraits:
@@ -208,13 +213,16 @@ class CertifiedEstimator(_contract.CertifiedEstimator):
 
     def _evidence(self, fitted: _Trained, sample: Sample) -> _records.Evidence:
         bound, classes = sample.bound, sample.classes
-        answers, assumed = fitted.answers(bound), () if classes is None else ("known_classes",)
+        assumed = () if classes is None else ("known_classes",)
         if not self._writes("train"):
-            return _records.Evidence(HeldOutCertifier(answers), assumed)
+            return _records.Evidence(HeldOutCertifier(fitted.answers(bound)), assumed)
+        return _records.Evidence(self._certifier(fitted, sample), (*assumed, "valid_proof"))
+
+    def _certifier(self, fitted: _Trained, sample: Sample) -> OwnCertifier:
+        bound, classes = sample.bound, sample.classes
         rows = _handed(bound, classes, fitted.seed, "evidence")
-        wrong = Outcomes(bound.y, classes, answers).wrong
-        certifier = OwnCertifier(self.evidence(fitted.prior, fitted.model, rows), wrong)
-        return _records.Evidence(certifier, (*assumed, "valid_proof"))
+        evidence = self.evidence(fitted.prior, fitted.model, rows)
+        return OwnCertifier(evidence, Outcomes(bound.y, classes, fitted.answers(bound)).wrong)
 
 
 class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
