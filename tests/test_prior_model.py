@@ -17,7 +17,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from skpacbayes import CertificateWarning, PACBayesModelSelector, verify_certificate
+from skpacbayes import (
+    CertificateWarning,
+    PACBayesModelSelector,
+    ThresholdClassifier,
+    certify,
+    verify_certificate,
+)
+from skpacbayes.risks import Recall
 
 TAKERS = ["origin", "prior", "eta", "probit"]
 THREE = (0.4, 0.3, 0.3)
@@ -115,6 +122,22 @@ def test_a_model_that_shows_these_rows_is_told(source, search):
     assert model.certificate_.breaches == ("unseen_rows",)
     with pytest.warns(CertificateWarning):
         assert model.certificate_.risk_bound < 1
+
+
+def test_rows_that_an_ancestor_has_seen_are_told():
+    (A, labels), other = blobs(200, radius=1), blobs(200, radius=1, seed=1)
+    old = FrozenEstimator(make("origin").fit(A, labels))
+    child = make("prior", prior_model=old)
+    adapted = FrozenEstimator(clone(child).fit(*other))
+    cut = ThresholdClassifier(old, Recall(1), 0.8).fit(*other)
+
+    def breaches(rows, labels):
+        models = make("prior", prior_model=adapted), ThresholdClassifier(child, Recall(1), 0.8)
+        found = [m.set_params(random_state=0).fit(rows, labels).certificate_ for m in models]
+        return {c.breaches for c in (*found, *(certify(m, rows, labels) for m in (adapted, cut)))}
+
+    assert breaches(A, labels) == {("unseen_rows",)}
+    assert breaches(*blobs(200, radius=1, seed=2)) == {()}
 
 
 @each(TAKERS)

@@ -20,8 +20,9 @@ def has_seen(model: Any, X: Any) -> bool:
     """Say whether a model, or a part of it, keeps these rows or was shaped around them."""
     state = getattr(model, "__dict__", {})
     try:
-        if "_rows_" in state:  # one of ours
-            return overlaps(state["_rows_"], row_hashes(X))
+        if "_rows_" in state:  # one of ours, which may be built on a model of other rows
+            own = overlaps(state["_rows_"], row_hashes(X))
+            return own or any(has_seen(part, rows) for part, rows in _parts(model, X))
         if "support_vectors_" in state:
             return overlaps(sketch(row_hashes(X), None), row_hashes(model.support_vectors_))
         if trees := _trees(model):
@@ -41,7 +42,8 @@ def _parts(model: Any, X: Any) -> Iterator[tuple[Any, Any]]:
         yield model[-1], X
         return
     state = getattr(model, "__dict__", {})
-    inner = [state[name] for name in ("best_estimator_", "estimator_") if name in state]
+    names = ("best_estimator_", "estimator_", "prior_model")
+    inner = [state[name] for name in names if name in state]
     if isinstance(model, FrozenEstimator) or isinstance(state.get("estimator"), FrozenEstimator):
         inner = [model.estimator]
     inner += [pair.estimator for pair in state.get("calibrated_classifiers_", [])[:1]]
