@@ -146,6 +146,13 @@ def test_one_threshold_meets_a_recall_in_every_subgroup():
         model.fit(rows, y, subgroups=site)
 
 
+def test_a_subgroup_of_prior_rows_only_is_not_passed_over():
+    site = np.full(len(Y), "north")
+    site[np.flatnonzero(fitted("recall").prior_mask_)[:3]] = "south"
+    with pytest.raises(ValueError, match="subgroup 'south': it has no bound rows"):
+        build("recall").fit(X, Y, subgroups=site)
+
+
 def test_a_recall_by_groups_takes_the_last_cut_that_the_betting_bound_allows():
     rows, y = logistic(600)
     groups = np.arange(600) // 4

@@ -286,6 +286,13 @@ class ThresholdClassifier(MetaEstimatorMixin, CertifiedClassifier):
                 "With groups or subgroups, only a Recall's threshold is proved. Fit on one row of "
                 "each group, without subgroups; certify takes both, on new rows."
             )
+        if rows.subgroups is not None and len(
+            absent := np.setdiff1d(rows.subgroups, sample.bound.subgroups)  # type: ignore[arg-type]
+        ):
+            raise ValueError(
+                f"Cannot guarantee a target in the subgroup {sample.subgroup_names[absent[0]]!r}: "
+                "it has no bound rows. Collect more of it, or merge it with another."
+            )
         if self.abstain in classes:
             raise ValueError(f"abstain must not be one of the classes; got {self.abstain!r}.")
         if isinstance(self.estimator, FrozenEstimator):
