@@ -12,7 +12,7 @@ nav:
   - What voids a certificate: pitfalls.md
   - Which estimator?: which-estimator.md
   - Searching: search.md
-  - Costs, recall and thresholds: risks.md
+  - Costs, recall and other risks: risks.md
   - Thresholds: thresholds.md
   - The learnt kernel: learned-kernel.md
   - Plots: plots.md

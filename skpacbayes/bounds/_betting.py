@@ -47,7 +47,7 @@ def betting_bound(losses: ArrayLike, delta: float) -> float:
     values, counts = np.unique(losses, return_counts=True)
     shares, budget = counts / len(losses), -log(failure) / len(losses)
     # With c = λ(1 − R)/(1 − λR) a factor is (1 − λℓ)/(1 − λR), and R has a closed form. The
-    # guarantee holds for all c at once (docs/bounds.md), so any λ is valid, the best or not.
+    # guarantee holds for all c at once (docs/theory-risks.md), so any λ is valid.
     lam = _best_lambda(values, shares, budget)
     # The logarithm magnifies the rounding of λℓ near 1, so that is rounded up. Nothing else
     # cancels.
