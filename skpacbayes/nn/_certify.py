@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from .._certifiers._sampled import sampled_loss
 from .._core._scope import Bound, Certifier, Scope
-from ..bounds import chernoff_bound, kl_bound, log_xi
-
-# The part of δ that pays for estimating the Gibbs error by sampling: 0.01 of 0.035.
-_SAMPLING_SHARE = 2 / 7
+from ..bounds import kl_bound, log_xi
 
 
 def mistakes(scores: NDArray, y: NDArray) -> NDArray:
@@ -51,16 +49,7 @@ class NetworkCertifier(Certifier):
         return [self._gibbs_bound(scope) for scope in scopes]
 
     def _gibbs_bound(self, scope: Scope) -> Bound:
-        sampling_delta = _SAMPLING_SHARE * scope.delta
-        estimate, n_draws = scope.mean(self.gibbs_errors), scope.n * self.n_passes
-        q = float(chernoff_bound(estimate, n_draws, sampling_delta))
-        value = kl_bound(q, self.kl, scope.n, scope.delta - sampling_delta)
-        terms = {
-            "sampled_loss": estimate,
-            "n_draws": n_draws,
-            "sampling_delta": sampling_delta,
-            "empirical_loss": q,
-            "kl": self.kl,
-            "log_xi": float(log_xi(scope.n)),
-        }
-        return Bound(float(value), estimate, terms)
+        estimate = scope.mean(self.gibbs_errors)
+        q, delta, terms = sampled_loss(estimate, scope.n * self.n_passes, scope.delta)
+        terms |= {"kl": self.kl, "log_xi": float(log_xi(scope.n))}
+        return Bound(float(kl_bound(q, self.kl, scope.n, delta)), estimate, terms)
