@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._certificate import DESCRIPTIVE, Certificate, warn_if_void
 from ._certify import certify
 from ._core._arguments import data_digest, make_sample
-from ._core._containers import indexable_rows
+from ._core._containers import count_rows, indexable_rows
 from ._core._contract import CertifiedEstimator
 from ._core._fingerprint import digest
 from ._core._install import stored_payment, stored_resampling, task_of
@@ -136,8 +136,8 @@ def audit(model: Any, X: Any, y: Any, groups: Any, subgroups: Any, *, strict: bo
         stored = Certificate.from_dict(stored.__getstate__() | {"breaches": []})
     _check_arguments(stored, groups, subgroups)
     mask = final.prior_mask_
-    if len(y) != len(mask):
-        raise _refusal(f"the data has {len(y)} rows, and the model was fitted on {len(mask)}")
+    if (n := count_rows(y)) != len(mask):
+        raise _refusal(f"the data has {n} rows, and the model was fitted on {len(mask)}")
     X = indexable_rows(X)
     try:
         targets = final._read_targets(y)

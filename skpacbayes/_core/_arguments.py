@@ -14,7 +14,7 @@ from sklearn.utils.validation import assert_all_finite, check_consistent_length,
 
 from ..risks._base import plain
 from ._containers import count_rows, indexable_rows
-from ._fingerprint import digest
+from ._fingerprint import digest, is_numeric, spelled_out
 from ._recognition import looks_copied, row_hashes, sketch
 from ._sample import FitParams, Rows, Sample, codes_of, stream
 
@@ -80,7 +80,9 @@ def make_sample(
 
 def data_digest(X: Any, y: Any, mask: NDArray, groups: Any, subgroups: Any) -> str:
     """Digest the data with its split."""
-    return digest(X, y, mask, groups, *([] if subgroups is None else [subgroups]))
+    # Format 1 knew only class labels, and its digests of such data must stay as they were.
+    text = str if isinstance(y, np.ndarray) and y.ndim == 1 and is_numeric(y) else spelled_out
+    return digest(X, y, mask, groups, *([] if subgroups is None else [subgroups]), text=text)
 
 
 def _blind_split(units: NDArray, fraction: float, seed: int) -> NDArray:

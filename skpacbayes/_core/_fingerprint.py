@@ -1,6 +1,9 @@
 """Digests of data and of models, for the audit trail."""
 
 import hashlib
+import re
+from collections.abc import Callable, Mapping, Set
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -10,10 +13,11 @@ from scipy import sparse
 _BLOCK = 2**20
 
 
-def digest(*items: Any) -> str:
+def digest(*items: Any, text: Callable[[Any], str] = str) -> str:
     """Hash tables and arrays by value, whatever their dtype or memory order.
 
-    Stored certificates hold these digests, so the recipe is part of the stored format.
+    Stored certificates hold these digests, so the recipe is part of the stored format. `text`
+    writes out a cell that is no number.
     """
     state = hashlib.sha256()
     for item in items:
@@ -32,8 +36,22 @@ def digest(*items: Any) -> str:
             if is_numeric(block):
                 state.update(np.ascontiguousarray(block, dtype="<f8").data)
             else:
-                state.update(ascii([str(cell) for cell in block.ravel()]).encode())
+                state.update(ascii([text(cell) for cell in block.ravel()]).encode())
     return state.hexdigest()
+
+
+def spelled_out(cell: Any) -> str:
+    """Write any value in full. ``str`` shortens and rounds arrays, and shows objects' addresses."""
+    if cell is None or isinstance(cell, str | int | float | np.generic):
+        return str(cell)
+    if isinstance(cell, list | tuple) or hasattr(cell, "__array__") or sparse.issparse(cell):
+        return digest(cell, text=spelled_out)
+    if isinstance(cell, Mapping | Set):  # a set's order differs from one process to the next
+        parts = cell.items() if isinstance(cell, Mapping) else ([part] for part in cell)
+        return str(sorted([spelled_out(value) for value in part] for part in parts))
+    if is_dataclass(cell):
+        return spelled_out({own.name: getattr(cell, own.name) for own in fields(cell) if own.repr})
+    return re.sub(r" at 0x\w+", "", str(cell))
 
 
 def is_numeric(values: Any) -> bool:
@@ -45,6 +63,9 @@ def as_array(item: Any) -> NDArray:
     """Make an array of any container, with objects where it has no better type."""
     if not isinstance(item, list | tuple):
         return np.asarray(item)
+    tables = all(isinstance(row, np.ndarray) and is_numeric(row) for row in item)
+    if tables and len({row.shape for row in item}) == 1:
+        return np.array(item, dtype=float)
     # Going through objects keeps texts and ragged records from being padded or refused.
     try:
         values = np.array(item, dtype=object)

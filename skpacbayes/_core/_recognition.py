@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import bdtrc
 
-from ._fingerprint import as_array, is_numeric
+from ._fingerprint import as_array, is_numeric, spelled_out
 
 _SKETCH = 256
 _BLOCK = 2**16
@@ -20,7 +20,7 @@ def row_hashes(X: Any) -> NDArray:
     table: Any = sparse.csr_array(X) if sparse.issparse(X) else as_array(X)
     n = table.shape[0]
     if not is_numeric(table):
-        texts = (ascii([str(cell) for cell in row]).encode() for row in table.reshape(n, -1))
+        texts = (ascii(list(map(spelled_out, row))).encode() for row in table.reshape(n, -1))
         return np.frombuffer(b"".join(blake2b(t, digest_size=8).digest() for t in texts), "<u8")
     if sparse.issparse(table):
         sums: Any = np.append(np.uint64(0), np.cumsum(_bits(table.data) * _factors(table.indices)))

@@ -276,6 +276,27 @@ class PACBayesModelSelector(
         check_is_fitted(self)
         return self.best_estimator_.predict(X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the winner's accuracy, or its own ``score`` where the targets are not classes.
+
+        Parameters
+        ----------
+        X, y : array-like
+            Rows and their true targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            Higher is better.
+        """
+        check_is_fitted(self)
+        steps, final = leading_steps(self.best_estimator_), final_step(self.best_estimator_)[1]
+        if hasattr(self, "classes_") or not hasattr(final, "score"):
+            return super().score(X, y, sample_weight)
+        return final.score(transform(steps, X), y, sample_weight)
+
     @available_if(_final_has("decision_function"))
     def decision_function(self, X: Any) -> NDArray:
         """Score rows with the winner.
