@@ -17,6 +17,7 @@ nav:
   - The learnt kernel: learned-kernel.md
   - Plots: plots.md
   - Networks: networks.md
+  - Structured prediction: structured.md
   - Pretrained models: pretrained.md
   - Your own estimator: extending.md
   - Speed and scale: scale.md

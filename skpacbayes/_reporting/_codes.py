@@ -8,6 +8,7 @@ VOIDED_BY = {
     "single_seed": "trying several seeds and keeping the best",
     "row_by_row": "a weight, step or model that treats a row differently given the other rows",
     "blind_module": "a module whose starting weights were fitted on these rows",
+    "blind_problem": "a problem whose features, decoder or loss were shaped by these rows",
     "known_classes": "a class that exists but is not in the list",
     "known_subgroups": "a subgroup that exists but is not among these rows",
     "blind_mask": "a prior_mask chosen by looking at the data",

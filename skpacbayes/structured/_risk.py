@@ -1,0 +1,38 @@
+"""A problem's loss, as the risk that a certificate is about."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ..risks._base import Outcomes
+from ..risks._loss import Loss
+from ._examples import Examples
+from ._losses import checked_losses, is_hamming, loss_name
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemLoss(Loss):
+    """The mean loss of a structure. A search may compare problems whose losses have one name."""
+
+    function: Any = field(compare=False)
+    problem: Any = field(compare=False)
+    kind: type[Examples] = field(compare=False)
+    name: str
+
+    @classmethod
+    def of(cls, problem: Any, kind: type[Examples]) -> "ProblemLoss":
+        """Wrap a problem's loss."""
+        return cls(function=problem.loss, problem=problem, kind=kind, name=loss_name(problem))
+
+    def _wording(self) -> str:
+        return "mean Hamming loss" if is_hamming(self.problem) else "mean loss"
+
+    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+        return self.kind.constants(self.problem, outcomes.y, shares)
+
+    def _losses(self, outcomes: Outcomes) -> NDArray:
+        return checked_losses(self.function, outcomes.y, outcomes.predicted)
+
+    def _record(self) -> dict[str, Any]:
+        return {**super()._record(), "function": self.name}
