@@ -7,7 +7,7 @@ from scipy.special import ndtr
 from skpacbayes import PACBayesSVC, PriorSVC, bounds
 from skpacbayes._certifiers._gaussian import GaussianCertifier, Geometry, catoni_tangent
 from skpacbayes._certifiers._ladder import RUNGS, Ladder
-from skpacbayes._certifiers._margins import LossCurves, expected_loss
+from skpacbayes._certifiers._margins import LossCurves, _several_rivals, expected_loss
 from skpacbayes._core._scores import leads
 from skpacbayes._core._task import Task
 from skpacbayes.risks import Error
@@ -26,6 +26,20 @@ def test_the_quadrature_rounds_up_and_is_tight(classes, spread, theta):
     )
     (loss,) = expected_loss(leads(f[None], np.array([0])), theta)
     assert -1e-15 <= loss - float(1 - right) <= 1e-8
+
+
+def test_the_table_of_the_quadrature_rounds_up_at_its_edges():
+    gaps = np.array([[-10.5, 0], [-10, 0], [-9.999, 1], [0.3, 14.999], [0.3, 15], [0.3, 40]])
+    exact = [
+        1
+        - mpmath.quad(
+            lambda t, a=a, b=b: mpmath.npdf(t) * mpmath.ncdf(t + a) * mpmath.ncdf(t + b),
+            [-9, 0, 9, 20],
+        )
+        for a, b in gaps
+    ]
+    excess = _several_rivals(gaps) - np.array(exact, float)
+    assert ((excess >= 0) & (excess <= 1e-8)).all()
 
 
 def test_the_loss_of_many_classes_matches_draws():

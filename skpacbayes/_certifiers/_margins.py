@@ -1,13 +1,18 @@
 """Margins, and the expected loss of a Gaussian posterior as a function of them."""
 
-from functools import cache
+from functools import cache, lru_cache
 from math import pi, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy import sparse
+from scipy.special import log_ndtr, ndtr
 
 _NEGLIGIBLE = 1e-9
+# The table of ln Φ(t + gap). Above it Φ is 1 to float64's precision; below, a row counts as lost.
+_LEAST_GAP, _GREATEST_GAP, _SPACING = -10.0, 15.0, 1 / 256
+# Cubic interpolation errs by 3h⁴/128 times the fourth derivative, which for ln Φ is within ±6.
+_INTERPOLATION_ERROR = 6 * 3 / 128 * _SPACING**4
 _STEPS = 16  # grid points for each doubling of μ
 _BINS = 512
 _LOWEST = -4  # log2 of the least μ times the greatest margin
@@ -19,7 +24,8 @@ def expected_loss(margins: NDArray, theta: float) -> NDArray:
     loss = np.minimum(singles.sum(axis=1), 1.0)
     # The union bound is exact enough unless two rivals both matter.
     crowded = np.flatnonzero(loss - singles.max(axis=1) > _NEGLIGIBLE)
-    for rows in np.array_split(crowded, len(crowded) // 2048 + 1):
+    for start in range(0, len(crowded), 2048):
+        rows = crowded[start : start + 2048]
         loss[rows] = np.minimum(loss[rows], _several_rivals(sqrt(2) * (margins[rows] - theta)))
     return loss
 
@@ -31,13 +37,28 @@ def _several_rivals(gaps: NDArray) -> NDArray:
     step h errs by at most 2 exp(K a²/2)/(exp(2πa/h) − 1). With a = 2π/(hK) and this h, that
     is under the amount added. Cutting the tails only raises the result.
     """
-    step = pi * sqrt(2 / ((gaps.shape[1] + 1) * -np.log(_NEGLIGIBLE / 4)))
+    weights, table = _quadrature(gaps.shape[1])
+    near = gaps < _GREATEST_GAP
+    counts = near.sum(axis=1)
+    place = (np.maximum(gaps[near], _LEAST_GAP) - _LEAST_GAP) / _SPACING
+    cell = place.astype(np.int32)
+    b = place - cell
+    a, c, d = b + 1, b - 1, b - 2
+    lagrange = np.column_stack([b * c * d / -6, a * c * d / 2, a * b * d / -2, a * b * c / 6])
+    columns = cell[:, None] + np.arange(4, dtype=np.int32)
+    layout = lagrange.ravel(), columns.ravel(), 4 * np.append(0, counts.cumsum())
+    logs = sparse.csr_array(layout, shape=(len(gaps), len(table))) @ table
+    right = np.exp(logs - _INTERPOLATION_ERROR * counts[:, None]) @ weights
+    return 1 - right * (gaps >= _LEAST_GAP).all(axis=1) + _NEGLIGIBLE
+
+
+@lru_cache(maxsize=4)
+def _quadrature(n_rivals: int) -> tuple[NDArray, NDArray]:
+    """Give the trapezoid rule's weights, and ln Φ(t + gap) at its nodes for a grid of gaps."""
+    step = pi * sqrt(2 / ((n_rivals + 1) * -np.log(_NEGLIGIBLE / 4)))
     nodes = step * np.arange(-int(6.5 / step) - 1, int(6.5 / step) + 2)
-    mass = np.tile(step * np.exp(-(nodes**2) / 2) / sqrt(2 * pi), (len(gaps), 1))
-    for column in gaps.T:
-        near = np.flatnonzero(column < 15)  # further out, the factor is 1 to float64's precision
-        mass[near] *= ndtr(nodes + column[near, None])
-    return 1 - mass.sum(axis=1) + _NEGLIGIBLE
+    gaps = np.arange(_LEAST_GAP - _SPACING, _GREATEST_GAP + 3 * _SPACING, _SPACING)
+    return step * np.exp(-(nodes**2) / 2) / sqrt(2 * pi), log_ndtr(gaps[:, None] + nodes)
 
 
 class LossCurves:
