@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer, make_classification
+from sklearn.datasets import load_breast_cancer, make_blobs, make_classification
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 from skpacbayes import CompressionSVC, EtaPriorSVC, PACBayesSVC, PriorSVC, ProbitClassifier
 from skpacbayes._kernel_machines._kernels._functions import Kernel
@@ -64,6 +64,26 @@ def test_the_linear_kernel_agrees_with_liblinear(solver, intercept, container):
     ours.fit(container(X), y)
     np.testing.assert_allclose(ours.coef_, oracle.coef_, atol=1e-4)
     np.testing.assert_allclose(ours.intercept_, oracle.intercept_, atol=1e-4)
+
+
+@pytest.mark.parametrize(("kernel", "factor"), [("linear", 1), ("rbf", 2)])
+def test_each_of_five_classes_is_a_binary_svm_against_the_rest(kernel, factor):
+    X, y = data(150, classes=5)
+    settings = {"kernel": kernel, "sigma": 3.0, "solver": "dual", "tol": 1e-9}
+    binary = [PACBayesSVC(C=factor, **settings).fit(X, y == k) for k in range(5)]
+    np.testing.assert_allclose(
+        PACBayesSVC(**settings).fit(X, y).decision_function(X).T,
+        [model.decision_function(X) for model in binary],
+        atol=1e-3,
+    )
+
+
+def test_many_classes_are_as_accurate_as_in_svc():
+    X, y = make_blobs(2000, 6, centers=60, cluster_std=1.5, random_state=0)
+    ours = PACBayesSVC().fit(X[:1000], y[:1000])
+    theirs = SVC(gamma=0.5 / ours.sigma_**2).fit(X[:1000], y[:1000])
+    errors = [1 - model.score(X[1000:], y[1000:]) for model in (ours, theirs)]
+    assert errors[0] <= 1.15 * errors[1]
 
 
 @pytest.mark.parametrize("cache_bytes", [2**26, 2**19], ids=["whole", "active sets"])

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from .._core._sample import Rows
 from .._core._scores import leads
 from ._kernels._weights import Weights
-from ._solvers._problem import Hinge, Solution
-from ._space import Space, targets
+from ._solvers._problem import Solution
+from ._space import Space
 
 _GROWTH = 16  # a batch is one row, plus one for every so many picks before it
 _NEVER = -1e30  # the score of a class that no training row has
@@ -83,7 +83,7 @@ class Learner:
         cost = self.C * rows.training_weight(self.class_weight, self.classes)
         cost[n_prior:] *= self.pick_weight
         problem = self.space.problem(rows)
-        solution = problem.solve(Hinge(targets(y, len(known)), cost), start)
+        solution = problem.solve(self.space.hinge(y, len(known), cost), start)
         return Model(known, problem.weights(solution.beta), solution)
 
 

@@ -1,7 +1,7 @@
 """Learn from the prior rows. Nothing in this file is ever handed a bound row."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, sqrt
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from .._core._scope import unit_shares
 from .._core._scores import leads, winners
 from ._kernels._weights import Weights, side_by_side
 from ._solvers._problem import Hinge, Problem, Solution
-from ._space import Space, targets
+from ._space import Space
 
 _ENOUGH_HELD_OUT = 3000  # rows; further folds would cost more than they tell
 
@@ -49,13 +49,11 @@ def is_slow(solution: Solution | None) -> bool:
     return solution is not None and solution.epochs > 4 and solution.beta.shape[1] >= 1000
 
 
-def svm_path(
-    problem: Problem, y: NDArray, weight: NDArray, penalties: Sequence[float]
-) -> Iterator[Solution]:
-    """Solve for rising penalties, each from the solution before."""
+def svm_path(problem: Problem, hinge: Hinge, penalties: Sequence[float]) -> Iterator[Solution]:
+    """Solve for rising multiples of the costs, each from the solution before."""
     solution = None
     for C in penalties:
-        solution = problem.solve(Hinge(y, C * weight), solution)
+        solution = problem.solve(replace(hinge, cost=C * hinge.cost), solution)
         yield solution
 
 
@@ -66,7 +64,7 @@ def learn_priors(
     problem = space.problem(rows, space.prior_solver)
     weight = rows.training_weight(class_weight, classes)
     run: list[Solution] = []
-    path = svm_path(problem, targets(rows.y, len(classes)), weight, penalties)
+    path = svm_path(problem, space.hinge(rows.y, len(classes), weight), penalties)
     for done, solution in enumerate(path, start=1):
         run.append(solution)
         # Scoring a run together saves passes over the kernel. The linear one has none to save,
@@ -121,13 +119,13 @@ def held_out(
         everyone = np.arange(len(rows))
         yield from (HeldOut(everyone, np.zeros(len(rows)), rows.y, None) for _ in penalties)
         return
-    signs, fold = targets(y, len(known)), rows.folds(n_folds, seed)
+    hinge = space.hinge(y, len(known), rows.training_weight(class_weight, classes))
+    signs, fold = hinge.y, rows.folds(n_folds, seed)
     used = min(n_folds, ceil(_ENOUGH_HELD_OUT * n_folds / len(rows)))
     held = np.flatnonzero(fold < used)
     kept = np.repeat(fold != np.arange(used)[:, None], len(signs), axis=0)
-    weight = kept * rows.training_weight(class_weight, classes)
-    problem = space.problem(rows, "dual")
-    for solution in svm_path(problem, np.tile(signs, (used, 1)), weight, penalties):
+    hinge = replace(hinge, y=np.tile(signs, (used, 1)), cost=kept * hinge.cost)
+    for solution in svm_path(space.problem(rows, "dual"), hinge, penalties):
         scores = solution.scores.reshape(used, len(signs), -1)[fold[held], :, held]
         yield HeldOut(held, leads(scores, y[held]).min(axis=1), known[winners(scores)], solution)
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from .._core._sample import Sample
 from ._fitted import KernelFit, Training
 from ._kernels._threads import own_cores
-from ._solvers._problem import Hinge, Solution
-from ._space import SpaceSettings, targets
+from ._solvers._problem import Solution
+from ._space import SpaceSettings
 
 
 def refit_svm(
@@ -21,12 +21,11 @@ def refit_svm(
 ) -> KernelFit:
     """Solve on every row, from the positions and dual coefficients of an SVM on some of them."""
     rows, (index, dual) = sample.rows, start
-    y = targets(rows.y, len(sample.classes))
-    hinge = Hinge(y, C * rows.training_weight(class_weight, sample.classes))
-    beta, known = np.zeros(y.shape), np.isin(index, rows.index)
+    cost = C * rows.training_weight(class_weight, sample.classes)
     with own_cores():
         space = settings.for_sample(sample)
-        problem = space.problem(rows)
+        problem, hinge = space.problem(rows), space.hinge(rows.y, len(sample.classes), cost)
+        beta, known = np.zeros(hinge.y.shape), np.isin(index, rows.index)
         if space.landmarks is None:  # else the coefficients are not those of the dual
             beta[:, np.searchsorted(rows.index, index[known])] = dual[known].T
         beta = np.clip(beta, *hinge.box()[1:])

@@ -1,7 +1,7 @@
 """The feature space of one fit, and the solver that works in it."""
 
 from dataclasses import dataclass, replace
-from math import inf
+from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from ._kernels._landmarks import Landmarks
 from ._kernels._validity import check_kernel
 from ._kernels._width import data_width, ladder_width
 from ._solvers._primal import MAX_ROWS, PrimalProblem
-from ._solvers._problem import Effort, Problem
+from ._solvers._problem import Effort, Hinge, Problem
 
 _SMALL_PRIMAL = 200
 
@@ -49,6 +49,16 @@ class Space:
         if self.landmarks is not None or self.kernel.function == "linear":
             return FeatureProblem(*arguments, self.landmarks)
         return KernelProblem(*arguments, single=self.single)
+
+    def hinge(self, y: NDArray, n_classes: int, cost: NDArray) -> Hinge:
+        """Write the SVM's data term: one vector for two classes, else each class against the rest.
+
+        Parting a class from all the others takes a longer vector than parting it from one, so at
+        one C it would underfit where ``SVC`` does not. The linear kernel keeps ``LinearSVC``'s C.
+        """
+        positive = np.array([1]) if n_classes == 2 else np.arange(n_classes)
+        factor = 1.0 if self.kernel.function == "linear" else sqrt(n_classes - 1)
+        return Hinge(np.where(y == positive[:, None], 1.0, -1.0), factor * cost)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -111,12 +121,6 @@ def refuse_large_primal(n_rows: int, n_classes: int) -> None:
             f"there are more than two. This one has {n_rows} rows of {n_classes} classes. Use "
             'solver="dual", which solves the same problem.'
         )
-
-
-def targets(y: NDArray, n_classes: int) -> NDArray:
-    """Write labels as ±1: one row for two classes, else each class against the rest."""
-    positive = np.array([1]) if n_classes == 2 else np.arange(n_classes)
-    return np.where(y == positive[:, None], 1.0, -1.0)
 
 
 def width_costs(width_cost: float) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """The prior SVM and the η-prior SVM: η times the prior, plus a step trained on the bound rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any, NamedTuple
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from .._geometry import Posterior
 from .._solvers._problem import Hinge, Solution
-from .._space import targets
 from ._problems import PosteriorProblem, PosteriorRule
 
 # Typical margins of η w_r to try, in units of the hinge's margin.
@@ -66,7 +65,6 @@ class PriorSVM(PosteriorRule):
     ) -> tuple[_Step, Solution | None]:
         """Raise the penalty for as long as the estimated bound falls. Give the last solve too."""
         bound, classes = problem.shared.sample.bound, problem.shared.sample.classes
-        y = targets(bound.y, len(classes))
         weight = bound.training_weight(self.class_weight, classes)
         if self.C is None:
             unit = float(np.mean(problem.shared.row_norms**2)) or 1.0
@@ -75,7 +73,8 @@ class PriorSVM(PosteriorRule):
             penalties = [self.C]
         best = _Step(inf, 0.0, eta, None)
         for C in penalties:
-            eta, last = self._solve(problem, Hinge(y, C * weight), eta, last)
+            hinge = problem.shared.space.hinge(bound.y, len(classes), C * weight)
+            eta, last = self._solve(problem, hinge, eta, last)
             step = _Step(problem.estimate(eta, last).bound, C, eta, last)
             if step.bound >= best.bound:
                 break
@@ -87,7 +86,7 @@ class PriorSVM(PosteriorRule):
     ) -> tuple[float, Solution]:
         solver, prior_scores = problem.shared.on_bound_rows, problem.prior_scores.T
         if not self.free_eta:
-            return eta, solver.solve(Hinge(hinge.y, hinge.cost, eta * prior_scores), start)
+            return eta, solver.solve(replace(hinge, fixed=eta * prior_scores), start)
         if problem.prior.weights is None:
             return 0.0, solver.solve(hinge, start)
         return solver.solve_with_free_scale(hinge, prior_scores, start, eta)

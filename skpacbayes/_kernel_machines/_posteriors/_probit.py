@@ -11,8 +11,7 @@ from ..._core._scope import unit_shares
 from ...bounds import log_xi
 from .._geometry import Posterior
 from .._solvers._probit import ProbitLoss, minimise_probit
-from .._solvers._problem import Hinge, Solution
-from .._space import targets
+from .._solvers._problem import Solution
 from ._problems import PosteriorProblem, PosteriorRule
 
 
@@ -27,8 +26,8 @@ class ProbitDescent(PosteriorRule):
         """Descend from each start, and keep the end of least Gibbs bound."""
         shared, prior, scopes = problem.shared, problem.prior, problem.scopes
         bound, classes, solver = shared.sample.bound, shared.sample.classes, shared.on_bound_rows
-        y = targets(bound.y, len(classes))
         weight = bound.training_weight(self.class_weight, classes)
+        hinge = shared.space.hinge(bound.y, len(classes), self.C * weight)
         share = np.zeros(len(bound))
         for scope in scopes:
             share[scope.rows] = unit_shares(len(scope.rows), scope.groups)[0]
@@ -36,13 +35,13 @@ class ProbitDescent(PosteriorRule):
         share *= weight if len(scopes) == 1 else bound.weight
         loss = ProbitLoss(bound.y, shared.row_norms, share / (share.sum() or 1.0))
         if prior.weights is None:
-            svm = warm_start = solver.solve(Hinge(y, self.C * weight), warm_start)
+            svm = warm_start = solver.solve(hinge, warm_start)
             preview = problem.preview(0.0, svm)
             scale = preview.estimate(scopes, shifted=False).mu / (preview.geometry.norm or 1.0)
             first = replace(svm, beta=scale * svm.beta, scores=scale * svm.scores)
             etas = [0.0]
         else:
-            first = Solution(np.zeros(y.shape), np.zeros(y.shape))
+            first = Solution(np.zeros(hinge.y.shape), np.zeros(hinge.y.shape))
             preview = problem.preview(1.0, None)
             etas = list(problem.ladder.eta / prior.norm)
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from .._geometry import Posterior
-from .._solvers._problem import Hinge, Solution
-from .._space import targets
+from .._solvers._problem import Solution
 from ._problems import PosteriorProblem, PosteriorRule
 
 
@@ -22,5 +21,5 @@ class AllRowsSVM(PosteriorRule):
         sample, solver = problem.shared.sample, problem.shared.on_all_rows
         rows, classes = sample.rows, sample.classes
         cost = self.C * rows.training_weight(self.class_weight, classes)
-        solution = solver.solve(Hinge(targets(rows.y, len(classes)), cost), warm_start)
+        solution = solver.solve(problem.shared.space.hinge(rows.y, len(classes), cost), warm_start)
         return Posterior(0.0, solver.weights(solution.beta), solution, warm_start=solution)
