@@ -66,7 +66,7 @@ def test_the_linear_kernel_agrees_with_liblinear(solver, intercept, container):
     np.testing.assert_allclose(ours.intercept_, oracle.intercept_, atol=1e-4)
 
 
-@pytest.mark.parametrize(("kernel", "factor"), [("linear", 1), ("rbf", 2)])
+@pytest.mark.parametrize(("kernel", "factor"), [("linear", 1), ("rbf", 2.5)])
 def test_each_of_five_classes_is_a_binary_svm_against_the_rest(kernel, factor):
     X, y = data(150, classes=5)
     settings = {"kernel": kernel, "sigma": 3.0, "solver": "dual", "tol": 1e-9}
@@ -79,10 +79,12 @@ def test_each_of_five_classes_is_a_binary_svm_against_the_rest(kernel, factor):
 
 
 def test_many_classes_are_as_accurate_as_in_svc():
-    X, y = make_blobs(2000, 6, centers=60, cluster_std=1.5, random_state=0)
-    ours = PACBayesSVC().fit(X[:1000], y[:1000])
-    theirs = SVC(gamma=0.5 / ours.sigma_**2).fit(X[:1000], y[:1000])
-    errors = [1 - model.score(X[1000:], y[1000:]) for model in (ours, theirs)]
+    errors = np.zeros(2)
+    for seed in range(6):
+        X, y = make_blobs(2000, 6, centers=60, cluster_std=1.5, random_state=seed)
+        ours = PACBayesSVC().fit(X[:1000], y[:1000])
+        theirs = SVC(gamma=0.5 / ours.sigma_**2).fit(X[:1000], y[:1000])
+        errors += [1 - model.score(X[1000:], y[1000:]) for model in (ours, theirs)]
     assert errors[0] <= 1.15 * errors[1]
 
 

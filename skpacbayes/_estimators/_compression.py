@@ -38,7 +38,7 @@ class CompressionSVC(KernelClassifier):
     ----------
     C : float, default=1.0
         The penalty of the SVM.
-        With K classes and any kernel but the linear one, it is multiplied by √(K − 1).
+        With K classes and any kernel but the linear one, it is multiplied by K/2.
     pick_weight : float, default=0.5
         Multiplies the penalty of picked rows. They are the hardest rows, and often mislabelled,
         so at full weight they pull the boundary over easy ones, which must then be picked too.

@@ -22,7 +22,7 @@ class PriorSVC(GaussianClassifier):
     ----------
     C : float, default=1.0
         The penalty of the SVM that learns the prior.
-        With K classes and any kernel but the linear one, it is multiplied by √(K − 1).
+        With K classes and any kernel but the linear one, it is multiplied by K/2.
     posterior_C : {"auto", "tied"} or float, default="auto"
         The penalty C′. ``"auto"`` chooses it by the bound, which costs nothing, and may keep
         the prior itself. ``"tied"`` takes `C`.

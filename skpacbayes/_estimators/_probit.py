@@ -27,7 +27,7 @@ class ProbitClassifier(GaussianClassifier):
     ----------
     C : float, default=1.0
         The penalty of the SVM that learns the prior, or that the descent starts from.
-        With K classes and any kernel but the linear one, it is multiplied by √(K − 1).
+        With K classes and any kernel but the linear one, it is multiplied by K/2.
     prior : {"learned", "origin"}, default="learned"
         Gaussians along the SVM of the prior rows, or a standard Gaussian.
     lam : "auto" or float, default="auto"

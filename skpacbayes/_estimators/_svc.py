@@ -21,7 +21,7 @@ class PACBayesSVC(GaussianClassifier):
     ----------
     C : float, default=1.0
         The penalty of the SVM, and of the SVM that learns the prior.
-        With K classes and any kernel but the linear one, it is multiplied by √(K − 1).
+        With K classes and any kernel but the linear one, it is multiplied by K/2.
     prior : {"origin", "learned"}, default="origin"
         A standard Gaussian, or a mixture along the SVM of the prior rows.
     prior_fraction : float, optional

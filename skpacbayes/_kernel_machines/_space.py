@@ -1,7 +1,7 @@
 """The feature space of one fit, and the solver that works in it."""
 
 from dataclasses import dataclass, replace
-from math import inf, sqrt
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +57,7 @@ class Space:
         one C it would underfit where ``SVC`` does not. The linear kernel keeps ``LinearSVC``'s C.
         """
         positive = np.array([1]) if n_classes == 2 else np.arange(n_classes)
-        factor = 1.0 if self.kernel.function == "linear" else sqrt(n_classes - 1)
+        factor = 1.0 if self.kernel.function == "linear" else n_classes / 2
         return Hinge(np.where(y == positive[:, None], 1.0, -1.0), factor * cost)
 
 
