@@ -19,6 +19,7 @@ nav:
   - Networks: networks.md
   - Structured prediction: structured.md
   - Pretrained models: pretrained.md
+  - Serving: serving.md
   - Your own estimator: extending.md
   - Speed and scale: scale.md
   - Dask: dask.md

@@ -13,7 +13,7 @@ def scored(output: NDArray, n_classes: int, label: int | None, *, probabilities:
 
     A class's score is its probability, or its lead over the best other class.
     """
-    noise, table = _NOISE[output.dtype == np.float64], output.astype(np.float64)
+    double, table = output.dtype == np.float64, output.astype(np.float64)
     if table.ndim == 1:
         table = np.column_stack([np.zeros_like(table), table])
     if table.shape[1:] != (n_classes,) or not np.isfinite(table).all():
@@ -26,8 +26,12 @@ def scored(output: NDArray, n_classes: int, label: int | None, *, probabilities:
     score = table[rows, above]
     table[rows, above] = -np.inf
     below = np.full(len(table), n_classes) if label is None else table.argmax(axis=1)
-    if probabilities:
-        return Scored(score, above, below, noise * score)
+    if not probabilities:
+        score -= table.max(axis=1)
+    return Scored(score, above, below, noise(score, double=double, probabilities=probabilities))
+
+
+def noise(score: NDArray, *, double: bool, probabilities: bool) -> NDArray:
+    """Say how far rounding may move scores."""
     # A lead is a difference, so its rounding does not shrink with it.
-    score -= table.max(axis=1)
-    return Scored(score, above, below, noise * np.maximum(np.abs(score), 1))
+    return _NOISE[double] * (score if probabilities else np.maximum(np.abs(score), 1))

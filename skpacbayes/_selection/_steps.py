@@ -73,7 +73,7 @@ def fit_steps(model: Any, sample: Sample) -> FittedSteps:
             fitted, resampled = [*fitted, (name, step)], True
             continue
         if takes_kernel(step) and np.shape(X)[1:] == (len(sample.rows),) != (len(y),):
-            follower = _working(model.steps[position + 1 :])[0]
+            follower = working_steps(model.steps[position + 1 :])[0]
             step = without_bound_columns(step, prior.index, follower)
         pending.append((name, step))
     done = _fit(pending, X, y, model.memory)
@@ -90,7 +90,7 @@ def fit_steps(model: Any, sample: Sample) -> FittedSteps:
 
 def transform(steps: Steps, X: Any) -> Any:
     """Run fitted steps over rows that they may not have seen."""
-    working = _working(steps)
+    working = working_steps(steps)
     X = deepcopy(X) if working else X
     with unseen_categories():
         for step in working:
@@ -106,5 +106,6 @@ def _is_sampler(step: Any) -> bool:
     return hasattr(step, "fit_resample")
 
 
-def _working(steps: Steps) -> list[Any]:
+def working_steps(steps: Steps) -> list[Any]:
+    """Leave out the steps that do nothing to a row that is to be classified."""
     return [s for _, s in steps if not (isinstance(s, str | None) or _is_sampler(s))]

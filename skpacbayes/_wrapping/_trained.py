@@ -15,7 +15,7 @@ from .._core._containers import unseen_categories
 from .._core._records import Evidence, Fitted
 from .._core._sample import Rows, Sample
 
-_NEVER = -1e30  # the score of a class that the model does not know
+NEVER = -1e30  # the score of a class that the model does not know
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class TrainedModel(Fitted):
             scores = self.model.decision_function(X)
         if known.all():
             return scores
-        full = np.full((len(scores), len(known)), _NEVER)
+        full = np.full((len(scores), len(known)), NEVER)
         full[:, known] = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
         return full[:, 1] - full[:, 0] if len(known) == 2 else full
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-_LARGEST = np.finfo(float).max
-_LIMIT = 1e17  # in scaled units: above any offset that leaves a digit, and safe to square
+LARGEST = np.finfo(float).max
+LIMIT = 1e17  # in scaled units: above any offset that leaves a digit, and safe to square
 _KNOTS = 64  # a power of two, for the bisection
 _MAX_RANKED_FEATURES = 1000
 _MAX_RANKED_CELLS = 1_000_000
@@ -29,14 +29,14 @@ class Scale:
         if self.centre is None:
             with np.errstate(over="ignore"):
                 X = times_columns(sparse.csr_array(X, dtype=np.float64), self.factor)
-            X.data.clip(-_LIMIT, _LIMIT, out=X.data)
+            X.data.clip(-LIMIT, LIMIT, out=X.data)
             return X
         X = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, np.float64)
         with np.errstate(over="ignore"):
             X = X - self.centre
-            X.clip(-_LARGEST, _LARGEST, out=X)  # a factor of zero must not meet an infinity
+            X.clip(-LARGEST, LARGEST, out=X)  # a factor of zero must not meet an infinity
             X *= self.factor
-        X.clip(-_LIMIT, _LIMIT, out=X)
+        X.clip(-LIMIT, LIMIT, out=X)
         if self.knots is None or self.levels is None:
             return X
         return _interpolate(X, self.knots, self.levels)

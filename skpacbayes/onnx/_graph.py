@@ -1,0 +1,101 @@
+"""Collect the nodes of an ONNX graph."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+from scipy import sparse
+
+ML = "ai.onnx.ml"
+_MAX_BYTES = 2**31  # of a protocol buffer
+
+
+class Tensor(NamedTuple):
+    """Rows in a graph. A model takes a list of these: one table, or a data frame's columns."""
+
+    name: str
+    dtype: np.dtype  # object for texts
+    shape: tuple[int | None, ...]  # of one row
+    title: str = "X"  # by which a ColumnTransformer knows a column
+
+    @classmethod
+    def table(cls, name: str, width: int | None) -> "Tensor":
+        """Describe a matrix of doubles."""
+        return cls(name, np.dtype(np.float64), (width,))
+
+
+class Answers(NamedTuple):
+    """What a classifier gives in a graph."""
+
+    label: str
+    scores: str | None  # doubles, shaped as the Python method's are
+
+
+class Graph:
+    """Nodes and constants. A value in it is known by its name."""
+
+    def __init__(self, unique: Callable[[str], str], opsets: dict[str, int]) -> None:
+        self.unique, self.opsets = unique, opsets
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self.ml_opset = 1  # the version that the nodes of that domain need
+        self.rounds = False  # whether anything so far has passed through single precision
+
+    def op(self, kind: str, *inputs: Any, domain: str = "", **attributes: Any) -> str:
+        """Add a node. An input that is not a name becomes a constant."""
+        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        out = self.unique(f"skpacbayes_{kind}")
+        self.nodes.append(helper.make_node(kind, names, [out], out, domain=domain, **attributes))
+        return out
+
+    def constant(self, value: Any) -> str:
+        """Add a number, or a dense or sparse array."""
+        if sparse.issparse(value):
+            if value.shape[0] * value.shape[1] * value.dtype.itemsize >= _MAX_BYTES:
+                raise ValueError(
+                    f"Cannot export a sparse array of shape {value.shape}: ONNX stores it dense, "
+                    'and a file holds 2 GB. Use kernel="linear", n_components, or fewer features.'
+                )
+            value = value.toarray()
+        name = self.unique("skpacbayes_constant")
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def cast(self, name: str, dtype: DTypeLike) -> str:
+        """Change a value's type."""
+        return self.op("Cast", name, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def table(self, rows: Sequence[Tensor], width: int | None) -> str:
+        """Join numbers into one matrix of doubles, for a model of `width` features."""
+        if odd := [part.title for part in rows if part.dtype == object or len(part.shape) != 1]:
+            raise ValueError(f"The model takes a table of numbers, which the inputs {odd} are not.")
+        widths = [part.shape[0] for part in rows]
+        given = None if None in widths else sum(filter(None, widths))
+        if None not in (given, width) and given != width:
+            raise ValueError(f"X has {given} features, but the model was fitted on {width}.")
+        parts = [self.cast(part.name, np.float64) for part in rows]
+        return parts[0] if len(parts) == 1 else self.op("Concat", *parts, axis=1)
+
+    def column(self, table: str, position: int) -> str:
+        """Take one column, as a vector."""
+        return self.op("Gather", table, position, axis=1)
+
+    def argmax(self, table: str) -> str:
+        """Find each row's greatest column. A tie goes to the first."""
+        return self.op("ArgMax", table, axis=1, keepdims=0)
+
+    def for_each_row(self, table: str, function: Callable[["Graph", str], str]) -> str:
+        """Map each row of doubles to another, one at a time."""
+        body, row = Graph(self.unique, self.opsets), self.unique("skpacbayes_row")
+        ends = row, function(body, row)
+        first, last = ([helper.make_tensor_value_info(n, TensorProto.DOUBLE, [None])] for n in ends)
+        loop = helper.make_graph(body.nodes, row, first, last, body.constants)
+        return self.op("Scan", table, body=loop, num_scan_inputs=1)
+
+    def repeat(self, value: Any, rows: Tensor) -> str:
+        """Give the same value for each of the `rows`."""
+        count = self.op("Gather", self.op("Shape", rows.name), [0])
+        zeros = self.op("Expand", 0, count)
+        return self.op("Gather", value, zeros, axis=0)

@@ -1,0 +1,155 @@
+"""Walk through wrappers, searches and pipelines, and write what their methods do."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._core._contract import CertifiedEstimator
+from .._estimators._compression import CompressionSVC
+from .._estimators._eta_prior_svc import EtaPriorSVC
+from .._estimators._holdout import HoldoutClassifier
+from .._estimators._parzen import ParzenClassifier
+from .._estimators._prior_svc import PriorSVC
+from .._estimators._probit import ProbitClassifier
+from .._estimators._svc import PACBayesSVC
+from .._estimators._threshold import ThresholdClassifier
+from .._selection._pairwise import OnPriorColumns, PriorCenterer
+from .._selection._steps import working_steps
+from .._wrapping._trained import NEVER, TrainedModel
+from ._foreign import foreign_answers, foreign_step, has_converter
+from ._forests import FORESTS, forest_answers
+from ._graph import Answers, Graph, Tensor
+from ._kernels import kernel_answers
+from ._labels import tensor_of
+from ._threshold import thresholded
+
+# Exactly these classes, since a subclass may predict in its own way.
+KERNELS = PACBayesSVC, PriorSVC, EtaPriorSVC, ProbitClassifier, ParzenClassifier, CompressionSVC
+WRAPPERS = HoldoutClassifier, ThresholdClassifier
+
+
+def score_method(model: Any) -> str | None:
+    """Name the method whose result is exported beside the labels."""
+    return next((m for m in ("predict_proba", "decision_function") if hasattr(model, m)), None)
+
+
+def check_exportable(model: Any) -> None:
+    """Refuse a certified estimator that has no converter."""
+    if not isinstance(model, CertifiedEstimator) or has_converter(type(model)):
+        return
+    causes = {
+        "skpacbayes.nn": "it is a network, and skl2onnx does not convert PyTorch modules",
+        "skpacbayes.structured": "it predicts structures, by a decoder that is Python code",
+    }
+    modules = [kind.__module__ for kind in type(model).__mro__]
+    known = (cause for package, cause in causes.items() if any(package in m for m in modules))
+    cause = next(known, "it has no converter; see skl2onnx.update_registered_converter")
+    raise ValueError(f"Cannot export {type(model).__name__}: {cause}.")
+
+
+def labels_of(model: Any) -> NDArray:
+    """List the answers that a classifier may give, in the type that they have in the graph."""
+    model = _unfolded(model)[-1]
+    check_is_fitted(model)
+    if type(model) is HoldoutClassifier:
+        trained = model._restore()
+        return labels_of(trained.model) if trained.labels is None else tensor_of(trained.labels)
+    abstain = model._restore().abstain if type(model) is ThresholdClassifier else None
+    return tensor_of([*model.classes_, *([] if abstain is None else [abstain])])
+
+
+def classify(graph: Graph, model: Any, rows: list[Tensor], method: str | None) -> Answers:
+    """Write ``predict``, and the `method` that gives scores."""
+    _check_columns(model, rows)
+    *steps, model = _unfolded(model)
+    for step in steps:
+        rows = transform(graph, step, rows)
+    check_exportable(model)
+    if type(model) in KERNELS:
+        return kernel_answers(graph, model, rows)
+    if type(model) is HoldoutClassifier:
+        return _wrapped(graph, model, rows, method)
+    if type(model) is ThresholdClassifier:
+        cut = score_method(model.estimator_)
+        scores = _wrapped(graph, model, rows, cut).scores
+        assert scores is not None
+        position = thresholded(graph, model, scores, probabilities=cut == "predict_proba")
+        if method != cut:  # a constant stands in for the wrapped model
+            scores = _wrapped(graph, model, rows, method).scores
+        return Answers(graph.op("Gather", labels_of(model), position), scores)
+    if type(model) is DummyClassifier and model.strategy not in ("stratified", "uniform"):
+        any_row = np.zeros((1, 1))
+        scores = model.predict_proba(any_row) if method == "predict_proba" else np.zeros((1, 1))
+        label = tensor_of(model.predict(any_row))
+        return Answers(graph.repeat(label, rows[0]), graph.repeat(scores.astype(float), rows[0]))
+    if type(model) in FORESTS:
+        return forest_answers(graph, model, rows)
+    return foreign_answers(graph, model, rows, method)
+
+
+def transform(graph: Graph, model: Any, rows: list[Tensor]) -> list[Tensor]:
+    """Write ``transform``."""
+    _check_columns(model, rows)
+    for step in _unfolded(model):
+        if isinstance(step, PriorCenterer):
+            X = graph.op("Sub", graph.table(rows, step.n_features_in_), step.means_)
+            total = graph.op("ReduceSum", graph.op("Gather", X, step.columns, axis=1), [1])
+            X = graph.op("Sub", X, graph.op("Div", total, float(len(step.columns))))
+            rows = [Tensor.table(X, step.n_features_in_)]
+        elif isinstance(step, OnPriorColumns):
+            rows = transform(graph, step.step_, _columns(graph, step, rows, step.columns))
+        else:
+            rows = [foreign_step(graph, step, rows)]
+    return rows
+
+
+def _unfolded(model: Any) -> list[Any]:
+    """List the parts through which a row passes in turn."""
+    if isinstance(model, FrozenEstimator):
+        return _unfolded(model.estimator)
+    if isinstance(model, Pipeline):
+        return [part for step in working_steps(model.steps) for part in _unfolded(step)]
+    return _unfolded(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
+
+
+def _wrapped(graph: Graph, wrapper: Any, rows: list[Tensor], method: str | None) -> Answers:
+    """Write the methods of a `TrainedModel`."""
+    trained = TrainedModel.stored_in(wrapper)
+    if trained.kernel_columns is not None:
+        rows = _columns(graph, wrapper, rows, np.flatnonzero(trained.kernel_columns))
+    label, scores = classify(graph, trained.model, rows, method)
+    if trained.labels is not None:
+        label = graph.op("Gather", tensor_of(trained.labels), graph.cast(label, np.int64))
+    known = (trained.model.classes_ if trained.labels is None else trained.labels).tolist()
+    classes = wrapper.classes_.tolist()
+    if scores is None or known == classes:
+        return Answers(label, scores)
+    # The prior rows lacked a class. Its score comes from one more column.
+    leads = method == "decision_function"
+    if leads and len(known) == 2:
+        column = graph.op("Unsqueeze", scores, [1])
+        scores = graph.op("Concat", graph.op("Neg", column), column, axis=1)
+    absent = graph.repeat([[NEVER if leads else 0.0]], rows[0])
+    places = [known.index(name) if name in known else len(known) for name in classes]
+    scores = graph.op("Gather", graph.op("Concat", scores, absent, axis=1), places, axis=1)
+    if leads and len(classes) == 2:
+        scores = graph.op("Sub", graph.column(scores, 1), graph.column(scores, 0))
+    return Answers(label, scores)
+
+
+def _columns(graph: Graph, model: Any, rows: list[Tensor], kept: NDArray) -> list[Tensor]:
+    X = graph.table(rows, model.n_features_in_)
+    return [Tensor.table(graph.op("Gather", X, kept, axis=1), len(kept))]
+
+
+def _check_columns(model: Any, rows: list[Tensor]) -> None:
+    """Refuse a data frame's columns in another order, since most models go by position."""
+    names = list(getattr(model, "feature_names_in_", ()))
+    titles = [part.title for part in rows]
+    if titles != names and set(titles) == set(names):
+        raise ValueError(f"X has the columns {titles}, but the model was fitted on {names}.")

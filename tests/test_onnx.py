@@ -1,0 +1,406 @@
+"""Exported files, run in onnxruntime, answer as `predict` does and carry the right certificate."""
+
+import json
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from imblearn.pipeline import make_pipeline as make_sampling_pipeline
+from imblearn.under_sampling import RandomUnderSampler
+from samples import KERNEL, blobs, each, make
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import KernelCenterer, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from skpacbayes import (
+    Certificate,
+    CertificateWarning,
+    HoldoutClassifier,
+    PACBayesModelSelector,
+    PriorSVC,
+    ThresholdClassifier,
+)
+from skpacbayes._kernel_machines._learned import FeatureMap
+from skpacbayes._kernel_machines._learned._scales import candidate_scales
+from skpacbayes.risks import Precision, Recall
+
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+skl2onnx = pytest.importorskip("skl2onnx")
+pytest.importorskip("skpacbayes.onnx")
+
+NAMES = np.array(["ash", "bouleau é", "cedar"])
+TWO, THREE = (0.5, 0.5), (0.4, 0.3, 0.3)
+two_and_three = pytest.mark.parametrize("shares", [TWO, THREE], ids=["two", "three"])
+
+
+def data(shares=TWO, n=200):
+    """Draw training rows, with texts as the labels of three classes, and new rows."""
+    X, y = blobs(n, shares=shares)
+    return X, NAMES[y] if len(shares) == 3 else 7 * y - 2, blobs(300, 1, shares)[0]
+
+
+def load(file):
+    onnx.checker.check_model(file)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(file.SerializeToString(), options)
+
+
+def export(model, X, **options):
+    return load(skl2onnx.to_onnx(model, X[:1], **options))
+
+
+def run(session, X):
+    if isinstance(X, pd.DataFrame):
+        return session.run(None, {name: X[[name]].to_numpy() for name in X})
+    return session.run(None, {"X": X})
+
+
+def carried(session):
+    text = session.get_modelmeta().custom_metadata_map.get("skpacbayes.certificate")
+    return text and Certificate.from_dict(json.loads(text))
+
+
+def assert_serves(model, X, tolerance=1e-11, **options):
+    """Compare labels, scores and the certificate, in a batch and one row at a time."""
+    session = export(model, X, **options)
+    label, scores = run(session, X)
+    X_python = X if isinstance(X, pd.DataFrame) else X.astype(float)
+    expected = model.predict(X_python).tolist()
+    assert label.tolist() == expected
+    assert [run(session, X[i : i + 1])[0].item() for i in range(40)] == expected[:40]
+    name = "probabilities" if hasattr(model, "predict_proba") else "scores"
+    assert [output.name for output in session.get_outputs()] == ["label", name]
+    theirs = (model.decision_function if name == "scores" else model.predict_proba)(X_python)
+    np.testing.assert_allclose(scores, theirs, tolerance, tolerance, strict=True)
+    last = model[-1] if hasattr(model, "steps") else model
+    assert carried(session) == getattr(last, "certificate_", None)
+    return session
+
+
+@each(KERNEL)
+@two_and_three
+def test_every_kernel_estimator(name, shares):
+    X, y, new = data(shares)
+    assert carried(assert_serves(make(name).fit(X, y), new)) is not None
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"kernel": "linear"},
+        {"kernel": "poly", "degree": 4, "coef0": 0.3},
+        {"kernel": "laplacian"},
+        {"kernel": "exponential"},
+        {"kernel": "learned"},
+        {"n_components": 20, "fit_intercept": True},
+    ],
+    ids=str,
+)
+@two_and_three
+def test_every_kernel_computes_in_double_whatever_the_input(params, shares):
+    X, y, new = data(shares)
+    model = make("prior", **params).fit(X, y)
+    assert_serves(model, np.vstack([new, X]))  # the training rows are at distance zero
+    assert_serves(model, new.astype(np.float32))
+    assert_serves(model, new.round().astype(np.int64), target_opset=13)
+
+
+@pytest.mark.parametrize("metric", [None, [2.0, 0.5], [[1.0, 0.4], [-0.3, 0.8]]])
+@pytest.mark.parametrize("scale", [0, -1], ids=["linear", "ranks"])
+def test_every_kind_of_learnt_map(scale, metric):
+    X, y, new = data()
+    X[:, 1], new[::2, 1] = X[:, 1].round(), new[::2, 1].round()  # repeated knots, and rows on them
+    metric = None if metric is None else np.array(metric)
+    learnt = FeatureMap("exponential", candidate_scales(X)[scale], metric, np.ones(2) / 2)
+    model = make("prior", kernel="exponential").fit(learnt(X), y)
+    model._feature_map_ = learnt.to_record()
+    assert_serves(model, np.vstack([new, X, 100 * new]))
+
+
+def test_rows_far_from_the_origin_keep_their_digits():
+    X, y, new = data()
+    assert_serves(make("prior").fit(X + 1e9, y), new + 1e9)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "learned"])
+def test_a_model_of_sparse_rows_takes_dense_ones(kernel):
+    X, y, new = data()
+    assert_serves(make("prior", kernel=kernel).fit(sparse.csr_array(X), y), new)
+
+
+@pytest.mark.parametrize("given", [SVC(gamma=0.5), LogisticRegression()], ids=["rbf", "linear"])
+def test_prior_model(given):
+    X, y = blobs()
+    prior = FrozenEstimator(given.fit(*blobs(seed=2)))
+    assert_serves(make("prior", prior_model=prior).fit(X, y), blobs(seed=1)[0])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make("prior", kernel="precomputed"),
+        PACBayesModelSelector(
+            make_pipeline(KernelCenterer(), make("prior", kernel="precomputed")), {}
+        ),
+        PACBayesModelSelector(
+            make_pipeline(KernelCenterer(), StandardScaler(), make("prior", kernel="linear")), {}
+        ),
+        HoldoutClassifier(make("prior", kernel="precomputed"), random_state=0),
+    ],
+    ids=["alone", "centred", "as_features", "wrapped"],
+)
+def test_precomputed_kernels(model):
+    X, y, new = data()
+    assert_serves(model.fit(rbf_kernel(X), y), rbf_kernel(new, X))
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, float, str, object])
+@each(["prior", "holdout"])
+def test_labels_keep_their_kind(name, dtype):
+    X, y = blobs()
+    y = NAMES[y].astype(object) if dtype is object else y.astype(dtype)
+    model = make(name).fit(X, y)
+    label = run(assert_serves(model, X, 1e-4), X)[0]
+    assert type(label.tolist()[0]) is type(y.tolist()[0])
+
+
+@pytest.mark.parametrize(
+    ("wrapped", "tolerance"),
+    [
+        (make_pipeline(StandardScaler(), "passthrough", LogisticRegression()), 1e-11),
+        (GridSearchCV(RidgeClassifier(), {"alpha": [1, 10]}, cv=2), 1e-11),
+        (LinearSVC(), 1e-11),
+        (GaussianNB(), 1e-11),
+        (KNeighborsClassifier(), 1e-11),
+        (make("prior"), 1e-11),
+        (make("selector"), 1e-11),
+        (SVC(), 1e-4),
+        (GradientBoostingClassifier(n_estimators=5, random_state=0), 1e-5),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+@two_and_three
+def test_holdout(wrapped, tolerance, shares):
+    X, y, new = data(shares)
+    assert_serves(HoldoutClassifier(wrapped, random_state=0).fit(X, y), new, tolerance)
+
+
+@pytest.mark.parametrize(
+    "forest", [RandomForestClassifier(10, random_state=0), DecisionTreeClassifier(random_state=0)]
+)
+@two_and_three
+def test_forests_break_ties_and_treat_gaps_as_in_python(forest, shares):
+    X, y = blobs(600, shares=shares, radius=0.5)
+    X[::7, 0] = np.nan
+    model = HoldoutClassifier(forest, random_state=0).fit(X, y)
+    cuts = getattr(model.estimator_, "estimators_", [model.estimator_])[0].tree_.threshold
+    on_cuts = np.column_stack([cuts, cuts])[np.isfinite(cuts)]
+    assert_serves(model, np.vstack([X, on_cuts]), 1e-15)
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        LogisticRegression(),
+        make("prior"),
+        RandomForestClassifier(10, max_depth=3, random_state=0),
+        SVC(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+@pytest.mark.parametrize("goal", ["recall", "precision", "abstain"])
+@two_and_three
+def test_thresholds(wrapped, goal, shares):
+    X, y = blobs(900, shares=shares, radius=1.3)
+    risk = {"recall": Recall(0), "precision": Precision(1), "abstain": "error"}[goal]
+    target, abstain = (0.15, -1) if goal == "abstain" else (0.8, None)
+    if goal == "abstain" and shares == TWO:
+        target = 0.1
+    model = ThresholdClassifier(
+        wrapped, risk, target, abstain=abstain, prior_fraction=0.25, random_state=0
+    ).fit(X, y)
+    assert (model.predict(X) != model.estimator_.predict(X)).any()
+    assert_serves(model, X, 1e-4 if isinstance(wrapped, SVC) else 1e-11)
+
+
+@pytest.mark.parametrize(("names", "abstain"), [(NAMES, "?"), (NAMES, -1), (np.arange(2), "?")])
+def test_answers_are_texts_if_one_of_them_is(names, abstain):
+    X, y = blobs(900, radius=1.0)
+    model = ThresholdClassifier(LogisticRegression(), "error", 0.1, abstain=abstain, random_state=0)
+    expected = model.fit(X, names[y]).predict(X).tolist()
+    assert abstain in expected
+    assert run(export(model, X), X)[0].tolist() == [str(answer) for answer in expected]
+
+
+@pytest.mark.parametrize(
+    "wrapped", [LogisticRegression(), GradientBoostingClassifier(n_estimators=3, random_state=0)]
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_single_precision_keeps_the_rows_that_tie_at_a_recalls_threshold(wrapped, seed):
+    X, y = blobs(600, seed, radius=1.0)
+    X = X.round() * 0.7
+    model = ThresholdClassifier(wrapped, Recall(1), 0.8, random_state=0).fit(X, y)
+    assert np.isclose(model.predict_proba(X)[:, 1], model.threshold_, 1e-9, 0).sum() > 1
+    single = X.astype(np.float32)
+    assert run(export(model, single), single)[0].tolist() == model.predict(X).tolist()
+
+
+def test_frozen_models_and_steps():
+    X, y, new = data()
+    other = blobs(seed=2)[0], 7 * blobs(seed=2)[1] - 2
+    frozen = FrozenEstimator(make_pipeline(StandardScaler(), LogisticRegression()).fit(*other))
+    assert_serves(ThresholdClassifier(frozen, Recall(5), 0.8, random_state=0).fit(X, y), new)
+    with pytest.warns(CertificateWarning, match="frozen"):
+        model = HoldoutClassifier(frozen, random_state=0).fit(X, y)
+    assert_serves(model, new)
+    steps = FrozenEstimator(make_pipeline(StandardScaler(), PCA()).fit(other[0]))
+    model = make_pipeline(steps, make("prior")).fit(X, y)
+    assert_serves(model, new)
+    assert_serves(model, new.astype(np.float32), 1e-4)
+
+
+@pytest.mark.parametrize("wrapped", [LogisticRegression(), LinearSVC()])
+@pytest.mark.parametrize(("shares", "kept"), [(TWO, [1]), (THREE, [1]), (THREE, [0, 2])])
+def test_prior_rows_that_lack_a_class(wrapped, shares, kept):
+    X, y = blobs(300, shares=shares)
+    mask = np.isin(y, kept) & (np.arange(300) < 100)
+    for model in (HoldoutClassifier(wrapped), ThresholdClassifier(wrapped, Recall(NAMES[1]), 0.7)):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The prior rows have only one|prior_mask follows")
+            model.fit(X, NAMES[y], prior_mask=mask)
+        assert_serves(model, X)
+
+
+def test_a_wrapped_model_without_scores_gives_labels_only():
+    X, y, new = data()
+    members = [("a", LogisticRegression()), ("b", GaussianNB()), ("c", DecisionTreeClassifier())]
+    vote = VotingClassifier(members, flatten_transform=False)
+    model = HoldoutClassifier(vote, random_state=0).fit(X, y)
+    (label,) = run(export(model, new), new)
+    assert label.tolist() == model.predict(new).tolist()
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        make("prior"),
+        make_pipeline(StandardScaler(), PCA(), make("prior")),
+        make_sampling_pipeline(RandomUnderSampler(random_state=0), make("prior")),
+        [make("parzen"), make_pipeline(StandardScaler(), make("prior"))],
+    ],
+    ids=["plain", "pipeline", "sampler", "list"],
+)
+@pytest.mark.parametrize("refit", [False, True])
+def test_the_selector_carries_a_certificate_unless_it_refits(estimator, refit):
+    X, y, new = data(THREE)
+    search = PACBayesModelSelector(estimator, {}, refit=refit).fit(X, y)
+    assert (carried(assert_serves(search, new.astype(np.float32))) is None) == refit
+    if not hasattr(type(estimator), "fit_resample"):  # skl2onnx cannot read such a pipeline itself
+        assert (carried(export(search.best_estimator_, new)) is None) == refit
+        assert carried(export(search.certified_estimator_, new)) is not None
+
+
+def test_data_frames():
+    X, y, _ = data()
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1].round().astype(int)})
+    model = make("prior").fit(frame, y)
+    assert_serves(model, frame)
+    with pytest.raises(ValueError, match="columns"):
+        export(model, frame[["b", "a"]])
+    frame["kind"] = NAMES[np.arange(len(X)) % 3]
+    columns = make_column_transformer((StandardScaler(), ["a", "b"]), (OneHotEncoder(), ["kind"]))
+    assert_serves(
+        PACBayesModelSelector(make_pipeline(columns, make("prior")), {}).fit(frame, y), frame
+    )
+
+
+def test_a_breach_warns_at_export_and_stays_in_the_file():
+    X, y, new = data()
+    model = make_pipeline(StandardScaler(), make("prior")).fit(X, y)
+    with pytest.warns(CertificateWarning):
+        session = export(model, new)
+    assert carried(session).breaches == ("no_earlier_fit",)
+    assert run(session, new)[0].tolist() == model.predict(new).tolist()
+
+
+def test_only_the_model_that_answers_lends_its_certificate():
+    X, y, new = data()
+    inner = HoldoutClassifier(LogisticRegression(), random_state=0)
+    vote = VotingClassifier([("a", inner), ("b", GaussianNB())], flatten_transform=False)
+    vote.set_params(voting="soft").fit(X, y)
+    assert not skl2onnx.to_onnx(vote, new[:1]).metadata_props
+    assert not skl2onnx.to_onnx(GaussianNB().fit(X, y), new[:1]).metadata_props
+    types = [("X", skl2onnx.common.data_types.DoubleTensorType([None, 2]))]
+    file = skl2onnx.convert_sklearn(inner.fit(X, y), initial_types=types)
+    assert carried(load(file)) == inner.certificate_
+
+
+class Contrary(PriorSVC):
+    def decision_function(self, X):
+        return -super().decision_function(X)
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (make("prior", kernel=rbf_kernel), "callable kernel"),
+        (make("selector", kernel=rbf_kernel), "callable kernel"),
+        (Contrary(solver="dual"), "Contrary: it has no converter"),
+        (HoldoutClassifier(NearestCentroid()), "NearestCentroid: skl2onnx has no converter"),
+        (
+            HoldoutClassifier(make_pipeline(LinearDiscriminantAnalysis(), GaussianNB())),
+            "LinearDiscriminantAnalysis",
+        ),
+        (
+            ThresholdClassifier(GaussianNB(), "error", 0.3, abstain="5"),
+            "cannot be told apart",
+        ),
+    ],
+)
+def test_refusals_name_their_cause(model, cause):
+    X, y, new = data()
+    with pytest.raises(ValueError, match=cause):
+        export(model.fit(X, y), new)
+
+
+def test_networks_are_refused():
+    nn = pytest.importorskip("skpacbayes.nn", exc_type=ImportError)
+    with pytest.raises(ValueError, match="it is a network"):
+        export(nn.PACBayesNetClassifier(), np.zeros((1, 2)))
+
+
+def test_bad_arguments():
+    X, y, new = data()
+    with pytest.raises(NotFittedError):
+        export(make("prior"), new)
+    model = make("prior").fit(X, y)
+    with pytest.raises(ValueError, match="X has 1 features"):
+        export(model, new[:, :1])
+    with pytest.raises(ValueError, match="table of numbers"):
+        export(model, new.astype(str))
+    with pytest.raises(ValueError, match="at least 13"):
+        export(model, new, target_opset=12)
+
+
+def test_without_the_extra_the_import_says_what_to_install():
+    program = "import sys; sys.modules['skl2onnx'] = None; import skpacbayes.onnx"
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "skpacbayes[onnx]" in result.stderr.splitlines()[-1]
