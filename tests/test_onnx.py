@@ -17,6 +17,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
@@ -27,6 +28,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
+from skpacbayes.structured import Multilabel, StructuredProbit
 
 from skpacbayes import (
     Certificate,
@@ -229,13 +231,11 @@ def test_forests_break_ties_and_treat_gaps_as_in_python(forest, shares):
 @pytest.mark.parametrize("goal", ["recall", "precision", "abstain"])
 @two_and_three
 def test_thresholds(wrapped, goal, shares):
-    X, y = blobs(900, shares=shares, radius=1.3)
+    X, y = blobs(1500, shares=shares, radius=1.0 if shares == TWO else 1.4)
     risk = {"recall": Recall(0), "precision": Precision(1), "abstain": "error"}[goal]
-    target, abstain = (0.15, -1) if goal == "abstain" else (0.8, None)
-    if goal == "abstain" and shares == TWO:
-        target = 0.1
+    target, abstain = (0.16, -1) if goal == "abstain" else (0.8, None)
     model = ThresholdClassifier(
-        wrapped, risk, target, abstain=abstain, prior_fraction=0.25, random_state=0
+        wrapped, risk, target, abstain=abstain, prior_fraction=0.15, random_state=0
     ).fit(X, y)
     assert (model.predict(X) != model.estimator_.predict(X)).any()
     assert_serves(model, X, 1e-4 if isinstance(wrapped, SVC) else 1e-11)
@@ -332,6 +332,32 @@ def test_data_frames():
     )
 
 
+def test_texts_with_options_for_a_steps_converter():
+    X, y = blobs()
+    texts = np.array([f"Left{a:.0f} right{b:.0f}" for a, b in X + 9], object)
+    steps = make_pipeline(CountVectorizer(), make("prior", kernel="linear"))
+    search = PACBayesModelSelector(steps, {}).fit(texts, y)
+    session = export(search, texts, options={CountVectorizer: {"locale": "C"}})
+    assert run(session, texts)[0].tolist() == search.predict(texts).tolist()
+
+
+def test_a_converter_that_disagrees_with_python_is_refused():
+    class Flipped(LogisticRegression):
+        def predict_proba(self, X):
+            return super().predict_proba(X)[:, ::-1]
+
+    skl2onnx.update_registered_converter(
+        Flipped,
+        "Flipped",
+        skl2onnx.common.shape_calculator.calculate_linear_classifier_output_shapes,
+        skl2onnx.operator_converters.linear_classifier.convert_sklearn_linear_classifier,
+        options={"zipmap": None, "nocl": None, "raw_scores": None},
+    )
+    X, y = blobs()
+    with pytest.raises(ValueError, match="other answers or scores"):
+        export(ThresholdClassifier(Flipped(), Recall(1), 0.7).fit(X, y), X)
+
+
 def test_a_breach_warns_at_export_and_stays_in_the_file():
     X, y, new = data()
     model = make_pipeline(StandardScaler(), make("prior")).fit(X, y)
@@ -367,7 +393,7 @@ class Contrary(PriorSVC):
         (HoldoutClassifier(NearestCentroid()), "NearestCentroid: skl2onnx has no converter"),
         (
             HoldoutClassifier(make_pipeline(LinearDiscriminantAnalysis(), GaussianNB())),
-            "LinearDiscriminantAnalysis",
+            "LinearDiscriminantAnalysis as a step",
         ),
         (
             ThresholdClassifier(GaussianNB(), "error", 0.3, abstain="5"),
@@ -385,6 +411,13 @@ def test_networks_are_refused():
     nn = pytest.importorskip("skpacbayes.nn", exc_type=ImportError)
     with pytest.raises(ValueError, match="it is a network"):
         export(nn.PACBayesNetClassifier(), np.zeros((1, 2)))
+
+
+def test_structured_models_are_refused():
+    X, y = blobs(60)
+    model = StructuredProbit(Multilabel(), random_state=0).fit(X, np.column_stack([y, 1 - y]))
+    with pytest.raises(ValueError, match="it predicts structures"):
+        export(model, X)
 
 
 def test_bad_arguments():

@@ -65,7 +65,8 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     model, opset = operator.raw_operator, container.target_opset_any_domain("")
     if opset < _OLDEST_OPSET:
         raise ValueError(f"target_opset must be at least {_OLDEST_OPSET}; got {opset}.")
-    graph = Graph(scope.get_unique_variable_name, {**container.target_opset_all, "": opset})
+    opsets = {**container.target_opset_all, "": opset}
+    graph = Graph(scope.get_unique_variable_name, opsets, container.options or {})
     rows = [described(v.full_name, v.type.to_onnx_type(), v.raw_name) for v in operator.inputs]
     graph.rounds = any(part.dtype == np.float32 for part in rows)
     if is_classifier(model):

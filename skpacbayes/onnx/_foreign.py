@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from onnx import ModelProto, compose, helper, inliner
 from scipy import sparse
 from skl2onnx.common import data_types
+from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
 
 from ._graph import ML, Answers, Graph, Tensor
@@ -20,6 +22,8 @@ from ._labels import tensor_of
 # The other operators of that domain hold their parameters in single precision.
 _EXACT = {"ArrayFeatureExtractor", "LabelEncoder", "OneHotEncoder"}
 _PROBES = 32
+_MOST = 0.9  # a row may fall on a tie, but a wrong sign or formula shows in more than a few
+_EXACTLY, _ROUGHLY = 1e-12, 1e-3
 
 
 def has_converter(kind: type) -> bool:
@@ -33,11 +37,15 @@ def has_converter(kind: type) -> bool:
 
 def foreign_step(graph: Graph, step: Any, rows: list[Tensor]) -> Tensor:
     """Write ``transform``."""
+    if is_classifier(step):
+        raise ValueError(
+            f"Cannot export {type(step).__name__} as a step: skl2onnx converts only its predict."
+        )
 
-    def agrees(outputs: list[NDArray], X: NDArray) -> bool:
-        return _close(outputs[-1], step.transform(X))
+    def error(outputs: list[NDArray], X: NDArray) -> float:
+        return _error(outputs[-1], step.transform(X))
 
-    return _copied(graph, step, rows, [{}], agrees)[-1]  # KMeans gives its labels first
+    return _copied(graph, step, rows, [{}], error)[-1]  # KMeans gives its labels first
 
 
 def foreign_answers(graph: Graph, model: Any, rows: list[Tensor], method: str | None) -> Answers:
@@ -45,18 +53,18 @@ def foreign_answers(graph: Graph, model: Any, rows: list[Tensor], method: str | 
     labels = tensor_of(model.classes_)
     single = method == "decision_function" and len(labels) == 2
 
-    def agrees(outputs: list[NDArray], X: NDArray) -> bool:
-        if np.mean(outputs[0].ravel() == model.predict(X)) < 0.9:
-            return False
-        return not method or _close(
-            outputs[1][:, -1] if single else outputs[1], getattr(model, method)(X)
-        )
+    def error(outputs: list[NDArray], X: NDArray) -> float:
+        if np.mean(outputs[0].ravel() == model.predict(X)) < _MOST:
+            return np.inf
+        if method is None:
+            return 0.0
+        return _error(outputs[1][:, -1] if single else outputs[1], getattr(model, method)(X))
 
     # A converter refuses the options that it does not know, and does not list the others.
     options: list[dict[str, bool]] = [{"zipmap": False}, {}]
     if method == "decision_function":
         options = [{**own, "raw_scores": True} for own in options] + options
-    first, *others = _copied(graph, model, rows, options, agrees)
+    first, *others = _copied(graph, model, rows, options, error)
     label = graph.op("Reshape", first.name, [-1])
     if labels.dtype != object:
         label = graph.cast(label, labels.dtype)
@@ -71,7 +79,7 @@ def _copied(
     model: Any,
     rows: list[Tensor],
     options: list[dict[str, bool]],
-    agrees: Callable[[list[NDArray], NDArray], bool],
+    error: Callable[[list[NDArray], NDArray], float],
 ) -> list[Tensor]:
     """Convert a model in the best precision that works, and give its outputs."""
     name = type(model).__name__
@@ -87,18 +95,18 @@ def _copied(
     failure: Exception | None = None
     for inputs in _typings(rows):
         try:
-            converted = _converted(model, inputs, options, graph.opsets)
-            _check(converted, model, inputs, agrees)
-        except Exception as error:  # converters and onnxruntime raise every kind
-            failure = error
+            converted = _converted(model, inputs, options, graph)
+            exact = _tried(converted, model, inputs, error)
+        except Exception as raised:  # converters and onnxruntime raise every kind
+            failure = raised
             continue
-        graph.rounds |= any(part.dtype == np.float32 for part in inputs)
+        graph.rounds |= not exact
         names = [
             old.name if old.dtype == new.dtype else graph.cast(old.name, new.dtype)
             for old, new in zip(rows, inputs, strict=True)
         ]
         return _inline(graph, converted, names)
-    raise ValueError(f"Cannot export {name}: {failure}") from failure
+    raise ValueError(f"Cannot export {name}: {shorten(str(failure), 400)}") from failure
 
 
 def _typings(rows: list[Tensor]) -> Iterator[list[Tensor]]:
@@ -131,17 +139,18 @@ def described(name: str, kind: Any, title: str = "X") -> Tensor:
 
 
 def _converted(
-    model: Any, rows: list[Tensor], options: list[dict[str, bool]], opsets: dict[str, int]
+    model: Any, rows: list[Tensor], options: list[dict[str, bool]], graph: Graph
 ) -> ModelProto:
     types = [(part.title, onnx_type(part.dtype, part.shape)) for part in rows]
 
     def convert(chosen: dict[str, bool]) -> ModelProto:
-        settings = {id(model): chosen} if chosen else None
+        settings = {**graph.options, id(model): {**graph.options.get(id(model), {}), **chosen}}
         # skl2onnx reads deprecated attributes. As an error, that would pass for a failed attempt.
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            return skl2onnx.to_onnx(
-                model, initial_types=types, options=settings, target_opset=opsets
+            file = skl2onnx.to_onnx(
+                model, initial_types=types, options=settings, target_opset=graph.opsets
             )
+        return inliner.inline_local_functions(file, True) if file.functions else file
 
     for chosen in options[:-1]:
         with suppress(NameError):  # an unknown option
@@ -149,13 +158,15 @@ def _converted(
     return convert(options[-1])
 
 
-def _check(
+def _tried(
     converted: ModelProto,
     model: Any,
     rows: list[Tensor],
-    agrees: Callable[[list[NDArray], NDArray], bool],
-) -> None:
-    """Raise unless onnxruntime loads the graph, and it gives Python's answers on made-up rows."""
+    error: Callable[[list[NDArray], NDArray], float],
+) -> bool:
+    """Run the graph on made-up rows. Raise if it is wrong; say whether it was exact."""
+    if converted.functions:
+        raise ValueError("skl2onnx's graph has functions that cannot be copied into another.")
     coarse = [n for n in converted.graph.node if n.domain == ML and n.op_type not in _EXACT]
     if coarse and any(part.dtype == np.float64 for part in rows):
         raise TypeError(f"{coarse[0].op_type} works in single precision.")
@@ -165,7 +176,7 @@ def _check(
         converted.SerializeToString(), settings, providers=["CPUExecutionProvider"]
     )
     if len(rows) > 1 or rows[0].dtype.kind != "f" or not hasattr(model, "n_features_in_"):
-        return
+        return False
     X = np.random.default_rng(0).normal(size=(_PROBES, model.n_features_in_))
     # Far from its support vectors, an SVM gives every row the same score.
     if isinstance(near := getattr(model, "support_vectors_", None), np.ndarray) and near.size:
@@ -175,26 +186,26 @@ def _check(
         with warnings.catch_warnings(action="ignore"):  # of missing feature names
             (model.transform if hasattr(model, "transform") else model.predict)(X.copy())
     except (ValueError, IndexError):  # it takes only certain values, such as categories
-        return
+        return False
     outputs = session.run(None, {session.get_inputs()[0].name: X.astype(rows[0].dtype)})
     with warnings.catch_warnings(action="ignore"):
-        if not agrees(outputs, X):
-            raise ValueError("skl2onnx's graph does not give the answers that it gives in Python.")
+        found = error(outputs, X)
+    if not found <= _ROUGHLY:
+        raise ValueError("skl2onnx's graph for it gives other answers or scores than Python does.")
+    return found <= _EXACTLY and rows[0].dtype == np.float64
 
 
-def _close(ours: NDArray, theirs: Any) -> bool:
-    """Compare loosely. A row may fall on a tie, but a wrong sign or formula shows in most rows."""
+def _error(ours: NDArray, theirs: Any) -> float:
+    """Give the relative error that most rows stay within."""
     theirs = np.asarray(theirs.toarray() if sparse.issparse(theirs) else theirs, float)
     if ours.shape != theirs.shape:
-        return False
-    size = np.nanmax(np.abs(theirs), initial=0)
-    close = np.isclose(ours, theirs, rtol=0, atol=1e-3 * size, equal_nan=True)
-    return bool(close.reshape(len(ours), -1).all(axis=1).mean() >= 0.9)
+        return np.inf
+    ours, theirs = np.nan_to_num(ours), np.nan_to_num(theirs)
+    errors = np.abs(ours - theirs).reshape(len(ours), -1).max(axis=1)
+    return float(np.quantile(errors, _MOST) / (np.abs(theirs).max() or 1))
 
 
 def _inline(graph: Graph, converted: ModelProto, inputs: list[str]) -> list[Tensor]:
-    if converted.functions:
-        converted = inliner.inline_local_functions(converted)
     own = compose.add_prefix_graph(converted.graph, graph.unique("skpacbayes_part") + "_")
     for name, taken in zip(inputs, own.input, strict=True):
         graph.nodes.append(helper.make_node("Identity", [name], [taken.name], taken.name))

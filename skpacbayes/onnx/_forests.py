@@ -32,7 +32,7 @@ def forest_answers(graph: Graph, model: Any, rows: list[Tensor]) -> Answers:
 
 def _leaf_finder(trees: list[Any]) -> dict[str, list[Any]]:
     """Describe trees whose output is the number of the leaf that a row reaches in each."""
-    lists = defaultdict(list)
+    lists: dict[str, list[Any]] = defaultdict(list)
     for number, tree in enumerate(trees):
         is_leaf = tree.children_left < 0
         leaves, cuts = np.flatnonzero(is_leaf), tree.threshold.astype(np.float32)

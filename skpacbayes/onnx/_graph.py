@@ -36,12 +36,13 @@ class Answers(NamedTuple):
 class Graph:
     """Nodes and constants. A value in it is known by its name."""
 
-    def __init__(self, unique: Callable[[str], str], opsets: dict[str, int]) -> None:
-        self.unique, self.opsets = unique, opsets
+    def __init__(self, unique: Callable[[str], str], opsets: dict, options: dict) -> None:
+        self.unique = unique
+        self.opsets, self.options = opsets, options  # the user's, for skl2onnx's own converters
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
         self.ml_opset = 1  # the version that the nodes of that domain need
-        self.rounds = False  # whether anything so far has passed through single precision
+        self.rounds = False  # whether anything so far may have run in single precision
 
     def op(self, kind: str, *inputs: Any, domain: str = "", **attributes: Any) -> str:
         """Add a node. An input that is not a name becomes a constant."""
@@ -88,7 +89,7 @@ class Graph:
 
     def for_each_row(self, table: str, function: Callable[["Graph", str], str]) -> str:
         """Map each row of doubles to another, one at a time."""
-        body, row = Graph(self.unique, self.opsets), self.unique("skpacbayes_row")
+        body, row = Graph(self.unique, self.opsets, {}), self.unique("skpacbayes_row")
         ends = row, function(body, row)
         first, last = ([helper.make_tensor_value_info(n, TensorProto.DOUBLE, [None])] for n in ends)
         loop = helper.make_graph(body.nodes, row, first, last, body.constants)

@@ -84,9 +84,9 @@ def classify(graph: Graph, model: Any, rows: list[Tensor], method: str | None) -
         return Answers(graph.op("Gather", labels_of(model), position), scores)
     if type(model) is DummyClassifier and model.strategy not in ("stratified", "uniform"):
         any_row = np.zeros((1, 1))
-        scores = model.predict_proba(any_row) if method == "predict_proba" else np.zeros((1, 1))
+        fixed = model.predict_proba(any_row) if method == "predict_proba" else np.zeros((1, 1))
         label = tensor_of(model.predict(any_row))
-        return Answers(graph.repeat(label, rows[0]), graph.repeat(scores.astype(float), rows[0]))
+        return Answers(graph.repeat(label, rows[0]), graph.repeat(fixed.astype(float), rows[0]))
     if type(model) in FORESTS:
         return forest_answers(graph, model, rows)
     return foreign_answers(graph, model, rows, method)
