@@ -28,7 +28,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-from skpacbayes.structured import Multilabel, StructuredProbit
 
 from skpacbayes import (
     Certificate,
@@ -41,6 +40,7 @@ from skpacbayes import (
 from skpacbayes._kernel_machines._learned import FeatureMap
 from skpacbayes._kernel_machines._learned._scales import candidate_scales
 from skpacbayes.risks import Precision, Recall
+from skpacbayes.structured import Multilabel, StructuredProbit
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")

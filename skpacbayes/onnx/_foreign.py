@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 import skl2onnx
 from numpy.typing import NDArray
-from onnx import ModelProto, compose, helper, inliner
+from onnx import ModelProto, compose, helper
 from scipy import sparse
 from skl2onnx.common import data_types
 from sklearn.base import is_classifier
@@ -147,10 +147,9 @@ def _converted(
         settings = {**graph.options, id(model): {**graph.options.get(id(model), {}), **chosen}}
         # skl2onnx reads deprecated attributes. As an error, that would pass for a failed attempt.
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            file = skl2onnx.to_onnx(
+            return skl2onnx.to_onnx(
                 model, initial_types=types, options=settings, target_opset=graph.opsets
             )
-        return inliner.inline_local_functions(file, True) if file.functions else file
 
     for chosen in options[:-1]:
         with suppress(NameError):  # an unknown option
