@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skpacbayes import PriorSVC
+from skpacbayes import PACBayesSVC, PriorSVC
 from skpacbayes._kernel_machines._kernels._functions import Kernel
 from skpacbayes._kernel_machines._kernels._threads import for_blocks
 from skpacbayes._kernel_machines._kernels._weights import Weights
@@ -130,3 +130,12 @@ def test_an_error_in_any_block_reaches_the_caller():
 
     with threadpool_limits(2), pytest.raises(ZeroDivisionError):
         for_blocks(task, 20, 1, work=10**9)
+
+
+@pytest.mark.parametrize("name", ["rbf", "exponential", "laplacian"])
+@pytest.mark.parametrize("unit", [1e-120, 1e-90, 1, 1e90])
+def test_one_row_scores_as_it_does_in_a_batch(name, unit):
+    X = unit * np.random.default_rng(0).normal(size=(250, 3))
+    model = PACBayesSVC(kernel=name).fit(X, X[:, 0] * X[:, 1] > 0)
+    alone = [model.decision_function(row[None])[0] for row in X[:20]]
+    np.testing.assert_allclose(alone, model.decision_function(X[:20]), atol=1e-10)

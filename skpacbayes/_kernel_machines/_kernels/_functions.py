@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
@@ -14,6 +15,7 @@ from ._threads import for_blocks
 
 NAMES = ("rbf", "linear", "poly", "laplacian", "exponential", "precomputed")
 WITH_WIDTH = ("rbf", "poly", "laplacian", "exponential")
+_METRICS = {"rbf": "sqeuclidean", "exponential": "euclidean", "laplacian": "cityblock"}
 _TILE_ROWS, _TILE_COLUMNS = 256, 512  # a tile stays in the second-level cache
 _SINGLE_FLOOR = -30.0  # exp of this is far below float32's precision, yet its square is no denormal
 # Beyond these squared norms, |x|² - 2x·z + |z|² cancels too much for a near pair.
@@ -37,6 +39,16 @@ class Kernel:
         if self.function == "exponential":
             return _ExponentialBasis(self, Z, index, dtype)
         return (_GaussianBasis if self.function == "rbf" else Basis)(self, Z, index, dtype)
+
+    def directly(self, X: Any, Z: Any) -> NDArray | None:
+        """Compute a small dense block pair by pair, without the bias, if the kernel allows."""
+        metric = _METRICS.get(self.function) if isinstance(self.function, str) else None
+        squarable = 1e-100 < self.sigma < 1e100
+        if not (metric and squarable) or sparse.issparse(X) or sparse.issparse(Z):
+            return None
+        scale = 2 * self.sigma**2 if self.function == "rbf" else self.sigma
+        with np.errstate(over="ignore"):  # an infinite distance gives the right value
+            return np.exp(cdist(X, Z, metric) / -scale)
 
     def diagonal(self, X: Any, index: NDArray | None) -> NDArray:
         """Compute ‖φ(x)‖², with the bias. Only a precomputed kernel needs the `index`."""

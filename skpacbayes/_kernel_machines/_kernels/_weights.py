@@ -12,6 +12,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from ._functions import Kernel
 
+_FEW = 4  # rows, which are scored sooner than the vectors are prepared for a matrix product
 _WIDE = 2**20  # entries, beyond which the vectors of sparse rows stay sparse until they are stored
 
 
@@ -53,6 +54,8 @@ class Weights:
         """Compute w·φ(x), with one column per vector."""
         if self.primal is not None:
             return safe_sparse_dot(X, self.primal, dense_output=True) + self.intercept
+        if X.shape[0] <= _FEW and (values := self.kernel.directly(X, self.vectors)) is not None:
+            return values @ self.dual + self.intercept
         return self.kernel.against(self.vectors, self.index).apply(X, self.dual) + self.intercept
 
     def inner(
