@@ -92,6 +92,7 @@ LEARNERS = {
     "cvxpy": make("eta", solver="cvxpy", posterior_C=1.0),
     "linear": make("probit", kernel="linear"),
     "laplacian": make("prior", kernel="laplacian"),
+    "poly": make("prior", kernel="poly"),
     "learnt_kernel": make("prior", kernel="learned"),
     "learnt_kernel_origin": make("origin", kernel="learned"),
     "learnt_kernel_search": PACBayesModelSelector(make("compression", kernel="learned"), GRID),

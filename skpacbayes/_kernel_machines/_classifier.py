@@ -25,6 +25,7 @@ from .._core._parameters import (
 from .._core._records import Fitted, SearchTraits
 from .._core._sample import Sample, stream
 from .._core._task import Task
+from ._centring import centring
 from ._fitted import KernelFit
 from ._kernels._functions import NAMES, WITH_WIDTH, Kernel
 from ._kernels._threads import own_cores
@@ -184,6 +185,10 @@ class KernelClassifier(CertifiedClassifier):
     def _in_feature_space(self, sample: Sample) -> tuple[SpaceSettings, Sample]:
         """Give the settings and the rows that the solvers work with, after any learnt map."""
         settings, learnt = self._space_settings(), sample.prepared
+        moves = self._named("poly") and self.coef0 > 0 and not settings.fixed_width
+        if moves and not sparse.issparse(sample.rows.X):
+            learnt, cost = centring(sample)
+            settings, sample = replace(settings, centre_cost=cost), replace(sample, prepared=learnt)
         if learnt is None:
             return settings, sample
         kernel = replace(settings.kernel, function=learnt.function)

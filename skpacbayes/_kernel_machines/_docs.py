@@ -20,7 +20,8 @@ sigma_factor : float, default=1.0
 degree : int, default=3
     The degree of ``"poly"``.
 coef0 : float, default=1.0
-    The constant of ``"poly"``, at least 0.
+    The constant of ``"poly"``, at least 0. If it is positive and `sigma` is ``"scale"``, dense
+    rows whose mean lies more than twice their spread from the origin are centred first.
 fit_intercept : "auto" or bool, default="auto"
     Whether to add a constant feature. ``"auto"`` does so for ``"linear"``, ``"poly"`` and
     ``"learned"``.

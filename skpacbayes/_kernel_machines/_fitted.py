@@ -55,12 +55,13 @@ class KernelFit(Fitted):
     def attributes(self) -> dict[str, Any]:
         """Write the model as plain arrays. ``predict`` runs from these attributes alone."""
         w, training, learnt = self.weights, self.training, self.feature_map
+        importances = None if learnt is None else learnt.importances
         return {
             "sigma_": w.kernel.sigma if w.kernel.function in WITH_WIDTH else None,
             "_kernel_": {key: getattr(w.kernel, key) for key in _KERNEL_KEYS},
             "_width_cost_": self.width_cost,
             "_feature_map_": None if learnt is None else learnt.to_record(),
-            **({} if learnt is None else {"feature_importances_": learnt.importances}),
+            **({} if importances is None else {"feature_importances_": importances}),
             "support_": w.index,
             "support_vectors_": w.vectors,
             "dual_coef_": w.dual.T,

@@ -67,6 +67,7 @@ class SpaceSettings:
 
     kernel: Kernel  # its width is a factor, unless `fixed_width`
     fixed_width: bool
+    centre_cost: float = 0.0  # paid where bound rows decided on the rows' centring
     n_components: int | None = None
     solver: str = "dual"
     effort: Effort
@@ -87,10 +88,11 @@ class SpaceSettings:
 
         `sizes` are those of a single fit's programmes, or None where many are solved.
         """
-        kernel, function, cost = self.kernel, self.kernel.function, 0.0
+        kernel, function, cost = self.kernel, self.kernel.function, self.centre_cost
         if not self.fixed_width:
             if paid:
-                width, cost = ladder_width(source.X, function)
+                width, rung_cost = ladder_width(source.X, function)
+                cost += rung_cost
             else:
                 width = data_width(source.X, function)
             kernel = replace(kernel, sigma=float(width * kernel.sigma))

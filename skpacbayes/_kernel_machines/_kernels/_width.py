@@ -24,9 +24,13 @@ def data_width(X: Any, function: Any) -> float:
 def ladder_width(X: Any, function: Any) -> tuple[float, float]:
     """Round the spread of bound rows to a fixed ladder, and give the rung's cost in nats.
 
-    Rung k is 2^(k/2) times the spread of standardised data. Its weight is 1/2 for k = 0 and
-    1/(4|k|(|k| + 1)) otherwise, which sums to 1 over the integers.
+    Rung k is 2^(k/2) times the spread of standardised data.
     """
     standard = X.shape[1] if function == "laplacian" else sqrt(X.shape[1])
     k = round(2 * log2(data_width(X, function) / standard))
-    return standard * 2 ** (k / 2), log(4 * abs(k) * (abs(k) + 1) if k else 2)
+    return standard * 2 ** (k / 2), rung_cost(k)
+
+
+def rung_cost(k: float) -> float:
+    """Charge for an integer: 0 weighs 1/2 and any other 1/(4|k|(|k| + 1)), which sums to 1."""
+    return log(4 * abs(k) * (abs(k) + 1) if k else 2)

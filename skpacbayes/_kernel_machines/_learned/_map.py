@@ -17,7 +17,7 @@ class FeatureMap:
     function: str
     scale: Scale
     metric: NDArray | None  # (features, features), (features,) for a diagonal, or None
-    importances: NDArray  # (features,), summing to 1
+    importances: NDArray | None  # (features,), summing to 1; None if no label shaped the map
 
     def __call__(self, X: Any) -> Any:
         """Map rows. The result is sparse exactly if the map was learnt on sparse rows."""
