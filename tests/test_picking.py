@@ -95,3 +95,21 @@ def test_a_class_that_was_never_trained_on_leaves_no_trace():
         more_X[np.r_[:80, more.picks_]], more_y[np.r_[:80, more.picks_]], prior_mask=mask[:81]
     )
     np.testing.assert_allclose(more.decision_function(X), alone.decision_function(X))
+
+
+def lead_on_an_unseen_category(classes, seed):
+    """Give the winner's lead on a row that is equally far from all, over the coefficients' size."""
+    random, categories = np.random.default_rng(seed), np.eye(301)
+    X = categories[random.integers(300, size=60)]
+    y = random.choice(classes, 60, p=[0.8, 0.2] if classes == 2 else [0.6, 0.2, 0.2])
+    model = CompressionSVC(C=0.01, max_picks=0, class_weight="balanced", random_state=seed)
+    (scores,) = model.set_params(solver="dual").fit(X, y).decision_function(categories[300:])
+    lead = abs(scores) if classes == 2 else np.diff(np.sort(scores))[-1]
+    return lead / np.abs(model.dual_coef_).sum()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_rounding_does_not_decide_tied_rows(classes, monkeypatch):
+    assert min(lead_on_an_unseen_category(classes, seed) for seed in range(15)) > 1e-13
+    monkeypatch.setattr(_picking, "ROUNDING", 0.0)
+    assert min(lead_on_an_unseen_category(classes, seed) for seed in range(15)) < 1e-15

@@ -56,6 +56,8 @@ class GivenModel:
         fit = KernelFit.stored_in(model) if ours else KernelFit(weights=_weights_of(model, bias))
         if fit.weights.kernel.function == "precomputed":
             raise ValueError("prior_model cannot have a precomputed kernel; use a callable.")
+        if not fit.weights.kernel.bias:  # offsets that only break ties are no part of the space
+            fit = replace(fit, weights=replace(fit.weights, intercept=0 * fit.weights.intercept))
         return cls(model, fit)
 
     def check(self, reader: Any, classes: NDArray) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._certifiers._gaussian import ROUNDING
 from .._core._sample import Rows
 from .._core._scores import leads
 from ._kernels._weights import Weights
@@ -84,7 +85,12 @@ class Learner:
         cost[n_prior:] *= self.pick_weight
         problem = self.space.problem(rows)
         solution = problem.solve(self.space.hinge(y, len(known), cost), start)
-        return Model(known, problem.weights(solution.beta), solution)
+        weights, norms = problem.weights(solution.beta), np.sqrt(problem.diagonal)
+        # Where many rows tie, as unseen categories can, rounding would decide them, and differently
+        # in a batch and alone. Offsets just above the rounding give each tie to the first class.
+        rounding = ROUNDING * weights.extent(norms[solution.beta.any(axis=0)]) * norms.max()
+        offsets = rounding * np.arange(len(known))[-len(weights.intercept) :]
+        return Model(known, replace(weights, intercept=weights.intercept - offsets), solution)
 
 
 def pick_to_learn(
