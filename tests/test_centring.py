@@ -8,6 +8,7 @@ from skpacbayes import (
     CompressionSVC,
     PACBayesModelSelector,
     PACBayesSVC,
+    ParzenClassifier,
     PriorSVC,
     ProbitClassifier,
     verify_certificate,
@@ -63,3 +64,13 @@ def test_the_centre_ignores_the_bound_rows():
     centre = model.fit(rows, y[:300])._feature_map_["centre"]
     rows[~model.prior_mask_] += 1
     np.testing.assert_array_equal(model.fit(rows, y[:300])._feature_map_["centre"], centre)
+
+
+@pytest.mark.parametrize("kind", [PACBayesSVC, ParzenClassifier])
+def test_a_centre_too_dear_to_pay_for_gives_the_trivial_bound(kind):
+    rows = np.random.default_rng(0).normal(size=(250, 100)) + 100
+    labels = rows.mean(axis=1) > 100
+    model = kind(kernel="poly").fit(rows, labels)
+    assert model.certificate_.risk_bound == model.certificate_.gibbs_bound == 1
+    assert model.score(rows, labels) > 0.8
+    assert verify_certificate(model, rows, labels)

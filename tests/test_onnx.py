@@ -437,3 +437,8 @@ def test_without_the_extra_the_import_says_what_to_install():
     program = "import sys; sys.modules['skl2onnx'] = None; import skpacbayes.onnx"
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "skpacbayes[onnx]" in result.stderr.splitlines()[-1]
+
+
+def test_a_centred_polynomial_kernel():
+    X, y, new = data()
+    assert_serves(make("prior", kernel="poly").fit(X + 100, y), new + 100)

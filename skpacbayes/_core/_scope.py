@@ -37,6 +37,7 @@ class Scope:
     zero_one: bool  # whether a unit's loss can only be 0 or 1
     groups: NDArray | None  # of its rows
     losses: NDArray | None  # of its rows, if the certifier has predictions
+    affordable: bool = True  # else `delta` stands in for a smaller one, and the bound is 1
 
     def mean(self, errors: NDArray) -> float:
         """Give the mean loss, from every bound row's error or chance of one."""

@@ -13,6 +13,8 @@ from ..risks._error import BalancedError, Error
 from ._sample import Rows
 from ._scope import Bound, Certifier, Scope, Terms, unit_shares
 
+_LEAST_DELTA = 1e-290  # below this, a share of δ could underflow, and the bound is 1
+
 
 class Payment(NamedTuple):
     """What a candidate owes to the search that it is part of."""
@@ -124,6 +126,7 @@ class Task:
         if len(parts) > 1:
             costs["class_cost"] = log(len(parts))
         delta = self.delta * exp(-sum(costs.values()))
+        affordable, delta = delta >= _LEAST_DELTA, max(delta, _LEAST_DELTA)
         losses = None if outcomes.predicted is None else risk._losses(outcomes)
         error_costs = risk._error_costs(outcomes)
         scopes = []
@@ -145,6 +148,7 @@ class Task:
                     zero_one=risk._zero_one and groups is None,
                     groups=groups,
                     losses=None if losses is None else losses[rows],
+                    affordable=affordable,
                 )
             )
         return scopes
@@ -171,6 +175,7 @@ class Task:
             bounds = dict(zip((scope for scope in scopes if scope.n), found, strict=True))
             for scope in scopes:
                 value, _, own, methods[scope.name] = bounds.get(scope, Bound(1.0, nan, {}))
+                value = value if scope.affordable else 1.0
                 row = {"bound": value, "n": scope.n, **own, **scope.costs}
                 terms[scope.name] = {key: float(term) for key, term in row.items()}
             parts = tuple(terms[scope.name]["bound"] for scope in scopes)
