@@ -207,6 +207,14 @@ def test_when_every_candidate_fails_the_cause_is_raised(name):
     assert "NaN" in str(raised.value.__cause__)
 
 
+@each(["prior", "compression"])
+def test_a_very_slow_solve_ends_its_path(name, monkeypatch):
+    for module in ("_path", "_screening"):
+        monkeypatch.setattr(f"skpacbayes._kernel_machines.{module}.is_very_slow", bool)
+    search = PACBayesModelSelector(make(name), {"C": [1e-4, 1.0, 10.0]}).fit(*blobs(radius=1))
+    assert search.best_params_ == {"C": 1e-4}
+
+
 def test_pruned_candidates_are_paid_for_and_certify_nothing(monkeypatch):
     monkeypatch.setattr("skpacbayes._kernel_machines._path.is_slow", lambda solution: True)
     grid = {"C": list(np.logspace(-2, 4, 7))}

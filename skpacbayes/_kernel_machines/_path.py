@@ -18,7 +18,7 @@ from ._geometry import Posterior
 from ._kernels._weights import side_by_side
 from ._ladders import LadderRule, PriorRows
 from ._posteriors._problems import PosteriorProblem, PosteriorRule, Problems
-from ._priors import Prior, is_slow, learn_priors
+from ._priors import Prior, is_slow, is_very_slow, learn_priors
 from ._solvers._problem import Solution
 from ._space import width_costs
 
@@ -39,7 +39,7 @@ class Step(NamedTuple):
 
     position: int
     result: Result
-    slow: bool
+    solutions: tuple[Solution | None, ...]  # of the prior and the posterior
     problem: PosteriorProblem
     provisional: bool  # its posterior is the prior itself, and no other has been tried
 
@@ -96,9 +96,9 @@ class PenaltyPath:
                 if posterior is None:
                     posterior = recipe.posterior.train(problem, warm_start)
                     warm_start = posterior.warm_start or warm_start
-                slow = is_slow(prior.solution) or is_slow(posterior.solution)
+                solutions = prior.solution, posterior.solution
                 result = self._result(problem, posterior)
-                steps.append(Step(position, result, slow, problem, provisional))
+                steps.append(Step(position, result, solutions, problem, provisional))
             yield steps
 
     def _priors(self) -> Iterator[tuple[float, Prior, NDArray]]:
@@ -152,12 +152,13 @@ class PenaltyPath:
 
 
 def while_promising(path: Iterable[list[Step]]) -> Iterator[Step]:
-    """Prune a path: stop once solving is slow and has made the bound worse."""
+    """Prune a path: stop once solving is slow and has made the bound worse, or is very slow."""
     best = inf
     for steps in path:
         yield from steps
         reached = min(map(_score, steps))
-        if reached > best and any(step.slow for step in steps):
+        solutions = [solution for step in steps for solution in step.solutions]
+        if any(map(is_slow if reached > best else is_very_slow, solutions)):
             return
         best = min(best, reached)
 

@@ -49,6 +49,11 @@ def is_slow(solution: Solution | None) -> bool:
     return solution is not None and solution.epochs > 4 and solution.beta.shape[1] >= 1000
 
 
+def is_very_slow(solution: Solution | None) -> bool:
+    """Say whether a greater C would take longer than the rest of a search put together."""
+    return solution is not None and solution.epochs > 16 and solution.beta.size >= 20_000
+
+
 def svm_path(problem: Problem, hinge: Hinge, penalties: Sequence[float]) -> Iterator[Solution]:
     """Solve for rising multiples of the costs, each from the solution before."""
     solution = None

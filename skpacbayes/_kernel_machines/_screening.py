@@ -12,7 +12,7 @@ from .._core._sample import FOLDS, Sample, stream
 from .._core._task import Task
 from ..risks._base import Detail
 from ._kernels._threads import own_cores
-from ._priors import HeldOut, held_out, is_slow
+from ._priors import HeldOut, held_out, is_slow, is_very_slow
 from ._space import SpaceSettings
 
 _SHARPNESS = 8.0
@@ -41,7 +41,8 @@ def screen_svms(
         for C, found in zip(rising, path, strict=True):
             held = replace(rows, X=rows.index).take(found.rows)  # their features are not needed
             risks[C] = _estimate(Task.on(held, prior.classes, task.risks, task.delta), found)
-            if is_slow(found.solution) and risks[C] > min(risks.values()):
+            worse = risks[C] > min(risks.values())
+            if is_very_slow(found.solution) or (worse and is_slow(found.solution)):
                 break
     return [risks.get(C, inf) for C in penalties]
 
