@@ -3,6 +3,7 @@
 import pickle
 import pickletools
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -338,3 +339,62 @@ def test_a_faulty_problem_is_explained(method, wrong, message):
     setattr(problem, method, wrong)
     with pytest.raises(ValueError, match=message):
         quick(problem).fit(X, y)
+
+
+class Tags:
+    """Pick two of six tags."""
+
+    def features(self, x, y):
+        return np.outer(np.isin(np.arange(6), y), x).ravel()
+
+    def decode(self, x, weights):
+        return list(np.argsort(-(weights.reshape(6, -1) @ x))[:2])
+
+    def loss(self, y_true, y_predicted):
+        return len(set(y_true) - set(y_predicted)) / 2
+
+
+class TagsInPlace(Tags):
+    def __init__(self):
+        self.buffer = []
+
+    def features(self, x, y):
+        vector = super().features(x, y)
+        x[:], y[:] = 0, []
+        return vector
+
+    def decode(self, x, weights):
+        self.buffer[:], x[:] = super().decode(x, weights), 0
+        return self.buffer
+
+    def loss(self, y_true, y_predicted):
+        y_true[:] = set(y_true) - set(y_predicted)
+        y_predicted.clear()
+        return len(y_true) / 2
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_a_problem_may_work_in_place(prior):
+    rng = np.random.default_rng(0)
+    X, y = list(rng.normal(size=(40, 2))), [rng.permutation(6)[:2].tolist() for _ in range(40)]
+    clean, in_place = (quick(kind(), prior=prior).fit(X, y) for kind in (Tags, TagsInPlace))
+    assert in_place.certificate_.terms == clean.certificate_.terms
+    assert in_place.predict(X) == clean.predict(X)
+
+
+def scaled_loss(y_true, y_predicted, factor=1.0):
+    return factor * np.mean(y_true != y_predicted)
+
+
+@pytest.mark.parametrize(
+    "losses",
+    [
+        [partial(scaled_loss, factor=1.0), partial(scaled_loss, factor=0.1)],
+        [lambda a, b: scaled_loss(a, b), lambda a, b: scaled_loss(a, b, 0.1)],
+    ],
+)
+def test_a_search_refuses_different_losses_of_one_name(losses):
+    model, data = quick(Multilabel(losses[0])), label_sets(30)
+    with pytest.raises(ValueError, match="risk"):
+        PACBayesModelSelector(model, {"problem": list(map(Multilabel, losses))}).fit(*data)
+    assert PACBayesModelSelector(model, {"lam": [1.0, 2.0]}).fit(*data).certificate_.n_priors == 2

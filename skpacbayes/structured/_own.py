@@ -1,5 +1,6 @@
 """A user's own problem, run one row at a time through its three methods."""
 
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +14,7 @@ from ._losses import checked_losses
 
 
 class OwnExamples(Examples):
-    """Rows of any kind."""
+    """Rows of any kind. The problem is handed copies, since it may work in place."""
 
     @staticmethod
     def read_inputs(estimator: Any, X: Any, *, reset: bool) -> list[Any]:
@@ -28,7 +29,7 @@ class OwnExamples(Examples):
     @cached_property
     def n_weights(self) -> int:
         """The length of the first row's features."""
-        return np.size(self.problem.features(self.X[0], self.y[0]))
+        return np.size(self.problem.features(deepcopy(self.X[0]), deepcopy(self.y[0])))
 
     def decode(self, weights: NDArray) -> NDArray:
         """Decode each row."""
@@ -81,13 +82,13 @@ class OwnExamples(Examples):
     def _decode(self, x: Any, weights: NDArray) -> Any:
         view = weights.view()
         view.flags.writeable = False
-        return self.problem.decode(x, view)
+        return deepcopy(self.problem.decode(deepcopy(x), view))  # it may fill one buffer
 
     def _loss(self, row: int, output: Any) -> float:
         return checked_losses(self.problem.loss, [self.y[row]], [output])[0]
 
     def _features(self, x: Any, y: Any) -> NDArray:
-        given = self.problem.features(x, y)
+        given = self.problem.features(deepcopy(x), deepcopy(y))
         vector = np.array(given)  # a copy, in case the problem fills one buffer
         if vector.shape != (self.n_weights,) or vector.dtype.kind not in "biuf":
             raise ValueError(

@@ -11,8 +11,8 @@ class Problem(Protocol):
     """Joint features, a decoder and a loss: all that `StructuredProbit` needs of a task.
 
     Any object with these three methods will do. An input x and an output y may be anything. The
-    methods must leave their arguments unchanged and remember nothing between calls, and nothing
-    in the object may have been fitted on the rows that ``fit`` is given.
+    methods are handed copies. They must remember nothing between calls, and nothing in the object
+    may have been fitted on the rows that ``fit`` is given.
     """
 
     @abstractmethod

@@ -8,22 +8,24 @@ from numpy.typing import NDArray
 from ..risks._base import Outcomes
 from ..risks._loss import Loss
 from ._examples import Examples
-from ._losses import checked_losses, is_hamming, loss_name
+from ._losses import checked_losses, is_hamming, loss_key, loss_name
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProblemLoss(Loss):
-    """The mean loss of a structure. A search may compare problems whose losses have one name."""
+    """The mean loss of a structure. A search may compare problems that have the same loss."""
 
     function: Any = field(compare=False)
     problem: Any = field(compare=False)
     kind: type[Examples] = field(compare=False)
     name: str
+    key: Any = field(repr=False)
 
     @classmethod
     def of(cls, problem: Any, kind: type[Examples]) -> "ProblemLoss":
         """Wrap a problem's loss."""
-        return cls(function=problem.loss, problem=problem, kind=kind, name=loss_name(problem))
+        name, key = loss_name(problem), loss_key(problem)
+        return cls(function=problem.loss, problem=problem, kind=kind, name=name, key=key)
 
     def _wording(self) -> str:
         return "mean Hamming loss" if is_hamming(self.problem) else "mean loss"
