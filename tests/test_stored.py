@@ -32,15 +32,17 @@ def test_a_stored_model_predicts_and_verifies(path):
         # It wraps a model that scikit-learn 1.9 stored.
         pytest.importorskip("sklearn", minversion="1.9")
     record = json.loads((path.parent / "record.json").read_text(encoding="utf-8"))
-    X, y, expected = np.array(record["X"]), np.array(record["y"]), record["models"][path.stem]
+    expected = record["models"][path.stem]
+    X, y = (np.array(expected.get(name, record[name])) for name in "Xy")
     model, certificate = load(path), Certificate.from_dict(expected["certificate"])
     certified = model.certified_estimator_ if "refit" in path.stem else model
     assert certified.certificate_ == certificate
     assert certificate.risk_bound == expected["certificate"]["risk_bound"]
     assert str(certificate).startswith("With probability")
-    np.testing.assert_allclose(model.decision_function(X[:5]), expected["scores"], atol=1e-9)
+    if "Structured" not in path.stem:
+        np.testing.assert_allclose(model.decision_function(X[:5]), expected["scores"], atol=1e-9)
     if "labels" in expected:  # format 1's record has none
-        assert model.predict(X).tolist() == expected["labels"]
+        assert np.array(model.predict(X)).tolist() == expected["labels"]
     assert verify_certificate(certified, X, y, **expected.get("fit_params", {}))
     assert type(clone(model)) is type(model)  # every parameter of today's class has a value
 
@@ -48,4 +50,4 @@ def test_a_stored_model_predicts_and_verifies(path):
 def test_every_public_estimator_has_a_fixture():
     public = (getattr(skpacbayes, name) for name in skpacbayes.__all__)
     names = {c.__name__ for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)}
-    assert names | {"PACBayesNetClassifier"} <= {path.stem for path in FILES}
+    assert names | {"PACBayesNetClassifier", "StructuredProbit"} <= {path.stem for path in FILES}

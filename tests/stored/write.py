@@ -20,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 import skpacbayes as pb
 from skpacbayes.nn import PACBayesNetClassifier
 from skpacbayes.risks import Cost, Precision, Recall
+from skpacbayes.structured import Chain, Multilabel, StructuredProbit
 
 
 def draw(seed):
@@ -75,6 +76,17 @@ MODELS = {
     "PACBayesModelSelector-sampler": pb.PACBayesModelSelector(
         make_sampling_pipeline(RandomOverSampler(**seeded), pb.PriorSVC(**seeded)), {}
     ),
+    "StructuredProbit": StructuredProbit(Chain(), epochs=2, n_draws=500, **seeded),
+    "StructuredProbit-origin": StructuredProbit(
+        Multilabel(), prior="origin", epochs=2, n_draws=500, **seeded
+    ),
+    "PACBayesSVC-centred": pb.PACBayesSVC(kernel="poly"),
+}
+# For the models that do not take X and y.
+DATA = {
+    "StructuredProbit": (X.reshape(-1, 3, 2), y.reshape(-1, 3)),
+    "StructuredProbit-origin": (X, (y[:, None] == trees).astype(int)),
+    "PACBayesSVC-centred": (X + 100, y),
 }
 FIT_PARAMS = {
     "PriorSVC-groups": {"groups": (np.arange(len(y)) // 2).tolist()},
@@ -86,16 +98,19 @@ if __name__ == "__main__":
     folder.mkdir()
     expected = {}
     for name, model in MODELS.items():
-        params = FIT_PARAMS.get(name, {})
-        model.fit(X, y, **params)
+        params, (rows, labels) = FIT_PARAMS.get(name, {}), DATA.get(name, (X, y))
+        model.fit(rows, labels, **params)
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
         certified = model.certified_estimator_ if "refit" in name else model
         expected[name] = {
             "fit_params": params,
             "certificate": certified.certificate_.to_dict(),
-            "scores": model.decision_function(X[:5]).tolist(),
-            "labels": model.predict(X).tolist(),
+            "labels": np.array(model.predict(rows)).tolist(),
         }
+        if hasattr(model, "decision_function"):
+            expected[name]["scores"] = model.decision_function(rows[:5]).tolist()
+        if name in DATA:
+            expected[name] |= {"X": rows.tolist(), "y": labels.tolist()}
     for name in ("PriorSVC", "CompressionSVC-learned"):
         skops.io.dump(MODELS[name], folder / f"{name}.skops", compression=8)
     record = {"X": X.tolist(), "y": y.tolist(), "models": expected}
