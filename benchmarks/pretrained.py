@@ -32,7 +32,7 @@ def encoder(name: str) -> Any:
     import torch
     from transformers import AutoModel
 
-    return AutoModel.from_pretrained(name, dtype=torch.bfloat16).eval()
+    return AutoModel.from_pretrained(name).eval()
 
 
 def encode(pictures: np.ndarray, name: str, size: int) -> np.ndarray:
@@ -43,8 +43,8 @@ def encode(pictures: np.ndarray, name: str, size: int) -> np.ndarray:
         large = (
             torch.nn.functional.interpolate(b, size, mode="bicubic") for b in pixels.split(_BATCH)
         )
-        parts = [encoder(name)(batch.bfloat16()).pooler_output.flatten(1) for batch in large]
-    return torch.cat(parts).float().numpy()
+        parts = [encoder(name)(batch).pooler_output.flatten(1) for batch in large]
+    return torch.cat(parts).numpy()
 
 
 def features(pictures: np.ndarray, name: str, size: int, folder: Path) -> np.ndarray:
