@@ -45,6 +45,8 @@ class GivenModel:
                 "prior_model cannot be a Pipeline. Pass its last step, and put "
                 "FrozenEstimator(pipeline[:-1]) before this estimator."
             )
+        if not hasattr(model, "fit"):
+            raise ValueError(f"{_ACCEPTED}; got {model!r}.")
         try:
             check_is_fitted(model)
         except NotFittedError as error:
@@ -56,8 +58,6 @@ class GivenModel:
         fit = KernelFit.stored_in(model) if ours else KernelFit(weights=_weights_of(model, bias))
         if fit.weights.kernel.function == "precomputed":
             raise ValueError("prior_model cannot have a precomputed kernel; use a callable.")
-        if not fit.weights.kernel.bias:  # offsets that only break ties are no part of the space
-            fit = replace(fit, weights=replace(fit.weights, intercept=0 * fit.weights.intercept))
         return cls(model, fit)
 
     def check(self, reader: Any, classes: NDArray) -> None:

@@ -85,12 +85,11 @@ class Learner:
         cost[n_prior:] *= self.pick_weight
         problem = self.space.problem(rows)
         solution = problem.solve(self.space.hinge(y, len(known), cost), start)
-        weights, norms = problem.weights(solution.beta), np.sqrt(problem.diagonal)
         # Where many rows tie, as unseen categories can, rounding would decide them, and differently
-        # in a batch and alone. Offsets just above the rounding give each tie to the first class.
-        rounding = ROUNDING * weights.extent(norms[solution.beta.any(axis=0)]) * norms.max()
-        offsets = rounding * np.arange(len(known))[-len(weights.intercept) :]
-        return Model(known, replace(weights, intercept=weights.intercept - offsets), solution)
+        # in a batch and alone. A nudge just above the rounding gives each tie to the first class.
+        positions = np.arange(len(known))[-len(solution.beta) :, None]
+        nudge = ROUNDING * positions * np.abs(solution.beta).max(axis=0)
+        return Model(known, problem.weights(solution.beta - nudge), solution)
 
 
 def pick_to_learn(
