@@ -29,7 +29,6 @@ _MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float3
 
 @cache
 def encoder(name: str) -> Any:
-    import torch
     from transformers import AutoModel
 
     return AutoModel.from_pretrained(name).eval()

@@ -75,7 +75,9 @@ def test_results_equal_a_serial_run(client, model, grid):
     assert not parcels_held(client)
 
 
-def test_the_data_reaches_each_worker_once(client, tmp_path):
+# A search that screens sends the prior rows ahead, so that screening never holds a bound row.
+@pytest.mark.parametrize(("name", "stages"), [("origin", 1), ("prior", 2)])
+def test_the_data_reaches_each_worker_once_a_stage(client, tmp_path, name, stages):
     log = tmp_path / "arrivals"
 
     def arrive(values):
@@ -83,9 +85,9 @@ def test_the_data_reaches_each_worker_once(client, tmp_path):
             print(os.getpid(), file=file)
         return values
 
-    on_cluster(PACBayesModelSelector(make("prior"), {"sigma_factor": WIDTHS}), traced(arrive))
+    on_cluster(PACBayesModelSelector(make(name), {"sigma_factor": WIDTHS}), traced(arrive))
     arrivals = Counter(map(int, log.read_text().split()))
-    assert [arrivals[pid] for pid in client.run(os.getpid).values()] == [1, 1]
+    assert [arrivals[pid] for pid in client.run(os.getpid).values()] == [stages, stages]
 
 
 @pytest.mark.parametrize("moment", ["sending", "solving"])

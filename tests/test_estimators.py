@@ -30,10 +30,21 @@ FORMULAS = {
 }
 
 
+@each(KERNEL)
+def test_three_linear_classes_give_one_model_from_dense_and_sparse_rows(name):
+    exact = {} if name == "parzen" else {"tol": 1e-8, "max_iter": 100_000}
+    dense, thin = (
+        make(name, kernel="linear", **exact).fit(form(THREE[0]), THREE[1])
+        for form in (np.asarray, sparse.csc_matrix)
+    )
+    assert figures(thin) == pytest.approx(figures(dense), rel=0.02)
+    assert np.mean(thin.predict(QUERY) == dense.predict(QUERY)) >= 0.98
+
+
 @pytest.mark.parametrize("kernel", FORMULAS)
 @each(KERNEL)
 def test_a_kernel_gives_one_model_in_every_form(name, kernel):
-    A, labels = THREE if kernel in ("rbf", "linear") else (X, y)
+    A, labels = THREE if kernel == "rbf" else (X, y)
     formula = FORMULAS[kernel]
     exact = {} if name == "parzen" else {"tol": 1e-8, "max_iter": 100_000}
     settings = {"sigma": 1.5, "fit_intercept": True, **exact}
