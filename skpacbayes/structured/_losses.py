@@ -45,7 +45,7 @@ class HammingByDefault:
         if not predicted.ndim:  # a constant answer: one label throughout
             predicted = np.full(len(true), predicted)
         if self._loss is None:
-            return np.count_nonzero(true != predicted) / len(true)
+            return int(np.count_nonzero(true != predicted)) / len(true)
         return self._loss(true, predicted)
 
     def _settings(self) -> list[str]:
