@@ -110,6 +110,6 @@ def lead_on_an_unseen_category(classes, seed):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_rounding_does_not_decide_tied_rows(classes, monkeypatch):
-    assert min(lead_on_an_unseen_category(classes, seed) for seed in range(15)) > 1e-13
-    monkeypatch.setattr(_picking, "ROUNDING", 0.0)
+    assert min(lead_on_an_unseen_category(classes, seed) for seed in range(15)) > 1e-14
+    monkeypatch.setattr(_picking, "_NUDGE", 0.0)
     assert min(lead_on_an_unseen_category(classes, seed) for seed in range(15)) < 1e-15

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._certifiers._gaussian import ROUNDING
 from .._core._sample import Rows
 from .._core._scores import leads
 from ._kernels._weights import Weights
-from ._solvers._problem import Solution
+from ._solvers._problem import Problem, Solution
 from ._space import Space
 
 _GROWTH = 16  # a batch is one row, plus one for every so many picks before it
+_NUDGE = 1e-13
 _NEVER = -1e30  # the score of a class that no training row has
 
 
@@ -85,11 +85,21 @@ class Learner:
         cost[n_prior:] *= self.pick_weight
         problem = self.space.problem(rows)
         solution = problem.solve(self.space.hinge(y, len(known), cost), start)
-        # Where many rows tie, as unseen categories can, rounding would decide them, and differently
-        # in a batch and alone. A nudge just above the rounding gives each tie to the first class.
-        positions = np.arange(len(known))[-len(solution.beta) :, None]
-        nudge = ROUNDING * positions * np.abs(solution.beta).max(axis=0)
-        return Model(known, problem.weights(solution.beta - nudge), solution)
+        return Model(known, _without_ties(problem, solution.beta), solution)
+
+
+def _without_ties(problem: Problem, beta: NDArray) -> Weights:
+    """Lower each later class's scores by a little more than their rounding.
+
+    Where many rows tie, as unseen categories can, rounding would otherwise decide them, and
+    differently in a batch and alone.
+    """
+    nudge = _NUDGE * (np.arange(len(beta)) if len(beta) > 1 else np.ones(1))
+    if problem.kernel.function != "linear":
+        return problem.weights(beta - nudge[:, None] * np.abs(beta).max(axis=0))
+    w = problem.weights(beta)  # it scores through `primal`, whose terms can be far smaller
+    primal = w.primal - abs(w.primal) * nudge
+    return replace(w, primal=primal, intercept=w.intercept - np.abs(w.intercept) * nudge)
 
 
 def pick_to_learn(
