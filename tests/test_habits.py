@@ -185,11 +185,17 @@ BLIND = {
 }
 
 
+# scikit-learn 1.7 warns of any pipeline with a step that is no BaseEstimator.
+bare_steps = pytest.mark.filterwarnings("ignore:.*__sklearn_tags__:DeprecationWarning")
+
+
+@bare_steps
 @pytest.mark.parametrize("step", LEARNING)
 def test_a_step_that_learns_is_told(step):
     assert_told(make_pipeline(LEARNING[step](), svm()).fit(X, y), "no_earlier_fit")
 
 
+@bare_steps
 @pytest.mark.parametrize("step", BLIND)
 def test_a_step_that_learns_nothing_is_quiet_anywhere(step):
     model = Pipeline([("step", BLIND[step]()), ("svm", svm())])

@@ -362,6 +362,8 @@ def test_other_libraries_frames_give_the_same_certificate(name, library):
 @pytest.mark.parametrize("library", ["pyarrow", "polars"])
 def test_other_libraries_frames_may_mix_types(library):
     module = pytest.importorskip(library)
+    if library == "polars":  # an older ColumnTransformer cannot read today's polars
+        pytest.importorskip("sklearn", minversion="1.9")
     frame = (module.table if library == "pyarrow" else module.DataFrame)(table().to_dict("list"))
     search = behind_columns("prior").fit(frame, y)
     assert figures(search) == pytest.approx(figures(behind_columns("prior").fit(table(), y)))

@@ -363,6 +363,8 @@ def test_abstaining_changes_no_label(labels, abstain):
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_data_frames_reach_the_model_whole(frame):
+    if frame is pl.DataFrame:  # an older ColumnTransformer cannot read today's polars
+        pytest.importorskip("sklearn", minversion="1.9")
     table = frame({"size": X[:, 0], "colour": np.where(X[:, 1] > 0, "red", "blue")})
     columns = make_column_transformer((OneHotEncoder(), ["colour"]), remainder="passthrough")
     y = pd.Series(np.array(["well", "sick"])[Y], dtype="category")
