@@ -70,7 +70,6 @@ METHODS: dict[str, Callable[[int], Any]] = {
     "hold-out of logistic regression, 2/3": partial(logistic_holdout, 2 / 3),
     "hold-out of the SVM": lambda seed: CompressionSVC(max_picks=0, random_state=seed),
     "PriorSVC": lambda seed: PriorSVC(random_state=seed),
-    "CompressionSVC": lambda seed: CompressionSVC(random_state=seed),
 }
 
 
