@@ -22,36 +22,38 @@ from tqdm.auto import trange
 
 from skpacbayes import CompressionSVC, HoldoutClassifier, PriorSVC
 
+DELTA = 0.05 / 2  # two sizes were tried, 112 and 140 pixels, and each has half
 _BLOCK, _BATCH = 2000, 20
 # The constants of ImageNet, on which such encoders are trained. They are no statistics of ours.
 _MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
 
 
 @cache
-def encoder(name: str) -> Any:
+def encoder(name: str, dtype: str) -> Any:
     from transformers import AutoModel
 
-    return AutoModel.from_pretrained(name).eval()
+    return AutoModel.from_pretrained(name, dtype=dtype).eval()
 
 
-def encode(pictures: np.ndarray, name: str, size: int) -> np.ndarray:
+def encode(pictures: np.ndarray, name: str, size: int, dtype: str) -> np.ndarray:
     import torch
 
+    model = encoder(name, dtype)
     pixels = torch.from_numpy((pictures.astype(np.float32) / 255 - _MEAN) / _STD)
     with torch.inference_mode():
         large = (
             torch.nn.functional.interpolate(b, size, mode="bicubic") for b in pixels.split(_BATCH)
         )
-        parts = [encoder(name)(batch).pooler_output.flatten(1) for batch in large]
-    return torch.cat(parts).numpy()
+        parts = [model(batch.to(model.dtype)).pooler_output.flatten(1) for batch in large]
+    return torch.cat(parts).float().numpy()
 
 
-def features(pictures: np.ndarray, name: str, size: int, folder: Path) -> np.ndarray:
+def features(pictures: np.ndarray, encode: Callable, folder: Path) -> np.ndarray:
     blocks = []
     for start in trange(0, len(pictures), _BLOCK, desc="encoding"):
         path, partial_path = folder / f"{start}.npy", folder / "unfinished.npy"
         if not path.exists():
-            np.save(partial_path, encode(pictures[start : start + _BLOCK], name, size))
+            np.save(partial_path, encode(pictures[start : start + _BLOCK]))
             partial_path.rename(path)
         blocks.append(np.load(path))
     return np.concatenate(blocks)
@@ -61,15 +63,15 @@ def logistic_holdout(share: float, seed: int) -> Any:
     validation = ShuffleSplit(1, test_size=0.2, random_state=seed)
     tuned = GridSearchCV(LogisticRegression(max_iter=300), {"C": [0.001, 0.01, 0.1]}, cv=validation)
     model = make_pipeline(StandardScaler(), tuned)
-    return HoldoutClassifier(model, prior_fraction=share, random_state=seed)
+    return HoldoutClassifier(model, prior_fraction=share, delta=DELTA, random_state=seed)
 
 
 # Nothing of ours is tuned: each has its default C and width.
 METHODS: dict[str, Callable[[int], Any]] = {
     "hold-out of logistic regression, 1/2": partial(logistic_holdout, 1 / 2),
     "hold-out of logistic regression, 2/3": partial(logistic_holdout, 2 / 3),
-    "hold-out of the SVM": lambda seed: CompressionSVC(max_picks=0, random_state=seed),
-    "PriorSVC": lambda seed: PriorSVC(random_state=seed),
+    "hold-out of the SVM": lambda seed: CompressionSVC(max_picks=0, delta=DELTA, random_state=seed),
+    "PriorSVC": lambda seed: PriorSVC(delta=DELTA, random_state=seed),
 }
 
 
@@ -78,16 +80,19 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a folder with cifar10.npz; else OpenML")
     parser.add_argument("--encoder", default="facebook/dinov2-small", help="a hub name or a folder")
     parser.add_argument(
-        "--size", type=int, default=112, help="pixels a side, as the encoder sees them"
+        "--size", type=int, default=140, help="pixels a side, as the encoder sees them"
     )
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--methods", nargs="+", choices=list(METHODS), default=list(METHODS))
     parser.add_argument("--results", type=Path, default=RESULTS, help="for the features and ledger")
     args = parser.parse_args()
-    folder = args.results / f"cifar10-{Path(args.encoder).name}-{args.size}"
+    folder = args.results / f"cifar10-{Path(args.encoder).name}-{args.size}-{args.dtype}"
     ledger = Ledger(folder / "ledger.jsonl")
     pictures, y = read_images("cifar10", args.data)
-    X = features(pictures, args.encoder, args.size, folder)
+    X = features(
+        pictures, partial(encode, name=args.encoder, size=args.size, dtype=args.dtype), folder
+    )
     data = X[:-TEST_ROWS], X[-TEST_ROWS:], y[:-TEST_ROWS], y[-TEST_ROWS:]
     rows = []
     for method in args.methods:
@@ -100,7 +105,7 @@ def main() -> None:
         )
         rows.append([method, short(bound, 4), short(error, 4), f"{seconds:.0f}"])
     print_machine()
-    print_table("CIFAR-10 at δ = 0.05", ["", "risk_bound", "test error", "CPU seconds"], rows)
+    print_table(f"CIFAR-10 at δ = {DELTA}", ["", "risk_bound", "test error", "CPU seconds"], rows)
 
 
 if __name__ == "__main__":
