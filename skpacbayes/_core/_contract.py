@@ -4,6 +4,7 @@ The selector, the verifier and the plots call the methods of `CertifiedEstimator
 private name of an estimator. None of those methods but `_read` changes the estimator.
 """
 
+import inspect
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
@@ -45,6 +46,12 @@ class CertifiedEstimator(RemembersSearch, Versioned, BaseEstimator, ABC):
     risk: Any
     prior_fraction: Any
     random_state: Any
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Every clone inspects the constructor twice, which would be a tenth of a small search.
+        if inspect.isfunction(init := vars(cls).get("__init__")):
+            vars(init)["__signature__"] = inspect.signature(init)
 
     @abstractmethod
     def _read(self, X: Any, *, reset: bool) -> Any:

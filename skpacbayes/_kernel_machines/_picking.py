@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .._core._sample import Rows
 from .._core._scores import leads
+from ._kernels._rescoring import Rescorer
 from ._kernels._weights import Weights
 from ._solvers._problem import Problem, Solution
 from ._space import Space
@@ -29,13 +30,13 @@ class Model:
     weights: Weights
     solution: Solution | None
 
-    def margins(self, rows: Rows) -> NDArray:
+    def margins(self, y: NDArray, scorer: Rescorer) -> NDArray:
         """Give each row's least lead, which is positive exactly where it is classified right."""
-        seen = np.isin(rows.y, self.known)
+        seen = np.isin(y, self.known)
         if len(self.known) < 2:
             return np.where(seen, np.inf, -np.inf)
-        y = np.where(seen, np.searchsorted(self.known, rows.y), 0)
-        return np.where(seen, leads(self.weights.scores(rows.X), y).min(axis=1), -np.inf)
+        y = np.where(seen, np.searchsorted(self.known, y), 0)
+        return np.where(seen, leads(scorer.scores(self.weights), y).min(axis=1), -np.inf)
 
     def for_all_classes(self, n_classes: int) -> Weights:
         """Write the same classifier with the usual columns, and its vectors in row order."""
@@ -69,7 +70,13 @@ class Learner:
     class_weight: Any
     pick_weight: float
 
-    def train(self, rows: Rows, n_prior: int, before: Model | None) -> Model:
+    def problem(self, rows: Rows, before: Problem | None) -> Problem:
+        """Set up the solver, with what the last one has computed."""
+        grown = before and before.grown(rows.X, rows.index)
+        # Its room follows the rows trained on, since even the number of the others may not matter.
+        return grown or self.space.problem(rows, room=len(rows) // 4 + _GROWTH)
+
+    def train(self, problem: Problem, rows: Rows, n_prior: int, before: Model | None) -> Model:
         """Train on `rows`: the prior rows, then the picks."""
         known, y = np.unique(rows.y, return_inverse=True)
         if len(known) < 2:
@@ -83,7 +90,6 @@ class Learner:
             start = Solution(np.hstack([old.beta, 0 * new]), np.hstack([old.scores, new]))
         cost = self.C * rows.training_weight(self.class_weight, self.classes)
         cost[n_prior:] *= self.pick_weight
-        problem = self.space.problem(rows)
         solution = problem.solve(self.space.hinge(y, len(known), cost), start)
         return Model(known, _without_ties(problem, solution.beta), solution)
 
@@ -106,19 +112,25 @@ def pick_to_learn(
     learner: Learner, rows: Rows, prior_mask: NDArray, keys: NDArray, max_picks: int | None
 ) -> tuple[Model, NDArray]:
     """Run the loop, and give the last model and the positions of the picks."""
-    prior, waiting = np.flatnonzero(prior_mask), np.flatnonzero(~prior_mask)
-    picks, model = np.empty(0, np.intp), None
+    prior, others = np.flatnonzero(prior_mask), np.flatnonzero(~prior_mask)
+    bound, waiting = rows.take(others), np.ones(len(others), bool)
+    scorer = Rescorer(bound.X, len(rows), learner.space.effort.cache_bytes)
+    picks, model, problem = np.empty(0, np.intp), None, None
     while True:
-        model = learner.train(rows.take(np.concatenate([prior, picks])), len(prior), model)
+        taught = rows.take(np.concatenate([prior, picks]))
+        problem = learner.problem(taught, problem)
+        model = learner.train(problem, taught, len(prior), model)
         batch = 1 + len(picks) // _GROWTH
         if max_picks is not None:
             batch = min(batch, max_picks - len(picks))
-        margins = model.margins(rows.take(waiting))
-        wrong = np.flatnonzero(margins <= 0)
-        if not batch or not len(wrong):
+        if not batch:
+            return model, picks
+        margins = model.margins(bound.y, scorer)
+        wrong = np.flatnonzero(waiting & (margins <= 0))
+        if not len(wrong):
             return model, picks
         # Copies of a row can differ in the last digits; dropping those lets the keys decide.
         digits, exponent = np.frexp(margins[wrong])
         rounded = np.ldexp(digits.astype(np.float32).astype(float), exponent)
-        worst = wrong[np.lexsort((keys[waiting[wrong]], rounded))[:batch]]
-        picks, waiting = np.concatenate([picks, waiting[worst]]), np.delete(waiting, worst)
+        worst = wrong[np.lexsort((keys[others[wrong]], rounded))[:batch]]
+        picks, waiting[worst] = np.concatenate([picks, others[worst]]), False

@@ -17,6 +17,8 @@ from ._solvers._problem import Hinge, Problem, Solution
 from ._space import Space
 
 _ENOUGH_HELD_OUT = 3000  # rows; further folds would cost more than they tell
+_MAX_FOLD_WORK = 200_000  # rows times weight vectors in all folds, unless one fold has more
+_HELD_OUT_TOL = 0.01  # a duality gap that is far less than the noise of an estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,9 +129,11 @@ def held_out(
     hinge = space.hinge(y, len(known), rows.training_weight(class_weight, classes))
     signs, fold = hinge.y, rows.folds(n_folds, seed)
     used = min(n_folds, ceil(_ENOUGH_HELD_OUT * n_folds / len(rows)))
+    used = min(used, max(_MAX_FOLD_WORK // signs.size, 1))
     held = np.flatnonzero(fold < used)
     kept = np.repeat(fold != np.arange(used)[:, None], len(signs), axis=0)
     hinge = replace(hinge, y=np.tile(signs, (used, 1)), cost=kept * hinge.cost)
+    space = replace(space, effort=replace(space.effort, tol=max(space.effort.tol, _HELD_OUT_TOL)))
     for solution in svm_path(space.problem(rows, "dual"), hinge, penalties):
         scores = solution.scores.reshape(used, len(signs), -1)[fold[held], :, held]
         yield HeldOut(held, leads(scores, y[held]).min(axis=1), known[winners(scores)], solution)

@@ -37,8 +37,8 @@ class Space:
     single: bool  # whether the solver's own kernel rows are float32
     landmarks: Landmarks | None
 
-    def problem(self, rows: Rows, solver: str | None = None) -> Problem:
-        """Set up a solver on some rows; by default, the one for the posterior."""
+    def problem(self, rows: Rows, solver: str | None = None, *, room: int = 0) -> Problem:
+        """Set up a solver, by default the posterior's, on some rows and with `room` for more."""
         arguments = self.kernel, rows.X, rows.index, self.effort
         if (solver or self.solver) == "cvxpy":
             return PrimalProblem(*arguments)
@@ -48,7 +48,7 @@ class Space:
 
         if self.landmarks is not None or self.kernel.function == "linear":
             return FeatureProblem(*arguments, self.landmarks)
-        return KernelProblem(*arguments, single=self.single)
+        return KernelProblem(*arguments, single=self.single, room=room)
 
     def hinge(self, y: NDArray, n_classes: int, cost: NDArray) -> Hinge:
         """Write the SVM's data term: one vector for two classes, else each class against the rest.

@@ -149,6 +149,10 @@ class Problem:
         """Compute the scores Kβ."""
         raise NotImplementedError
 
+    def grown(self, X: Any, index: NDArray) -> "Problem | None":
+        """Hand this problem's work on to one of the same rows and more, if any is worth keeping."""
+        return None
+
     def weights(self, beta: NDArray) -> Weights:
         """Write a solution as exact vectors in the feature space."""
         return Weights.over(self.kernel, self.X, self.index, beta.T)

@@ -126,6 +126,21 @@ def _solve_block(block: NDArray, state: NDArray, size: int) -> int:
 
 
 @compiled
+def _add_rows(
+    scores: NDArray, gram: NDArray, bias: float, slots: NDArray, changes: NDArray, count: int
+) -> None:
+    """Add multiples of kernel rows, four in a pass, since memory is what limits this."""
+    for a in range(count, count + 3):
+        slots[a], changes[a] = slots[0], 0.0
+    for a in range(0, count, 4):
+        p, q, r, s = gram[slots[a]], gram[slots[a + 1]], gram[slots[a + 2]], gram[slots[a + 3]]
+        cp, cq, cr, cs = changes[a], changes[a + 1], changes[a + 2], changes[a + 3]
+        shift = bias * (cp + cq + cr + cs)
+        for k in range(len(scores)):
+            scores[k] += cp * p[k] + cq * q[k] + cr * r[k] + cs * s[k] + shift
+
+
+@compiled
 def descend(
     gram: NDArray,
     slot: NDArray,
@@ -148,6 +163,7 @@ def descend(
     objective that lies outside these rows. Returns the status, the steps taken and `size`.
     """
     n, steps = len(beta), 0
+    slots, changes = np.zeros(WORKING_SET + 3, np.int64), np.zeros(WORKING_SET + 3)
     block = np.empty((WORKING_SET, WORKING_SET), gram.dtype)
     state = np.empty((_STATE_ROWS, WORKING_SET), gram.dtype)
     taken = np.zeros(n, np.bool_)
@@ -166,6 +182,7 @@ def descend(
                 state[_INVERSE, a], state[_CHANGE, a] = 1 / state[_DIAGONAL, a], 0
             done = _solve_block(block, state, size)
             steps += max(done, size // 8)
+            moved = size - size  # a literal 0 would compile the callee a second time
             for a in range(size):
                 i = work[a]
                 last[a], taken[i] = i, False
@@ -175,10 +192,10 @@ def descend(
                         new = lower[i]
                     elif state[_MAX_STEP, a] == 0:
                         new = upper[i]
-                    change, row = new - beta[i], gram[slot[i]]
+                    slots[moved], changes[moved] = slot[i], new - beta[i]
                     beta[i] = new
-                    for k in range(n):
-                        scores[k] += change * (row[k] + bias)
+                    moved += 1
+            _add_rows(scores, gram, bias, slots, changes, moved)
         else:
             done = 1
         gap, primal = duality_gap(target, lower, upper, beta, scores)
@@ -189,7 +206,7 @@ def descend(
         if steps >= budget:
             return PAUSED, steps, 0
         # Keeping the newest free rows stops the sets from undoing each other's work.
-        kept = size - size  # a literal 0 would compile the selection a second time
+        kept = size - size
         for a in range(size - 1, -1, -1):
             i = last[a]
             if kept < WORKING_SET // 2 and lower[i] < beta[i] < upper[i]:

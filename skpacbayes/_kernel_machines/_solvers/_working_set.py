@@ -1,6 +1,8 @@
 """The dual solver for kernels: working sets, over rows that are computed on demand."""
 
 from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, field
 from math import isqrt
 from typing import Any
 
@@ -8,73 +10,128 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels._functions import Kernel
+from .._kernels._threads import for_blocks
 from . import _steps
 from ._problem import DualState, Effort, Hinge, Outcome, Problem, Solution
 
 _STEPS_PER_CALL = 20_000
 _FIRST_ACTIVE = 2048
+_WORK_PER_ROW = 32  # of one working set, counted in kernel values that take as long
+
+
+@dataclass(eq=False)
+class _Descent:
+    """One vector's descent, which stops whenever it needs kernel rows."""
+
+    vector: DualState
+    tol: float
+    rest: float = 0.0  # the primal objective outside these rows
+    work: NDArray = field(default_factory=lambda: np.zeros(_steps.WORKING_SET, np.int64))
+    size: int = 0
+    spent: int = 0
+    status: int = _steps.PAUSED
+
+    def advance(self, cache: "_RowCache", budget: int) -> None:
+        allowed = min(budget - self.spent, _STEPS_PER_CALL)
+        limits = self.work, self.size, self.tol, self.rest, allowed
+        self.status, steps, self.size = _steps.descend(
+            cache.gram, cache.slot, cache.bias, *self.vector, *limits
+        )
+        self.spent += steps
+
+    def goes_on(self, budget: int) -> bool:
+        paused = self.status == _steps.PAUSED and self.spent < budget
+        return paused or self.status == _steps.NEEDS_ROWS
 
 
 class _RowCache:
     """The Gram matrix of some rows, filled as far as it is asked for. It never evicts."""
 
-    def __init__(self, kernel: Kernel, X: Any, index: NDArray, memory: NDArray) -> None:
-        n = len(index)
-        self.X, self.bias = X, kernel.bias
-        self.basis = kernel.against(X, index, memory.dtype)
-        self.gram = memory[: n * n].reshape(n, n)
-        self.slot = np.full(n, -1)
+    def __init__(self, kernel: Kernel, X: Any, index: NDArray, gram: NDArray) -> None:
+        self.X, self.bias, self.gram = X, kernel.bias, gram  # `gram` may have room for more rows
+        self.basis = kernel.against(X, index, gram.dtype)
+        self.slot = np.full(len(index), -1)
         self.filled = 0
 
     def fetch(self, rows: NDArray) -> None:
         missing = rows[self.slot[rows] < 0]
-        start, self.filled = self.filled, self.filled + len(missing)
-        self.basis.matrix(self.X[missing], out=self.gram[start : self.filled])
-        self.slot[missing] = np.arange(start, self.filled)
+        if len(missing):
+            start, self.filled = self.filled, self.filled + len(missing)
+            self.basis.matrix(self.X[missing], out=self.gram[start : self.filled, : len(self.slot)])
+            self.slot[missing] = np.arange(start, self.filled)
+
+    def grown(self, X: Any, index: NDArray) -> "_RowCache":
+        """Hand the values on to a cache of these rows and some more."""
+        n, kernel = len(self.slot), self.basis.kernel
+        cache = _RowCache(kernel, X, index, self.gram)
+        cache.slot[:n], cache.filled = self.slot, self.filled
+        rows = np.argsort(self.slot)[n - self.filled :]
+        if len(rows) and len(index) > n:
+            added = kernel.against(X[n:], index[n:], self.gram.dtype)
+            self.gram[: self.filled, n : len(index)] = added.matrix(X[rows])
+        return cache
 
     def apply(self, beta: NDArray) -> NDArray:
         used = np.flatnonzero(beta.any(axis=0))
         self.fetch(used)
         coef = np.zeros((len(beta), self.filled), self.gram.dtype)
         coef[:, self.slot[used]] = beta[:, used]
-        return coef @ self.gram[: self.filled] + self.bias * beta.sum(axis=1, keepdims=True)
+        scores = coef @ self.gram[: self.filled, : len(self.slot)]
+        return scores + self.bias * beta.sum(axis=1, keepdims=True)
 
-    def descend(
-        self, vector: DualState, tol: float, rest: float, budget: int, count: Callable
-    ) -> Outcome:
-        """Improve one vector in place. `rest` is the primal objective outside these rows."""
-        work, size, spent = np.zeros(_steps.WORKING_SET, np.int64), 0, 0
-        while True:
-            allowed = min(budget - spent, _STEPS_PER_CALL)
-            status, steps, size = _steps.descend(
-                self.gram, self.slot, self.bias, *vector, work, size, tol, rest, allowed
+    def descend(self, descents: list[_Descent], budget: int, count: Callable) -> list[Outcome]:
+        """Improve the vectors in place, side by side.
+
+        Rows are fetched only while all descents wait, so no result depends on the threads.
+        """
+        running = list(descents)
+        while running:
+            before = sum(descent.spent for descent in running)
+            for_blocks(
+                lambda one: running[one.start].advance(self, budget),
+                len(running),
+                1,
+                work=len(running) * len(self.slot) * _WORK_PER_ROW,
             )
-            spent += steps
-            count(steps)
-            if status == _steps.NEEDS_ROWS:
-                self.fetch(work[:size])
-            elif status != _steps.PAUSED or spent >= budget:
-                return Outcome(spent, status == _steps.CONVERGED)
+            count(sum(descent.spent for descent in running) - before)
+            self.fetch(np.unique(np.concatenate([d.work[: d.size] for d in running])))
+            running[:] = [descent for descent in running if descent.goes_on(budget)]
+        return [Outcome(d.spent, d.status == _steps.CONVERGED) for d in descents]
 
 
 class KernelProblem(Problem):
     """Solve over the whole Gram matrix if it fits the cache, else over shrinking active sets."""
 
     def __init__(
-        self, kernel: Kernel, X: Any, index: NDArray, effort: Effort, *, single: bool
+        self, kernel: Kernel, X: Any, index: NDArray, effort: Effort, *, single: bool, room: int = 0
     ) -> None:
         super().__init__(kernel, X, index, effort)
         n = len(index)
         dtype = np.dtype(np.float32 if single else np.float64)
-        self.capacity = min(n, max(isqrt(effort.cache_bytes // dtype.itemsize), _steps.WORKING_SET))
+        most = max(isqrt(effort.cache_bytes // dtype.itemsize), _steps.WORKING_SET)
+        self.capacity = min(n + room, most)
         self.memory = np.empty(self.capacity**2, dtype)
-        self.whole = _RowCache(kernel, X, index, self.memory) if self.capacity == n else None
+        self.whole = None
+        if n <= self.capacity:
+            self.whole = _RowCache(kernel, X, index, self._square(self.capacity))
+
+    def grown(self, X: Any, index: NDArray) -> Problem | None:
+        """Append rows within the spare room, and keep the kernel's values."""
+        if self.whole is None or len(index) > self.capacity:
+            return None
+        problem = copy(self)
+        vars(problem).pop("diagonal", None)
+        problem.X, problem.index, problem.whole = X, index, self.whole.grown(X, index)
+        return problem
 
     def apply(self, beta: NDArray) -> NDArray:
         """Compute the scores Kβ."""
         if self.whole is not None:
             return self.whole.apply(beta)
         return self._apply_to(self.X, beta)
+
+    def _square(self, n: int) -> NDArray:
+        return self.memory[: n * n].reshape(n, n)
 
     def _apply_to(self, X: Any, beta: NDArray) -> NDArray:
         used = np.flatnonzero(beta.any(axis=0))
@@ -90,7 +147,8 @@ class KernelProblem(Problem):
             if self.whole is None:
                 outcomes = [self._solve_in_rounds(state, budget, count)]
             else:
-                outcomes = [self.whole.descend(v, tol, 0.0, budget, count) for v in state.vectors()]
+                descents = [_Descent(vector, tol) for vector in state.vectors()]
+                outcomes = self.whole.descend(descents, budget, count)
         return Solution.of(state, outcomes)
 
     def _solve_in_rounds(self, state: DualState, budget: int, count: Callable) -> Outcome:
@@ -103,17 +161,20 @@ class KernelProblem(Problem):
             if not len(unsolved) or spent >= budget:
                 return Outcome(spent, not len(unsolved))
             active = self._choose_active(state.select(unsolved), random)
-            cache = _RowCache(self.kernel, self.X[active], self.index[active], self.memory)
-            change, longest = np.zeros(beta.shape), 0
+            gram = self._square(len(active))
+            cache = _RowCache(self.kernel, self.X[active], self.index[active], gram)
+            descents = []
             for k in unsolved:
                 vector = state.select((k, active))
                 rest = max((beta[k] @ scores[k] - vector.beta @ vector.scores) / 2, 0.0)
                 # No point in polishing while the rows outside are far from settled.
                 local_tol = max(tol / 2, 0.03 * min(gaps[k] / primals[k], 1.0))
-                outcome = cache.descend(vector, local_tol, rest, budget - spent, count)
-                longest = max(longest, outcome.steps)
-                change[k, active] = vector.beta - beta[k, active]
-                beta[k, active], scores[k, active] = vector.beta, vector.scores
+                descents.append(_Descent(vector, local_tol, rest))
+            longest = max(o.steps for o in cache.descend(descents, budget - spent, count))
+            change = np.zeros(beta.shape)
+            for k, descent in zip(unsolved, descents, strict=True):
+                change[k, active] = descent.vector.beta - beta[k, active]
+                beta[k, active], scores[k, active] = descent.vector.beta, descent.vector.scores
             if not change.any():
                 return Outcome(spent, converged=False)
             spent += max(longest, len(self.index) // 4)
