@@ -7,6 +7,7 @@ from sklearn.datasets import make_classification
 from skpacbayes import CompressionSVC, bounds
 from skpacbayes._core._sample import Rows
 from skpacbayes._kernel_machines import _picking
+from skpacbayes._kernel_machines._kernels._rescoring import Rescorer
 from skpacbayes._kernel_machines._picking import Learner, pick_to_learn
 
 CASES = {
@@ -30,7 +31,7 @@ def run(X, y, mask, keys, params):
     space = model._space_settings().settle(rows.take(np.flatnonzero(mask)), 0, paid=False)
     learner = Learner(space, np.unique(y), model.C, model.class_weight, model.pick_weight)
     last, picks = pick_to_learn(learner, rows, mask, keys, model.max_picks)
-    counted = ~mask & (last.margins(rows) <= 0)
+    counted = ~mask & (last.margins(y, Rescorer(X, 0, 0)) <= 0)
     counted[picks] = True
     return last, picks, counted
 
@@ -61,8 +62,8 @@ def test_deleting_uncounted_rows_changes_neither_picks_nor_model(case):
 def test_that_check_fails_if_the_order_looks_at_unpicked_rows(monkeypatch):
     margins = _picking.Model.margins
 
-    def leaky(self, rows):
-        values = margins(self, rows)
+    def leaky(self, *arguments):
+        values = margins(self, *arguments)
         return np.where(values <= 0, -np.abs(values + np.abs(values).mean()), values)
 
     monkeypatch.setattr(_picking.Model, "margins", leaky)
@@ -95,6 +96,25 @@ def test_a_class_that_was_never_trained_on_leaves_no_trace():
         more_X[np.r_[:80, more.picks_]], more_y[np.r_[:80, more.picks_]], prior_mask=mask[:81]
     )
     np.testing.assert_allclose(more.decision_function(X), alone.decision_function(X))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "exponential", "poly"])
+@pytest.mark.parametrize("cache_bytes", [0, 8 * 300 * 100, 10**7])
+def test_kept_kernel_values_equal_fresh_ones(kernel, cache_bytes):
+    X, y, _ = data(3)
+    rows = Rows(X, y, np.ones(300), None, np.arange(300))
+    space = CompressionSVC(kernel=kernel)._space_settings().settle(rows, 0, paid=False)
+    learner, scorer = Learner(space, np.arange(3), 1.0, None, 1.0), Rescorer(X, 300, cache_bytes)
+    order, problem, model = np.random.default_rng(0).permutation(300), None, None
+    for size in (80, 81, 95, 200, 210):  # within the spare room, and beyond it
+        taught = rows.take(order[:size])
+        problem = learner.problem(taught, problem)
+        model = learner.train(problem, taught, 80, model)
+        beta, fresh = model.solution.beta, space.problem(taught)
+        np.testing.assert_allclose(problem.apply(beta), fresh.apply(beta), atol=1e-4)
+        np.testing.assert_allclose(
+            scorer.scores(model.weights), model.weights.scores(X), atol=1e-11
+        )
 
 
 def lead_on_an_unseen_category(classes, seed):
