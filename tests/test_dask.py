@@ -1,6 +1,7 @@
 """The selector on a real Dask cluster, on the loopback interface."""
 
 import os
+import threading
 from collections import Counter
 from contextlib import suppress
 
@@ -13,6 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesModelSelector
+from skpacbayes._selection import _dealing
+from skpacbayes._selection._plan import batched, make_plan
 
 distributed = pytest.importorskip("distributed")
 
@@ -36,8 +39,21 @@ def client():
         yield client
 
 
-def on_cluster(search, rows=X):
-    with parallel_config(backend="dask"):
+def in_process(n_workers):
+    """Start workers as threads, which costs next to nothing."""
+    return distributed.LocalCluster(
+        host="127.0.0.1",
+        protocol="tcp",
+        scheduler_port=0,
+        dashboard_address=None,
+        n_workers=n_workers,
+        threads_per_worker=1,
+        processes=False,
+    )
+
+
+def on_cluster(search, rows=X, **options):
+    with parallel_config(backend="dask", **options):
         return clone(search).fit(rows, y)
 
 
@@ -117,3 +133,74 @@ def test_a_lost_worker_changes_nothing(client, tmp_path, moment):
     client.wait_for_workers(2, timeout=120)
     assert len(before - set(client.run(os.getpid).values())) == 1
     assert not parcels_held(client)
+
+
+def test_a_batch_that_kills_its_workers_raises(client):
+    home = os.getpid()
+
+    def deadly(A, B):
+        return A @ B.T if os.getpid() == home else os._exit(1)
+
+    def allow(count, dask_scheduler):
+        dask_scheduler.allowed_failures = count
+
+    client.run_on_scheduler(allow, 0)  # each further death would cost a worker's start
+    try:
+        with pytest.raises(RuntimeError, match="killed every worker") as caught:
+            on_cluster(PACBayesModelSelector(make("origin", kernel=deadly), {"C": [1.0]}))
+    finally:
+        client.run_on_scheduler(allow, 3)
+    assert isinstance(caught.value.__cause__, distributed.KilledWorker)
+    client.wait_for_workers(2, timeout=120)
+    assert not parcels_held(client)
+
+
+def test_a_search_raises_if_its_workers_never_come_back(monkeypatch):
+    over = threading.Event()
+
+    def leave(batch):
+        worker = distributed.get_worker()
+        worker.loop.add_callback(worker.close, executor_wait=False)
+        over.wait(60)
+
+    monkeypatch.setattr(_dealing, "_PATIENCE", 0)
+    monkeypatch.setattr(_dealing._Batch, "__call__", leave)
+    with in_process(1) as cluster, distributed.Client(cluster):
+        with pytest.raises(RuntimeError, match="Every worker has died"):
+            on_cluster(PACBayesModelSelector(make("origin"), {}), wait_for_workers_timeout=0.1)
+        over.set()
+
+
+def test_small_batches_keep_seven_workers_busy_at_once(monkeypatch):
+    search = PACBayesModelSelector(make("learned"), {"C": list(np.logspace(-2, 2, 7))})
+    search.set_params(batch_size=1).fit(X, y)
+    everyone, run = threading.Barrier(7), _dealing._Batch.__call__
+
+    def meet(batch):
+        everyone.wait(60)
+        return run(batch)
+
+    monkeypatch.setattr(_dealing._Batch, "__call__", meet)
+    with in_process(7) as cluster, distributed.Client(cluster):
+        assert_same_search(on_cluster(search), search)
+
+
+def test_a_search_inside_a_worker_gives_up_its_thread():
+    search = PACBayesModelSelector(make("origin"), {"sigma_factor": [0.5, 1.0]})
+    with in_process(1) as cluster, distributed.Client(cluster) as client:
+        nested = client.submit(on_cluster, search).result(timeout=60)
+    assert_same_search(nested, search.fit(X, y))
+
+
+@pytest.mark.parametrize(
+    ("name", "grid", "size", "lengths"),
+    [
+        ("prior", "auto", None, [7] * 5),
+        ("prior", "auto", 3, [3, 3, 1] * 5),
+        ("origin", "auto", 1, [1] * 25),
+        # Each C is one prior, which is paid for once and so must be learnt once.
+        ("prior", {"C": [1.0, 10.0], "eta": [0.5, 1.0, 2.0]}, 1, [3, 3]),
+    ],
+)
+def test_batch_size_never_parts_the_candidates_of_a_learnt_prior(name, grid, size, lengths):
+    assert [len(batch) for batch in batched(make_plan(make(name), grid), size)] == lengths

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import prod
 from numbers import Number
 from typing import Any
@@ -81,6 +82,24 @@ def grouped(
     for candidate in candidates:
         groups.setdefault(key(candidate), []).append(candidate)
     return list(groups.values())
+
+
+def batched(candidates: Sequence[Candidate], size: int | None) -> list[list[Candidate]]:
+    """Gather the candidates that share work, in batches of at most `size` if that is given.
+
+    A prior that a batch learns depends, through warm starts, on the rest of that batch. It is paid
+    for once, so the candidates that share it stay together and count as one.
+    """
+    paths = grouped(candidates, lambda c: c.batch_key)
+    if size is None:
+        return paths
+    batches = []
+    for path in paths:
+        traits, settings = path[0].traits, path[0].final.get_params(deep=False)
+        learns = (traits.path_parameters - traits.free_parameters) & settings.keys()
+        units = grouped(path, lambda c: c.prior_key) if learns else [[c] for c in path]
+        batches += [list(chain(*units[i : i + size])) for i in range(0, len(units), size)]
+    return batches
 
 
 def make_plan(estimator: Any, param_grid: Any) -> list[Candidate]:

@@ -6,18 +6,17 @@ from math import inf, nan
 from typing import Any
 
 import numpy as np
-from joblib.parallel import get_active_backend
 from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
-from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from .._core._install import install, task_of
 from .._core._records import PathPolicy
 from .._core._sample import Sample
 from ._batches import certify_batch, read_by, screen_batch
+from ._dealing import results_of
 from ._payment import payments
-from ._plan import Candidate, final_step, grouped
+from ._plan import Candidate, batched, final_step, grouped
 from ._shipping import shipped
 from ._steps import FittedSteps, fit_steps
 from ._trials import Trial, tabulate
@@ -33,6 +32,7 @@ class Search:
     certify_all: bool
     n_jobs: int | None
     verbose: bool
+    batch_size: int | None
     trials: dict[int, Trial] = field(default_factory=dict)
     prior_risks: dict[int, float] = field(default_factory=dict)
     fitted_steps: dict[Hashable, FittedSteps] = field(default_factory=dict)
@@ -129,20 +129,14 @@ class Search:
                     yield from ((candidate, error) for candidate in group)
                     progress.update(len(group))
                     continue
-                batches = grouped(group, lambda c: c.batch_key)
+                batches = batched(group, self.batch_size)
+                threads = all(c.traits.releases_gil for c in group)
                 with shipped(given) as handle:
-                    results = self._parallel(group)(
-                        delayed(work)([c.final for c in batch], handle, *arguments(batch))
-                        for batch in batches
-                    )
+                    calls = (([c.final for c in own], handle, *arguments(own)) for own in batches)
+                    results = results_of(work, calls, self.n_jobs, threads=threads)
                     for batch, outcomes in zip(batches, results, strict=True):
                         yield from zip(batch, outcomes, strict=True)
                         progress.update(len(batch))
-
-    def _parallel(self, candidates: list[Candidate]) -> Parallel:
-        prefer = "threads" if all(c.traits.releases_gil for c in candidates) else None
-        lazy = get_active_backend(prefer=prefer)[0].supports_return_generator
-        return Parallel(self.n_jobs, prefer=prefer, return_as="generator" if lazy else "list")
 
     def _input(self, candidate: Candidate, sample: Sample) -> Sample:
         """Give the sample as a candidate's estimator gets it, learning each thing only once."""

@@ -17,7 +17,7 @@ from .._core._containers import indexable_rows
 from .._core._habits import RemembersSearch, seen_breaches
 from .._core._install import fresh_fit
 from .._core._issue import describe
-from .._core._parameters import BOOLEAN, SHARED_RULES, check_parameters, one_of
+from .._core._parameters import BOOLEAN, COUNT, SHARED_RULES, check_parameters, one_of
 from .._core._sample import Sample, draw_seed
 from .._storage import Versioned
 from ._plan import Candidate, final_step, listed, make_plan, shared_prior_fraction
@@ -28,6 +28,7 @@ _RULES = {
     "criterion": one_of("gibbs_bound", "risk_bound"),
     "refit": BOOLEAN,
     "certify_all": BOOLEAN,
+    "batch_size": one_of(None) | COUNT,
     "verbose": SHARED_RULES["verbose"],
 }
 
@@ -76,6 +77,10 @@ class PACBayesModelSelector(
     n_jobs : int, optional
         The number of joblib workers. It does not change the result, unless a network's or a
         wrapped model's rounding depends on its thread count.
+    batch_size : int, optional
+        The most values of ``C`` that one worker takes at a time. By default it takes all those of
+        one kernel, which is the least work in all. A small number keeps more workers busy. It
+        changes warm starts and pruning, and so the results a little.
     verbose : bool or int, default=False
         Whether to show a progress bar.
 
@@ -128,6 +133,7 @@ class PACBayesModelSelector(
         refit: bool = False,
         certify_all: bool = False,
         n_jobs: int | None = None,
+        batch_size: int | None = None,
         verbose: bool | int = False,
     ) -> None:
         self.estimator = estimator
@@ -136,6 +142,7 @@ class PACBayesModelSelector(
         self.refit = refit
         self.certify_all = certify_all
         self.n_jobs = n_jobs
+        self.batch_size = batch_size
         self.verbose = verbose
 
     def fit(
@@ -189,7 +196,7 @@ class PACBayesModelSelector(
                 seed=draw_seed(base.random_state),
             )
             breaches = seen_breaches(self, X, [self, *(candidate.final for candidate in plan)])
-            options = bool(self.certify_all), self.n_jobs, bool(self.verbose)
+            options = bool(self.certify_all), self.n_jobs, bool(self.verbose), self.batch_size
             search = Search(plan, sample, self.criterion, *options)
             winner, certified = search.run()
             self._keep(search, winner, certified, sample, breaches)

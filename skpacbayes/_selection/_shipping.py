@@ -39,16 +39,24 @@ class SampleHandle:
         return SampleHandle, (None if self.name else self.sample, self.name)
 
 
+def dask_backend() -> Any:
+    """Give joblib's active backend if it is Dask's, and else None."""
+    distributed, backend = sys.modules.get("distributed"), get_active_backend()[0]
+    client = getattr(backend, "client", None)
+    return backend if distributed is not None and isinstance(client, distributed.Client) else None
+
+
 @contextmanager
 def shipped(sample: Sample) -> Iterator[SampleHandle]:
     """Make `sample` available to the active joblib backend for the length of the block."""
     sample = replace(sample)  # without its cached parts, which would be sent as well
-    distributed = sys.modules.get("distributed")
-    client = getattr(get_active_backend()[0], "client", None)
-    if distributed is None or not isinstance(client, distributed.Client):
+    if (backend := dask_backend()) is None:
         yield SampleHandle(sample)
         return
-    plugin, name = distributed.WorkerPlugin(), f"skpacbayes-{uuid4().hex}"
+    from distributed import WorkerPlugin
+
+    client, name = backend.client, f"skpacbayes-{uuid4().hex}"
+    plugin: Any = WorkerPlugin()
     plugin.sample = sample
     try:
         _register(client, plugin, name)

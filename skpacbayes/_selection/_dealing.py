@@ -1,0 +1,82 @@
+"""Run a search's batches with joblib, or straight on the Dask cluster that joblib is set to use.
+
+joblib's Dask backend never hears of a task that the scheduler has given up, and waits for ever.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+
+from joblib import parallel_config
+from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
+from sklearn.utils.parallel import Parallel, delayed
+
+from ._shipping import dask_backend
+
+_PATIENCE = 30.0  # seconds without any worker; a restart takes a few
+_ADVICE = "If memory ran out, lower cache_size or give the workers more."
+
+
+def results_of(
+    work: Callable, calls: Iterable[Sequence[Any]], n_jobs: int | None, *, threads: bool
+) -> Iterator[Any]:
+    """Yield what `work` returns for each list of arguments, in order."""
+    if (backend := dask_backend()) is not None:
+        yield from _on_cluster(backend, work, calls)
+        return
+    prefer = "threads" if threads else None
+    lazy = get_active_backend(prefer=prefer)[0].supports_return_generator
+    parallel = Parallel(n_jobs, prefer=prefer, return_as="generator" if lazy else "list")
+    yield from parallel(delayed(work)(*arguments) for arguments in calls)
+
+
+def _on_cluster(backend: Any, work: Callable, calls: Iterable[Sequence[Any]]) -> Iterator[Any]:
+    client, options = backend.client, {**backend.submit_kwargs, "pure": False}
+    backend.effective_n_jobs(-1)  # it raises if no worker comes up in time
+    patience = max(_PATIENCE, backend.wait_for_workers_timeout or 0)
+    futures = [client.submit(_Batch(work, own, get_config()), **options) for own in calls]
+    try:
+        # A search that itself runs on a worker must give up its thread while it waits.
+        with backend.retrieval_context():
+            for future in futures:
+                yield _awaited(future, client, patience)
+    finally:
+        for future in futures:
+            future.release()
+
+
+class _Batch:
+    """A call whose arguments Dask does not look into, under the caller's scikit-learn settings."""
+
+    def __init__(self, work: Callable, arguments: Sequence[Any], config: dict[str, Any]) -> None:
+        self.work, self.arguments, self.config = work, arguments, config
+        self.__name__ = work.__name__  # for the dashboard
+
+    def __call__(self) -> Any:
+        with config_context(**self.config), parallel_config(backend="dask"):
+            return self.work(*self.arguments)
+
+
+def _awaited(future: Any, client: Any, patience: float) -> Any:
+    from distributed import KilledWorker, wait
+
+    last_seen = monotonic()
+    while True:
+        with suppress(TimeoutError):
+            wait(future, timeout=1)
+        if future.done():
+            try:
+                return future.result()
+            except KilledWorker as error:
+                raise RuntimeError(
+                    f"A batch of candidates killed every worker that ran it. {_ADVICE}"
+                ) from error
+        if client.nthreads():
+            last_seen = monotonic()
+        elif monotonic() - last_seen > patience:
+            raise RuntimeError(
+                f"Every worker has died, and none has come back in {patience:g} seconds. {_ADVICE} "
+                "To wait longer, set wait_for_workers_timeout in joblib's parallel_config."
+            )
