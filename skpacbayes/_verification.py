@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._certificate import DESCRIPTIVE, Certificate, warn_if_void
 from ._certify import certify
 from ._core._arguments import data_digest, make_sample
-from ._core._containers import count_rows, indexable_rows
+from ._core._containers import count_rows, indexable_rows, is_lazy
 from ._core._contract import CertifiedEstimator
 from ._core._fingerprint import digest
 from ._core._install import stored_payment, stored_resampling, task_of
@@ -22,6 +22,8 @@ from ._core._task import Task
 from ._reporting._codes import breach_notice
 from ._selection._selector import PACBayesModelSelector
 from ._selection._steps import Steps, leading_steps, transform
+from ._streaming._blocks import Blocks
+from ._streaming._draw import Draw
 from .risks._base import from_record
 
 
@@ -57,7 +59,7 @@ def verify_certificate(
         The holder of the certificate, or the model that `certify` was given.
     X, y : array-like
         What ``fit`` or `certify` was given, in the same order. X must again be dense, or again
-        be sparse.
+        be sparse. A Dask array or frame must have the same partitions.
     groups, subgroups : array-like, optional
         Likewise, if there were any.
     certificate : Certificate, optional
@@ -85,7 +87,11 @@ def verify_certificate(
     if certificate is not None and "fixed_model" in certificate.assumptions:
         _recertify(certificate, model, X, y, groups, subgroups, risk)
         return True
-    held = audit(model, X, y, groups, subgroups).certificate
+    _, final, stored = _opened(model)
+    if hasattr(final, "_drawn_"):
+        held = _restream(stored, model, X, y, groups, subgroups)
+    else:
+        held = audit(model, X, y, groups, subgroups).certificate
     if certificate is not None and certificate != held:
         raise _refusal("the model holds another certificate than the one that was given")
     return True
@@ -100,10 +106,33 @@ def _recertify(
     fresh = certify(model, X, y, risk=risk, delta=stored.delta, groups=groups, subgroups=subgroups)
     _check_arguments(fresh, groups, subgroups)
     if fresh.data_digest != stored.data_digest:
-        raise _refusal("the data has changed")
+        raise _refusal(
+            "the data or its partitions have changed" if is_lazy(X) else "the data has changed"
+        )
     if fresh.model_digest != stored.model_digest:
         raise _refusal("the model's answers have changed")
     _compare(stored, fresh)
+
+
+def _restream(
+    stored: Certificate, model: Any, X: Any, y: Any, groups: Any, subgroups: Any
+) -> Certificate:
+    """Verify a fit that trained on a draw of the rows, and streamed over the others."""
+    stages, final, _ = _opened(model)
+    _check_arguments(stored, groups, subgroups)
+    blocks = Blocks(X, y, subgroups)
+    if (n := sum(blocks.sizes)) != len(final.prior_mask_):
+        raise _refusal(f"the data has {n} rows, and the fit had {len(final.prior_mask_)}")
+    draw, inner = (
+        Draw.of(blocks, final.prior_mask_),
+        Certificate.from_dict(final._drawn_["certificate"]),
+    )
+    _replay(stages, final, inner, final._drawn_["prior_mask"], *draw.rows[:2], None, None)
+    fresh = draw.certificate(getattr(model, "certified_estimator_", model), final, inner)[0]
+    if fresh.data_digest != stored.data_digest:
+        raise _refusal("the data or its partitions have changed")
+    _compare(stored, fresh)
+    return stored
 
 
 def _check_arguments(stored: Certificate, groups: Any, subgroups: Any) -> None:
@@ -123,19 +152,41 @@ def _compare(stored: Certificate, fresh: Certificate) -> None:
 
 def audit(model: Any, X: Any, y: Any, groups: Any, subgroups: Any, *, strict: bool = True) -> Audit:
     """Verify the certificate that a model holds. Unless `strict`, a breach only warns."""
+    stages, final, stored = _opened(model)
+    if hasattr(final, "_drawn_"):
+        raise ValueError(
+            "This model was certified on rows that are not in memory, so there are no margins or "
+            "terms to show."
+        )
+    if not strict:
+        warn_if_void(stored)
+        stored = Certificate.from_dict(stored.__getstate__() | {"breaches": []})
+    return _replay(stages, final, stored, final.prior_mask_, X, y, groups, subgroups)
+
+
+def _opened(model: Any) -> tuple[list[Steps], Any, Certificate]:
+    """Find the steps that X passes, the certified estimator, and the certificate."""
     if not hasattr(model, "fit"):
         raise ValueError("This model holds no certificate. Pass the one from certify too.")
     check_is_fitted(model)
     stages, final, holders = _unwrap(model)
     try:
-        stored = holders[0].certificate_
+        return stages, final, holders[0].certificate_
     except AttributeError as error:
         raise _refusal("a refitted model has none; verify the certified_estimator_") from error
-    if not strict:
-        warn_if_void(stored)
-        stored = Certificate.from_dict(stored.__getstate__() | {"breaches": []})
+
+
+def _replay(
+    stages: list[Steps],
+    final: Any,
+    stored: Certificate,
+    mask: Any,
+    X: Any,
+    y: Any,
+    groups: Any,
+    subgroups: Any,
+) -> Audit:
     _check_arguments(stored, groups, subgroups)
-    mask = final.prior_mask_
     if (n := count_rows(y)) != len(mask):
         raise _refusal(f"the data has {n} rows, and the model was fitted on {len(mask)}")
     X = indexable_rows(X)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._core._scope import Bound, Certifier, Scope
-from ..bounds import betting_bound, binomial_tail_bound, chernoff_bound
+from ..bounds import binomial_tail_bound, chernoff_bound
+from ..bounds._betting import tallied_betting_bound
 
 
 class HeldOutCertifier(Certifier):
@@ -21,12 +22,12 @@ class HeldOutCertifier(Certifier):
     def bound(self, scope: Scope) -> Bound:
         """Bound the mean of the scope's losses."""
         assert scope.losses is not None
-        losses, errors = scope.unit_losses(), int(np.count_nonzero(scope.losses))
-        q = float(losses.mean())
+        q, counts = scope.mean_loss(), scope.counts
+        errors = int(np.sum(scope.losses > 0 if counts is None else counts[scope.losses > 0]))
         if scope.zero_one:
             value = binomial_tail_bound(errors, scope.n, scope.delta)
         elif self.chernoff:
             value = chernoff_bound(q, scope.n, scope.delta)
         else:
-            value = betting_bound(losses, scope.delta)
+            value = tallied_betting_bound(scope.unit_losses(), counts, scope.delta)
         return Bound(value, q, {"empirical_loss": q, "errors": errors})

@@ -73,7 +73,7 @@ class ThresholdCertifier(Certifier):
         if not self._allows(scope):
             raise ValueError("the threshold does not guarantee the target")
         assert scope.losses is not None
-        q = float(scope.unit_losses().mean())
+        q = scope.mean_loss()
         terms = {"empirical_loss": q, "errors": int(np.count_nonzero(scope.losses))}
         finite = {"threshold": self.threshold} if isfinite(self.threshold) else {}  # for JSON
         return Bound(self.limit, q, {**terms, **finite})

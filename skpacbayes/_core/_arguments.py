@@ -19,6 +19,12 @@ from ._recognition import looks_copied, row_hashes, sketch
 from ._sample import FitParams, Rows, Sample, codes_of, stream
 
 MAX_SUBGROUPS = 200
+COPIES = (
+    "Many rows of X are exact copies of other rows, in a pattern that chance does not "
+    "explain. Copies are not independent rows: if these came from stacking, joining or "
+    "oversampling, undo that. If they are separate cases that happen to agree, keep them "
+    "all, since dropping or grouping those would make the bound false."
+)
 
 
 class Targets(NamedTuple):
@@ -47,7 +53,7 @@ def make_sample(
     n, labels, hashes = len(y), None if classes is None else y, row_hashes(X)
     weight = np.ones(n) if sample_weight is None else _read_weights(sample_weight, targets)
     units = None if groups is None else _read_groups(groups, n)
-    names, parts = ((), None) if subgroups is None else _read_subgroups(subgroups, n)
+    names, parts = ((), None) if subgroups is None else read_subgroups(subgroups, n)
     if prior_mask is None:
         mask = _blind_split(np.arange(n) if units is None else units, prior_fraction, seed)
     else:
@@ -59,13 +65,7 @@ def make_sample(
                 stacklevel=4,
             )
     if warn and units is None and looks_copied(X, hashes, labels):
-        warnings.warn(
-            "Many rows of X are exact copies of other rows, in a pattern that chance does not "
-            "explain. Copies are not independent rows: if these came from stacking, joining or "
-            "oversampling, undo that. If they are separate cases that happen to agree, keep them "
-            "all, since dropping or grouping those would make the bound false.",
-            stacklevel=4,
-        )
+        warnings.warn(COPIES, stacklevel=4)
     return Sample(
         Rows(X, y, weight, units, np.arange(n), parts, _read_fit_params(fit_params or {}, n)),
         classes,
@@ -158,7 +158,8 @@ def _read_groups(groups: Any, n: int) -> NDArray:
     return codes_of(values)
 
 
-def _read_subgroups(subgroups: Any, n: int) -> tuple[tuple[Any, ...], NDArray]:
+def read_subgroups(subgroups: Any, n: int) -> tuple[tuple[Any, ...], NDArray]:
+    """Check the subgroups, and give their names and each row's position among those."""
     values = _one_per_row(np.asarray(subgroups), n, "subgroups")
     refuse_missing(values, "subgroups")
     names, codes = np.unique(values, return_inverse=True)

@@ -22,15 +22,15 @@ def take(X: Any, index: NDArray) -> Any:
     return nw.to_native(rows[index], pass_through=True)
 
 
-def stack(upper: Any, lower: Any) -> Any:
-    """Join two containers of rows of one kind."""
-    if sparse.issparse(upper):
-        return sparse.vstack([upper, lower], "csr")
-    if isinstance(upper, list | tuple):
-        return [*upper, *lower]
-    if isinstance(frame := nw.from_native(upper, pass_through=True), nw.DataFrame):
-        return nw.concat([frame, nw.from_native(lower)]).to_native()
-    return np.concatenate([upper, lower])
+def stack(*parts: Any) -> Any:
+    """Join containers of rows of one kind."""
+    if sparse.issparse(parts[0]):
+        return sparse.vstack(parts, "csr")
+    if isinstance(parts[0], list | tuple):
+        return [row for part in parts for row in part]
+    if isinstance(nw.from_native(parts[0], pass_through=True), nw.DataFrame):
+        return nw.concat(map(nw.from_native, parts)).to_native()
+    return np.concatenate(parts)
 
 
 def count_rows(X: Any) -> int:
@@ -38,8 +38,14 @@ def count_rows(X: Any) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
+def is_lazy(X: Any) -> bool:
+    """Say whether this is a Dask array or frame, without importing Dask."""
+    return hasattr(X, "__dask_graph__") and hasattr(X, "npartitions")
+
+
 def indexable_rows(X: Any) -> Any:
     """Return `X` itself wherever its rows can be selected, else the nearest such container."""
+    X = X.compute() if is_lazy(X) else X
     if sparse.issparse(X):
         return X.tocsr()
     return X if hasattr(X, "__getitem__") and not isinstance(X, range) else np.asarray(X)

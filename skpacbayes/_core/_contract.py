@@ -101,6 +101,10 @@ class CertifiedEstimator(RemembersSearch, Versioned, BaseEstimator, ABC):
         task.check_groups()
         task.check_labels()
 
+    def _most_rows(self, n_features: int) -> int | None:
+        """Say how many rows to train on where X is not in memory. None stands for all."""
+        return None
+
     def _prepare(self, prior: Sample) -> Any:
         """Learn from a sample of prior rows what candidates share, as ``sample.prepared``."""
         return None

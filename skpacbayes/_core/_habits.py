@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from ._containers import indexable_rows
+from ._containers import indexable_rows, is_lazy
 from ._learning import has_learnt, sklearn_name
 from ._probe import mixes_rows
 from ._recognition import overlaps, row_hashes, sketch
@@ -131,7 +131,7 @@ def _broken_by_steps(steps: list[Any], X: Any) -> list[str]:
         return rows
 
     with suppress(Exception):  # steps that cannot take fewer rows can hardly treat each by itself
-        if not mixes_rows(transform, indexable_rows(X)):
+        if not mixes_rows(transform, indexable_rows(X.partitions[0] if is_lazy(X) else X)):
             return []
     return ["row_by_row"]
 

@@ -119,12 +119,13 @@ def _claim(risk: Risk, mean: Mean, constant: float | None, subgroups: dict[Any, 
 
 def _best_constant(risk: Risk, task: Task, within: NDArray | None, answers: Any) -> float | None:
     """Give the least mean loss of a constant answer. `answers` are the model's, if it has any."""
-    outcomes, groups = task.outcomes, task.groups
+    outcomes, groups, counts = task.outcomes, task.groups, task.counts
     if within is not None:
         outcomes = replace(outcomes, y=outcomes.y[within])
-        groups = None if groups is None else groups[within]
-    task, n = replace(task, outcomes=outcomes, groups=groups), len(outcomes)
-    constants = risk._constants(replace(outcomes, predicted=answers), unit_shares(n, groups)[0])
+        groups, counts = (None if v is None else v[within] for v in (groups, counts))
+    task, n = replace(task, outcomes=outcomes, groups=groups, counts=counts), len(outcomes)
+    shares = unit_shares(n, groups, counts)[0]
+    constants = risk._constants(replace(outcomes, predicted=answers), shares)
     losses = [
         task.knowing(np.broadcast_to(answer, (n, *np.shape(answer)))).estimate(risk)
         for answer in constants

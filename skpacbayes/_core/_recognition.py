@@ -52,13 +52,18 @@ def _scrambled(bits: NDArray) -> NDArray:
 def sketch(hashes: NDArray, size: int | None = _SKETCH) -> dict[str, Any]:
     """Keep a few rows' hashes, with the chance that a new row repeats some row of the sample."""
     distinct, counts = np.unique(hashes, return_counts=True)
-    repeats = 1 - (counts == 1).sum() / len(hashes)  # the estimate of Good and Turing
-    complete = size is None or len(distinct) <= size
+    return tallied_sketch(distinct, counts, _total(hashes, len(distinct)), size)
+
+
+def tallied_sketch(
+    distinct: NDArray, counts: NDArray, total: str, size: int | None
+) -> dict[str, Any]:
+    """Make a sketch from the least hashes, in order, and how often each occurs."""
     return {
         "hashes": distinct[:size].copy(),
-        "complete": complete,
-        "repeats": float(repeats),
-        "total": _total(hashes, len(distinct)),
+        "complete": size is None or len(distinct) <= size,
+        "repeats": float(1 - (counts == 1).sum() / counts.sum()),  # Good and Turing's estimate
+        "total": total,
     }
 
 
@@ -82,8 +87,7 @@ def overlaps(known: dict[str, Any] | None, hashes: NDArray) -> bool:
 def looks_copied(X: Any, hashes: NDArray, labels: NDArray | None) -> bool:
     """Say whether many rows repeat, and in a way that independent draws would not."""
     counts = np.unique(hashes, return_counts=True)[1]
-    # One common row, such as an empty text, is a feature of the population.
-    if len(counts) < 10 or len(hashes) - len(counts) - (counts.max() - 1) < 0.2 * len(hashes):
+    if not _often_repeated(counts):
         return False
     _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
     # A copy has the label of its original; another case with the same features often has not.
@@ -94,6 +98,17 @@ def looks_copied(X: Any, hashes: NDArray, labels: NDArray | None) -> bool:
         or (labels is not None and _in_some_classes_only(counts, labels[first]))
         or (counts.mean() < 2.5 and _equally_likely(counts) and _continuous(X, first))
     )
+
+
+def looks_stacked(counts: NDArray) -> bool:
+    """Say the same from the counts alone, which show stacked files but not oversampling."""
+    return _often_repeated(counts) and _too_even(counts)
+
+
+def _often_repeated(counts: NDArray) -> bool:
+    # One common row, such as an empty text, is a feature of the population.
+    n = counts.sum()
+    return len(counts) >= 10 and bool(n - len(counts) - (counts.max() - 1) >= 0.2 * n)
 
 
 def _equally_likely(counts: NDArray) -> bool:

@@ -38,6 +38,7 @@ class Scope:
     groups: NDArray | None  # of its rows
     losses: NDArray | None  # of its rows, if the certifier has predictions
     affordable: bool = True  # else `delta` stands in for a smaller one, and the bound is 1
+    counts: NDArray | None = None  # how many alike each of its rows stands for, if not one
 
     def mean(self, errors: NDArray) -> float:
         """Give the mean loss, from every bound row's error or chance of one."""
@@ -47,6 +48,10 @@ class Scope:
         """Average `losses` within each independent unit."""
         assert self.losses is not None
         return unit_means(self.losses, self.groups)
+
+    def mean_loss(self) -> float:
+        """Average `losses` over the independent units."""
+        return float(np.average(self.unit_losses(), weights=self.counts))
 
 
 class Certifier(ABC):
@@ -83,8 +88,12 @@ def unit_means(losses: NDArray, groups: NDArray | None) -> NDArray:
     return np.bincount(codes, losses) / sizes
 
 
-def unit_shares(n_rows: int, groups: NDArray | None) -> tuple[NDArray, int]:
+def unit_shares(
+    n_rows: int, groups: NDArray | None, counts: NDArray | None = None
+) -> tuple[NDArray, int]:
     """Weigh rows so that each independent unit counts alike, and count the units."""
+    if counts is not None:
+        return counts / max(counts.sum(), 1), int(counts.sum())
     if groups is None:
         return np.full(n_rows, 1 / max(n_rows, 1)), n_rows
     _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)

@@ -63,6 +63,7 @@ class Task:
     subgroups: NDArray | None = None
     n_subgroups: int = 0  # in the whole sample
     recorded: Terms | None = None
+    counts: NDArray | None = None  # how many alike each row stands for, where rows were tallied
 
     @classmethod
     def on(cls, rows: Rows, classes: Any, risks: Mapping[str, Risk], delta: float) -> "Task":
@@ -134,7 +135,8 @@ class Task:
             title = name if len(parts) == 1 else f"{name}[{k}]"
             rows = np.flatnonzero(part if within is None else part & within)
             groups = None if self.groups is None else self.groups[rows]
-            share, n = unit_shares(len(rows), groups)
+            counts = None if self.counts is None else self.counts[rows]
+            share, n = unit_shares(len(rows), groups, counts)
             scopes.append(
                 Scope(
                     title,
@@ -149,6 +151,7 @@ class Task:
                     groups=groups,
                     losses=None if losses is None else losses[rows],
                     affordable=affordable,
+                    counts=counts,
                 )
             )
         return scopes
@@ -160,7 +163,7 @@ class Task:
     def estimate(self, risk: Risk, errors: NDArray | None = None) -> float:
         """Measure a mean loss, from each row's error or else the answers. It certifies nothing."""
         means = [
-            scope.share @ errors[scope.rows] if errors is not None else scope.unit_losses().mean()
+            scope.share @ errors[scope.rows] if errors is not None else scope.mean_loss()
             for scope in replace(self, recorded=None).scopes("", risk)
             if scope.n
         ]

@@ -1,6 +1,6 @@
 """What every kernel classifier shares: parameters, the feature space, and prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from .._core._contract import CertifiedClassifier
 from .._core._fingerprint import as_array, is_numeric
+from .._core._install import fresh_fit
 from .._core._parameters import (
     BOOLEAN,
     CALLABLE,
@@ -25,6 +26,8 @@ from .._core._parameters import (
 from .._core._records import Fitted, SearchTraits
 from .._core._sample import Sample, stream
 from .._core._task import Task
+from .._streaming._blocks import is_outside_memory
+from .._streaming._draw import Draw
 from ._centring import centring
 from ._fitted import KernelFit
 from ._kernels._functions import NAMES, WITH_WIDTH, Kernel
@@ -38,6 +41,7 @@ from ._space import SpaceSettings
 WIDTH_FACTORS = [0.25, 0.5, 1.0, 2.0, 4.0]
 PENALTIES = [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
 MAX_COMPONENTS = 10_000
+_LEAST_DRAWN = 200
 _WITH_WIDTH = (*WITH_WIDTH, "learned")
 
 
@@ -135,6 +139,34 @@ class KernelClassifier(CertifiedClassifier):
                 f"n_components is limited to {MAX_COMPONENTS}; got {self.n_components}. "
                 "Use n_components=None, the exact kernel, whose memory cache_size bounds."
             )
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        subgroups: Any,
+        prior_mask: Any,
+        fit_params: Mapping[str, Any],
+    ) -> Self:
+        with fresh_fit(self):
+            draw = None
+            if is_outside_memory(X) and groups is None and prior_mask is None:
+                self._check_parameters()
+                draw = Draw.for_fit([self], X, y, subgroups, sample_weight)
+            if draw is None:
+                return super()._fit(X, y, sample_weight, groups, subgroups, prior_mask, fit_params)
+            super()._fit(*draw.rows, None, None, None, fit_params)
+            draw.certify(self, self)
+        return self
+
+    def _most_rows(self, n_features: int) -> int | None:
+        if self._named("precomputed") or not (self._named("linear") or self.n_components):
+            return None
+        # Two copies of a row, its low-rank features, and the solvers' own vectors.
+        row_bytes = 16 * n_features + 4 * (self.n_components or 0) + 300
+        return max(int(self.cache_size * 2**20) // row_bytes, _LEAST_DRAWN)
 
     def _read(self, X: Any, *, reset: bool) -> Any:
         # A few queries may look like a table, where the training rows were of unequal length.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ from .._core._issue import describe
 from .._core._parameters import BOOLEAN, COUNT, SHARED_RULES, check_parameters, one_of
 from .._core._sample import Sample, draw_seed
 from .._storage import Versioned
+from .._streaming._blocks import is_outside_memory
+from .._streaming._draw import Draw
 from ._plan import Candidate, final_step, listed, make_plan, shared_prior_fraction
 from ._search import Search
 from ._steps import leading_steps, transform
@@ -184,6 +187,11 @@ class PACBayesModelSelector(
             check_parameters(self, _RULES)
             plan = make_plan(self.estimator, self.param_grid)
             base = final_step(listed(self.estimator)[0])[1]
+            finals, draw = [candidate.final for candidate in plan], None
+            if is_outside_memory(X) and groups is None and prior_mask is None:
+                draw = Draw.for_fit(finals, X, y, subgroups, sample_weight)
+            if draw is not None:
+                (X, y, sample_weight), subgroups = draw.rows, None
             sample = make_sample(
                 indexable_rows(X),
                 base._read_targets(y),
@@ -195,11 +203,11 @@ class PACBayesModelSelector(
                 prior_fraction=shared_prior_fraction(plan),
                 seed=draw_seed(base.random_state),
             )
-            breaches = seen_breaches(self, X, [self, *(candidate.final for candidate in plan)])
+            breaches = seen_breaches(self, X, [self, *finals])
             options = bool(self.certify_all), self.n_jobs, bool(self.verbose), self.batch_size
             search = Search(plan, sample, self.criterion, *options)
             winner, certified = search.run()
-            self._keep(search, winner, certified, sample, breaches)
+            self._keep(search, winner, certified, sample, breaches, draw)
             notes = [*search.failure_warnings(), *search.trials[winner.position].warnings]
             if self.refit:
                 self.best_estimator_, more = search.refit(winner, certified)
@@ -216,9 +224,13 @@ class PACBayesModelSelector(
         model: Any,
         sample: Sample,
         breaches: tuple[str, ...],
+        draw: Draw | None,
     ) -> None:
         final = final_step(model)[1]
         final.certificate_ = amended(final.certificate_, breaches, model=describe(model))
+        if draw is not None:
+            draw.certify(model, final)
+            sample = replace(sample, prior_mask=final.prior_mask_, sketch=final._rows_)
         # Whoever fits these settings again on the same rows would not pay for this search.
         if len(search.plan) > 1 or "no_outer_search" in breaches:
             final._remember(sample.sketch)

@@ -41,11 +41,15 @@ def betting_bound(losses: ArrayLike, delta: float) -> float:
         raise ValueError(f"losses must be a list, one loss per row; got shape {losses.shape}.")
     if failure.ndim:
         raise ValueError(f"delta must be a single number; got shape {failure.shape}.")
-    if not len(losses):
-        return 1.0
+    return tallied_betting_bound(losses, None, float(failure)) if len(losses) else 1.0
+
+
+def tallied_betting_bound(losses: ArrayLike, counts: ArrayLike | None, delta: float) -> float:
+    """Give `betting_bound` for losses that each occurred `counts` times."""
     # Sorted, so that not even the rounding depends on the order.
-    values, counts = np.unique(losses, return_counts=True)
-    shares, budget = counts / len(losses), -log(failure) / len(losses)
+    values, codes = np.unique(as_probability("losses", losses), return_inverse=True)
+    totals = np.bincount(codes, counts)
+    shares, budget = totals / totals.sum(), -log(delta) / totals.sum()
     # With c = λ(1 − R)/(1 − λR) a factor is (1 − λℓ)/(1 − λR), and R has a closed form. The
     # guarantee holds for all c at once (docs/theory-risks.md), so any λ is valid.
     lam = _best_lambda(values, shares, budget)

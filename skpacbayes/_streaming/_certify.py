@@ -1,0 +1,69 @@
+"""Certify a fixed model from the summary of its answers."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._certificate import Certificate, amended
+from .._certifiers._held_out import HeldOutCertifier
+from .._core._arguments import COPIES, Targets, make_sample
+from .._core._fingerprint import digest
+from .._core._issue import issue_certificate
+from .._core._records import Evidence
+from .._core._scope import Bound, Scope
+from .._core._task import Task
+from .._wrapping._answers import FIXED_MODEL, MOST_CLASSES, read_targets
+from ..risks._base import Risk
+from ._blocks import Blocks
+from ._summary import Summariser, Summary
+
+
+def certify_streamed(
+    model: Any, X: Any, y: Any, subgroups: Any, risks: Mapping[str, Risk], delta: float
+) -> Certificate:
+    """Do what `certify` does, a block at a time."""
+    blocks = Blocks(X, y, subgroups)
+    summary = blocks.reduce(Summariser(model, risks, len(blocks.parts)), Summary.merged)
+    if summary is None:
+        raise ValueError("X has no rows.")
+    return certify_summary(model, summary, risks, delta, by_subgroup=subgroups is not None)
+
+
+def certify_summary(
+    model: Any, summary: Summary, risks: Mapping[str, Risk], delta: float, *, by_subgroup: bool
+) -> Certificate:
+    """Bound the risks, with each row of the tally in the place of those that it counts."""
+    if summary.has_copies:
+        warnings.warn(COPIES, stacklevel=4)
+    (y, predicted, subgroups), counts = summary.outcomes
+    targets = (
+        read_targets(model, y, predicted, list(risks.values())) if summary.exact else Targets(y)
+    )
+    sample = make_sample(counts, targets, subgroups=subgroups if by_subgroup else None, warn=False)
+    sample = replace(sample, digest=digest(summary.data))
+    task = replace(Task.on(sample.rows, sample.classes, risks, delta), counts=counts)
+    certifier = HeldOutCertifier(predicted)
+    if sample.classes is None:
+        certifier = _Measured(summary, task.knowing(predicted), sample.subgroup_names)
+    certifier.bounds_classes = sample.classes is not None and len(sample.classes) <= MOST_CLASSES
+    evidence = Evidence(certifier, FIXED_MODEL, breaches=("unseen_rows",) * summary.seen)
+    certificate = issue_certificate(model, [summary.answers], evidence, sample, task)
+    return amended(certificate, n_bound_rows=int(counts.sum()), seed=None)
+
+
+class _Measured(HeldOutCertifier):
+    """Where the task has only examples of the rows, bound the losses of them all."""
+
+    def __init__(self, summary: Summary, task: Task, subgroup_names: tuple[Any, ...]) -> None:
+        super().__init__(task.outcomes.predicted)
+        self.tallies = {}
+        for (name, k), (scope,) in task.claims():
+            (losses, subgroups), counts = summary.losses[name]
+            own = slice(None) if k is None else subgroups == subgroup_names[k]
+            self.tallies[scope.name] = losses[own], counts[own]
+
+    def bound(self, scope: Scope) -> Bound:
+        """Bound the mean loss of all the rows in this scope."""
+        losses, counts = self.tallies[scope.name]
+        return super().bound(replace(scope, losses=losses, counts=counts, n=int(counts.sum())))

@@ -1,0 +1,111 @@
+"""All that a certificate needs to know of some blocks of rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core._arguments import read_subgroups
+from .._core._containers import count_rows, take
+from .._core._fingerprint import digest, spelled_out
+from .._core._memory import has_seen
+from .._core._recognition import looks_copied, looks_stacked, row_hashes, tallied_sketch
+from .._wrapping._answers import answers_of, for_digest, read_targets, targets_of
+from ..risks._base import Outcomes, Risk
+from ._tally import Tally, rounded_up
+
+_HASHES = 2048
+_EXAMPLES = 50_000  # rows in all, by which the best constant answer is judged without classes
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Tallies of the bound rows, and what is needed to recognise the data again."""
+
+    outcomes: Tally  # of target, answer and subgroup
+    exact: bool  # else the targets are no classes, and `outcomes` holds only some examples
+    losses: Mapping[str, Tally]  # of loss and subgroup, for each risk, unless one needs classes
+    hashes: Tally  # the least of them, which picks rows blindly but always with all their copies
+    data: tuple[str, ...]  # digests, a block each
+    answers: tuple[str, ...]
+    seen: bool
+    copied: bool
+
+    @staticmethod
+    def merged(summaries: Sequence["Summary | None"]) -> "Summary | None":
+        """Add up the summaries of blocks that have bound rows."""
+        parts = [part for part in summaries if part is not None]
+        if not parts:
+            return None
+        exact = all(part.exact for part in parts)
+        return Summary(
+            (Tally.merged if exact else Tally.joined)([part.outcomes for part in parts]),
+            exact,
+            {name: Tally.merged([part.losses[name] for part in parts]) for name in parts[0].losses},
+            Tally.merged([part.hashes for part in parts]).first(_HASHES + 1),
+            tuple(own for part in parts for own in part.data),
+            tuple(own for part in parts for own in part.answers),
+            any(part.seen for part in parts),
+            any(part.copied for part in parts),
+        )
+
+    @property
+    def has_copies(self) -> bool:
+        """Whether rows repeat suspiciously, within a block or from one to another."""
+        return self.copied or looks_stacked(self.hashes.counts)
+
+    def sketch(self) -> dict[str, Any]:
+        """Give the sketch by which the rows can be recognised later."""
+        (hashes,), counts = self.hashes
+        return tallied_sketch(hashes, counts, str(hashes.sum()), _HASHES)
+
+
+class Summariser:
+    """Run a model on one block, wherever that block is."""
+
+    def __init__(self, model: Any, risks: Mapping[str, Risk], n_blocks: int) -> None:
+        self.model, self.risks = model, risks
+        self.n_examples = max(_EXAMPLES // n_blocks, 10)
+
+    def __call__(
+        self, X: Any, y: Any, subgroups: Any, drawn: NDArray | None = None, expected: str = ""
+    ) -> Summary | None:
+        """Summarise the rows but those at `drawn`, which the model has trained on."""
+        if not (n := count_rows(X)):
+            return None
+        y, hashes = targets_of(y, X), row_hashes(X)
+        if drawn is not None and digest(hashes[drawn]) != expected:
+            raise ValueError(
+                "X gave other rows, or another order, when it was read again, so training rows "
+                "could count towards the bound. Persist it or write it to disk first."
+            )
+        bound = np.ones(n, bool)
+        bound[[] if drawn is None else drawn] = False
+        if not bound.any():
+            return None
+        names, strata = (
+            ((0,), np.zeros(n, int)) if subgroups is None else read_subgroups(subgroups, n)
+        )
+        rows = X if bound.all() else take(X, np.flatnonzero(bound))
+        y, strata, predicted = y[bound], strata[bound], answers_of(self.model, rows)
+        codes, classes = read_targets(self.model, y, predicted, list(self.risks.values()))
+        columns = y, predicted, np.array(names)[strata]
+        exact, outcomes = classes is not None, Outcomes(codes, classes, predicted)
+        measured = {} if any(risk._needs_classes for risk in self.risks.values()) else self.risks
+        return Summary(
+            Tally.of(*columns)
+            if exact
+            else Tally.thinned(*columns, strata=strata, size=self.n_examples),
+            exact,
+            {
+                name: Tally.of(rounded_up(risk._losses(outcomes)), columns[2])
+                for name, risk in measured.items()
+            },
+            Tally.of(hashes).first(_HASHES + 1),
+            (digest(X, bound, codes, classes, names, strata, text=spelled_out),),
+            (digest(for_digest(predicted)),),
+            drawn is None and has_seen(self.model, X),
+            looks_copied(rows, hashes[bound], codes if exact else None),
+        )

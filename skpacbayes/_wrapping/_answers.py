@@ -1,0 +1,115 @@
+"""Run a model that is already trained, and read its answers beside the true targets."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_regressor
+
+from .._core._arguments import Targets, refuse_missing
+from .._core._containers import count_rows
+from .._core._fingerprint import as_array
+from ..risks._base import Risk
+from ..risks._labels import is_structured, plain
+from ..risks._loss import Loss
+from ._inspection import refuse_mixing
+
+MOST_CLASSES = 200  # to be listed and bounded one by one; free text has as many as it has rows
+FIXED_MODEL = ("unseen_rows", "fixed_model")  # what its certificate assumes
+
+
+def answers_of(model: Any, X: Any) -> NDArray:
+    """Run a model or a function that must treat each row by itself."""
+    predict = getattr(model, "predict", model)
+    if not callable(predict):
+        raise ValueError(f"model must have predict, or be a function; got {model!r}.")
+    if not (n := count_rows(X)):
+        raise ValueError("X has no rows.")
+    answers = values_of(predict(deepcopy(X)))  # a copy, since it may work in place
+    if answers.shape[:1] != (n,):
+        raise ValueError(
+            f"The model must give one answer for each of {n} rows; got {answers.shape}."
+        )
+    refuse_mixing(model, X)
+    return answers
+
+
+def values_of(values: Any) -> NDArray:
+    """Make an array of targets or answers, with one entry a row."""
+    table = _values(values)
+    return table[:, 0] if table.shape[1:] == (1,) else table
+
+
+def targets_of(y: Any, X: Any) -> NDArray:
+    """Make an array of the targets of these rows."""
+    if (y := values_of(y)).shape[:1] != (n := count_rows(X),):
+        raise ValueError(f"y must have one target for each of {n} rows; got {y.shape}.")
+    return y
+
+
+def for_digest(answers: NDArray) -> NDArray:
+    """Drop a regressor's last digits, which differ from one machine to the next."""
+    return answers.astype(np.float32) if answers.dtype.kind == "f" else answers
+
+
+def _values(values: Any) -> NDArray:
+    if hasattr(values, "toarray"):
+        return values.toarray()
+    try:
+        table = np.asarray(values)
+    except ValueError:  # rows of unequal length
+        return np.fromiter(values, object)
+    # Numbers come as objects from a data frame whose columns differ in type.
+    mixed = table.dtype == object and (
+        table.ndim > 1 or any(isinstance(c, float) for c in table.flat)
+    )
+    return as_array(table.tolist()) if mixed and table.ndim and not is_structured(table) else table
+
+
+def read_targets(model: Any, y: NDArray, predicted: NDArray, risks: list[Risk]) -> Targets:
+    """Number the labels, unless every risk does without them."""
+    both = {"y": y, "The model's output": predicted}
+    structured = is_structured(y) or is_structured(predicted)
+    for name, values in both.items():
+        # A comparison with NaN is false, so a loss such as |y − answer| > 2 would count it as 0.
+        if _has_nan(values):
+            raise ValueError(f"{name} has missing values (NaN), whose loss is not known.")
+    if all(isinstance(risk, Loss) for risk in risks):
+        return Targets(y)
+    if not structured:
+        _check_labels(model, both)
+    needs_classes = any(risk._needs_classes for risk in risks)
+    if structured or y.ndim > 1:
+        if needs_classes:
+            raise ValueError('With several labels in a row, risk must be "error" or a Loss.')
+        return Targets(y)
+    own = getattr(model, "classes_", None)
+    classes = np.union1d(y, predicted if own is None else np.asarray(own))
+    if len(classes) > MOST_CLASSES and not needs_classes:
+        return Targets(y)
+    return Targets(np.searchsorted(classes, y), classes)
+
+
+def _has_nan(values: NDArray) -> bool:
+    if values.dtype == object:
+        cells = (np.asarray(c) for c in values.flat if isinstance(c, float | np.ndarray))
+        return any(map(_has_nan, cells))
+    return values.dtype.kind == "f" and bool(np.isnan(values).any())
+
+
+def _check_labels(model: Any, both: dict[str, NDArray]) -> None:
+    """Refuse targets and answers that cannot be compared as labels."""
+    fix = "so an answer is not simply right or wrong. Pass risk=Loss(function, high)."
+    if hasattr(model, "__sklearn_tags__") and is_regressor(model):
+        raise ValueError(f"The model is a regressor, {fix}")
+    for name, values in both.items():
+        refuse_missing(values, name)
+        if values.dtype.kind == "f" and (values % 1).any():
+            raise ValueError(f"{name} is continuous, {fix}")
+    y, predicted = both.values()
+    if y.shape != predicted.shape:
+        raise ValueError(f"The model answers with shape {predicted.shape}, but y has {y.shape}.")
+    true, answer = plain(y.flat[0]), plain(predicted.flat[0])
+    if isinstance(true, str) != isinstance(answer, str):
+        raise ValueError(f"y has labels like {true!r}, but the model answers like {answer!r}.")
