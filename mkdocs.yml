@@ -22,12 +22,13 @@ nav:
   - Serving: serving.md
   - Your own estimator: extending.md
   - Speed and scale: scale.md
-  - Dask: dask.md
+  - Past one machine: dask.md
   - Bounds: bounds.md
   - Data sets: datasets.md
   - Theory: theory.md
   - Theory of risks: theory-risks.md
   - Benchmarks: benchmarks.md
+  - Glossary: glossary.md
   - API: api.md
 
 validation:
