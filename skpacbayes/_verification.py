@@ -21,7 +21,7 @@ from ._core._sample import Sample
 from ._core._task import Task
 from ._reporting._codes import breach_notice
 from ._selection._selector import PACBayesModelSelector
-from ._selection._steps import Steps, leading_steps, transform
+from ._selection._steps import Steps, leading_steps, transform, working_steps
 from ._streaming._blocks import Blocks
 from ._streaming._draw import Draw
 from .risks._base import from_record
@@ -118,8 +118,14 @@ def _restream(
     stored: Certificate, model: Any, X: Any, y: Any, groups: Any, subgroups: Any
 ) -> Certificate:
     """Verify a fit that trained on a draw of the rows, and streamed over the others."""
-    stages, final, _ = _opened(model)
+    final = _opened(model)[1]
     _check_arguments(stored, groups, subgroups)
+    # In an ordinary Pipeline, fit met the rows after these steps, and still not in memory.
+    while isinstance(model, Pipeline) and not (model[-1] is final and final._drawn_["with_steps"]):
+        for step in working_steps(leading_steps(model)):
+            X = step.transform(X)
+        model = model[-1]
+    stages = _opened(model)[0]
     blocks = Blocks(X, y, subgroups)
     if (n := sum(blocks.sizes)) != len(final.prior_mask_):
         raise _refusal(f"the data has {n} rows, and the fit had {len(final.prior_mask_)}")

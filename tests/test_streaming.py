@@ -8,11 +8,15 @@ import pytest
 from samples import blobs, make, parabola
 from scipy.stats import beta, binom, norm
 from sklearn.base import clone
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.decomposition import KernelPCA
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
 
 from skpacbayes import CertificateWarning, PACBayesModelSelector, certify, verify_certificate
 from skpacbayes._streaming import _blocks, _draw
@@ -218,6 +222,7 @@ def test_a_search_takes_a_frame_through_a_pipeline():
     errors = np.sum(search.predict(held.drop(columns="y")) != held["y"])
     assert search.certificate_.terms["risk_bound"]["errors"] == errors
     assert verify_certificate(search, *data)
+    assert verify_certificate(search.best_estimator_, *data)
     assert certify(search, *data).breaches == ("unseen_rows",)
     with pytest.raises(ValueError, match="not in memory"):
         MarginDisplay.from_estimator(search, *data)
@@ -231,9 +236,11 @@ def test_settings_from_a_streamed_search_are_remembered():
     assert again.certificate_.breaches == ("no_outer_search",)
 
 
-def test_a_row_by_row_step_may_come_first():
-    model = make_pipeline(FunctionTransformer(np.tanh), make("prior", kernel="linear", **SMALL))
+@pytest.mark.parametrize("name", ["prior", "selector"])
+def test_a_row_by_row_step_may_come_first(name):
+    model = make_pipeline(FunctionTransformer(np.tanh), make(name, kernel="linear", **SMALL))
     assert model.fit(*lazy(X, y))[-1].certificate_.informative
+    assert verify_certificate(model, *lazy(X, y))
 
 
 @pytest.mark.parametrize("name", ["prior", "holdout", "selector"])
@@ -269,3 +276,73 @@ def test_verification_notices_one_changed_row():
         changed[row] += 1e-9
         with pytest.raises(ValueError, match=r"data or its .* changed"):
             verify_certificate(model, *lazy(changed, y))
+
+
+@pytest.mark.parametrize("model", [RandomForestClassifier(10, random_state=0), SVC(gamma=300)])
+def test_training_rows_are_noticed_though_no_partition_holds_many(model):
+    rows, labels = blobs(1200, radius=0.5)
+    model = clone(model).fit(rows, labels)
+    assert certify(model, *lazy(rows, labels, rows=25)).breaches == ("unseen_rows",)
+    assert not certify(model, *lazy(*blobs(1200, 1, radius=0.5), rows=400)).breaches
+
+
+@pytest.mark.parametrize("search", [False, True])
+def test_a_prior_model_that_has_seen_streamed_rows_is_noticed(search):
+    rows, labels = blobs(12_000, radius=0.5)
+    for seen, breaches in [(slice(500), ("unseen_rows",)), (slice(-500, None), ())]:
+        given = FrozenEstimator(SVC(kernel="linear").fit(-rows[seen], labels[seen]))
+        own = make("prior", kernel="linear", prior_model=given, cache_size=0.01)
+        model = make_pipeline(FunctionTransformer(np.negative), own)
+        model = PACBayesModelSelector(model, {}) if search else model
+        model.fit(*lazy(rows[:-500], labels[:-500], rows=4000))
+        assert (model if search else own).certificate_.breaches == breaches
+
+
+def test_settings_from_a_search_are_noticed_though_the_draw_is_small():
+    rows, labels = blobs(30_000)
+    search = make("selector", kernel="linear").fit(rows, labels)
+    again = clone(search.best_estimator_).set_params(cache_size=0.01)
+    for model in (again, PACBayesModelSelector(again, {})):
+        model.fit(*lazy(rows, labels, rows=10_000))
+        assert model.certificate_.breaches == ("no_outer_search",)
+
+
+def test_oversampling_is_noticed_across_partitions_and_warnings_name_the_caller():
+    rows, labels = blobs(3000, shares=(0.8, 0.2))
+    random = np.random.default_rng(0)
+    copies = random.choice(np.flatnonzero(labels), 1800)
+    order = random.permutation(np.append(np.arange(3000), copies))
+    for data in [(rows[order], labels[order]), lazy(rows[order], labels[order], rows=300)]:
+        with pytest.warns(UserWarning, match="exact copies") as caught:
+            make("prior", kernel="linear", **SMALL).fit(*data)
+        assert caught[0].filename == __file__
+
+
+def test_a_search_over_a_mapped_kernel_matrix_draws_nothing(tmp_path):
+    kernel, labels = X[:400] @ X[:400].T, codes[:400] > 0
+    model = make_pipeline(
+        KernelPCA(2, kernel="precomputed", random_state=0), make("prior", kernel="linear", **SMALL)
+    )
+    search = PACBayesModelSelector(model, {})
+    expected = clone(search).fit(kernel, labels).certificate_
+    assert search.fit(mapped(tmp_path, kernel), labels).certificate_ == expected
+
+
+@pytest.mark.parametrize("column", ["flag", "site"])
+def test_a_column_keeps_its_type_in_the_draw(column):
+    flag = pd.Series(codes > 0, dtype="boolean").mask(np.arange(3000) % 750 == 0)
+    frame = pd.DataFrame({"flag": flag, "site": np.sort(SITE), "y": y})
+    parts = dd.from_pandas(frame, npartitions=4).astype({"site": "category"})
+    steps = make_column_transformer(
+        (OneHotEncoder(), make_column_selector(dtype_include="category")), remainder=SimpleImputer()
+    )
+    search = PACBayesModelSelector(
+        make_pipeline(steps, make("prior", kernel="linear", **SMALL)), {}
+    )
+    assert search.fit(parts[[column]], parts["y"]).certificate_.n_bound_rows > 2600
+
+
+def test_a_draw_of_one_class_is_explained():
+    drawn = make("prior", kernel="linear", **SMALL).fit(*lazy(X, y)).prior_mask_
+    with pytest.raises(ValueError, match="raise cache_size"):
+        make("prior", kernel="linear", **SMALL).fit(*lazy(X, np.arange(3000) == drawn.argmin()))

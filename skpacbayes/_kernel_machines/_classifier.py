@@ -1,7 +1,8 @@
 """What every kernel classifier shares: parameters, the feature space, and prediction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import wraps
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -140,15 +141,17 @@ class KernelClassifier(CertifiedClassifier):
                 "Use n_components=None, the exact kernel, whose memory cache_size bounds."
             )
 
-    def _fit(
+    # Not in `_fit`: one more frame there, and warnings would no longer name the user's line.
+    @wraps(CertifiedClassifier.fit, assigned=["__doc__"])
+    def fit(
         self,
         X: Any,
         y: Any,
-        sample_weight: Any,
-        groups: Any,
-        subgroups: Any,
-        prior_mask: Any,
-        fit_params: Mapping[str, Any],
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        subgroups: Any = None,
+        prior_mask: Any = None,
     ) -> Self:
         with fresh_fit(self):
             draw = None
@@ -156,9 +159,9 @@ class KernelClassifier(CertifiedClassifier):
                 self._check_parameters()
                 draw = Draw.for_fit([self], X, y, subgroups, sample_weight)
             if draw is None:
-                return super()._fit(X, y, sample_weight, groups, subgroups, prior_mask, fit_params)
-            super()._fit(*draw.rows, None, None, None, fit_params)
-            draw.certify(self, self)
+                return self._fit(X, y, sample_weight, groups, subgroups, prior_mask, {})
+            self._fit(*draw.rows, None, None, None, {})
+            draw.certify(self, self, [self])
         return self
 
     def _most_rows(self, n_features: int) -> int | None:

@@ -23,6 +23,7 @@ from .._core._sample import Sample, draw_seed
 from .._storage import Versioned
 from .._streaming._blocks import is_outside_memory
 from .._streaming._draw import Draw
+from ._pairwise import takes_kernel
 from ._plan import Candidate, final_step, listed, make_plan, shared_prior_fraction
 from ._search import Search
 from ._steps import leading_steps, transform
@@ -188,7 +189,11 @@ class PACBayesModelSelector(
             plan = make_plan(self.estimator, self.param_grid)
             base = final_step(listed(self.estimator)[0])[1]
             finals, draw = [candidate.final for candidate in plan], None
-            if is_outside_memory(X) and groups is None and prior_mask is None:
+            streams = is_outside_memory(X) and groups is None and prior_mask is None
+            # A precomputed kernel's columns are rows too, so a draw of its rows is no sample.
+            if streams and not any(
+                takes_kernel(s) for c in plan for _, s in leading_steps(c.model)
+            ):
                 draw = Draw.for_fit(finals, X, y, subgroups, sample_weight)
             if draw is not None:
                 (X, y, sample_weight), subgroups = draw.rows, None
@@ -229,7 +234,8 @@ class PACBayesModelSelector(
         final = final_step(model)[1]
         final.certificate_ = amended(final.certificate_, breaches, model=describe(model))
         if draw is not None:
-            draw.certify(model, final)
+            draw.certify(model, final, [self, *(candidate.final for candidate in search.plan)])
+            breaches = final.certificate_.breaches
             sample = replace(sample, prior_mask=final.prior_mask_, sketch=final._rows_)
         # Whoever fits these settings again on the same rows would not pay for this search.
         if len(search.plan) > 1 or "no_outer_search" in breaches:

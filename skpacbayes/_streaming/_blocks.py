@@ -14,6 +14,7 @@ from .._wrapping._answers import values_of
 _BLOCK_CELLS = 2**23
 _BLOCK_ROWS = 2**19
 _FAN_IN = 8
+_SMALL_BYTES = 2**27
 
 
 def is_outside_memory(X: Any) -> bool:
@@ -68,6 +69,15 @@ class Blocks:
                 dask.delayed(merge)(level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)
             ]
         return level[0].compute()
+
+    def whole_if_small(self, n_rows: int) -> Any:
+        """Load Dask data of about two blocks or less. Give None for any other."""
+        if not self.lazy or n_rows > 2 * _block_rows(self.X):
+            return None
+        from dask.sizeof import sizeof
+
+        small = self.reduce(lambda X, *_: sizeof(X), sum) <= _SMALL_BYTES  # a cell may be a book
+        return indexable_rows(self.X) if small else None
 
     def _cut(self, values: Any, name: str, n_blocks: int) -> Sequence[Any]:
         if values is None:

@@ -16,17 +16,16 @@ from .._core._task import Task
 from .._wrapping._answers import FIXED_MODEL, MOST_CLASSES, read_targets
 from ..risks._base import Risk
 from ._blocks import Blocks
-from ._summary import Summariser, Summary
+from ._summary import Summary, summarise
 
 
 def certify_streamed(
     model: Any, X: Any, y: Any, subgroups: Any, risks: Mapping[str, Risk], delta: float
 ) -> Certificate:
     """Do what `certify` does, a block at a time."""
-    blocks = Blocks(X, y, subgroups)
-    summary = blocks.reduce(Summariser(model, risks, len(blocks.parts)), Summary.merged)
-    if summary is None:
-        raise ValueError("X has no rows.")
+    summary = summarise(Blocks(X, y, subgroups), model, risks, model)
+    if summary.has_copies:
+        warnings.warn(COPIES, stacklevel=3)
     return certify_summary(model, summary, risks, delta, by_subgroup=subgroups is not None)
 
 
@@ -34,8 +33,6 @@ def certify_summary(
     model: Any, summary: Summary, risks: Mapping[str, Risk], delta: float, *, by_subgroup: bool
 ) -> Certificate:
     """Bound the risks, with each row of the tally in the place of those that it counts."""
-    if summary.has_copies:
-        warnings.warn(COPIES, stacklevel=4)
     (y, predicted, subgroups), counts = summary.outcomes
     targets = (
         read_targets(model, y, predicted, list(risks.values())) if summary.exact else Targets(y)

@@ -1,7 +1,7 @@
 """All that a certificate needs to know of some blocks of rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,14 @@ from .._core._containers import count_rows, take
 from .._core._fingerprint import digest, spelled_out
 from .._core._memory import has_seen
 from .._core._recognition import looks_copied, looks_stacked, row_hashes, tallied_sketch
+from .._core._sample import codes_of
 from .._wrapping._answers import answers_of, for_digest, read_targets, targets_of
 from ..risks._base import Outcomes, Risk
-from ._tally import Tally, rounded_up
+from ._blocks import Blocks
+from ._tally import Tally, among_least, rounded_up
 
 _HASHES = 2048
+_MOST_COPIES = 10**6
 _EXAMPLES = 50_000  # rows in all, by which the best constant answer is judged without classes
 
 
@@ -27,7 +30,8 @@ class Summary:
     outcomes: Tally  # of target, answer and subgroup
     exact: bool  # else the targets are no classes, and `outcomes` holds only some examples
     losses: Mapping[str, Tally]  # of loss and subgroup, for each risk, unless one needs classes
-    hashes: Tally  # the least of them, which picks rows blindly but always with all their copies
+    # Of row and label. The least hashes pick rows blindly, but always with all their copies.
+    hashes: Tally
     data: tuple[str, ...]  # digests, a block each
     answers: tuple[str, ...]
     seen: bool
@@ -44,7 +48,7 @@ class Summary:
             (Tally.merged if exact else Tally.joined)([part.outcomes for part in parts]),
             exact,
             {name: Tally.merged([part.losses[name] for part in parts]) for name in parts[0].losses},
-            Tally.merged([part.hashes for part in parts]).first(_HASHES + 1),
+            Tally.merged([part.hashes for part in parts]).least(_HASHES + 1),
             tuple(own for part in parts for own in part.data),
             tuple(own for part in parts for own in part.answers),
             any(part.seen for part in parts),
@@ -54,19 +58,47 @@ class Summary:
     @property
     def has_copies(self) -> bool:
         """Whether rows repeat suspiciously, within a block or from one to another."""
-        return self.copied or looks_stacked(self.hashes.counts)
+        (hashes, labels), counts = self.hashes
+        if self.copied or counts.sum() > _MOST_COPIES:
+            return self.copied or looks_stacked(self.by_row.counts)
+        rows, codes = np.repeat(hashes, counts), np.repeat(codes_of(labels), counts)
+        return looks_copied(rows, rows, codes)
+
+    @property
+    def by_row(self) -> Tally:
+        """The least hashes, whatever their labels."""
+        return Tally.of(self.hashes.columns[0], counts=self.hashes.counts)
 
     def sketch(self) -> dict[str, Any]:
         """Give the sketch by which the rows can be recognised later."""
-        (hashes,), counts = self.hashes
+        (hashes,), counts = self.by_row
         return tallied_sketch(hashes, counts, str(hashes.sum()), _HASHES)
 
 
-class Summariser:
+def summarise(
+    blocks: Blocks, model: Any, risks: Mapping[str, Risk], suspect: Any, *each: Sequence[Any]
+) -> Summary:
+    """Run a model over all the blocks, and look for signs that `suspect` has met their rows."""
+    summariser = _Summariser(model, risks, suspect, len(blocks.parts))
+    if (summary := blocks.reduce(summariser, Summary.merged, *each)) is None:
+        raise ValueError("X has no rows.")
+    if suspect is None or summary.seen or len(blocks.parts) == 1:
+        return summary
+    # A forest or an SVM knows its training rows only when it meets them together.
+    whole = blocks.whole_if_small(int(summary.outcomes.counts.sum()))
+    return summary if whole is None else replace(summary, seen=has_seen(suspect, whole))
+
+
+def drawn_digest(X: Any, drawn: NDArray) -> str:
+    """Digest a block's drawn rows. Their hashes among the others' may differ, if one has a gap."""
+    return digest(row_hashes(take(X, drawn))) if len(drawn) else ""
+
+
+class _Summariser:
     """Run a model on one block, wherever that block is."""
 
-    def __init__(self, model: Any, risks: Mapping[str, Risk], n_blocks: int) -> None:
-        self.model, self.risks = model, risks
+    def __init__(self, model: Any, risks: Mapping[str, Risk], suspect: Any, n_blocks: int) -> None:
+        self.model, self.risks, self.suspect = model, risks, suspect
         self.n_examples = max(_EXAMPLES // n_blocks, 10)
 
     def __call__(
@@ -75,8 +107,8 @@ class Summariser:
         """Summarise the rows but those at `drawn`, which the model has trained on."""
         if not (n := count_rows(X)):
             return None
-        y, hashes = targets_of(y, X), row_hashes(X)
-        if drawn is not None and digest(hashes[drawn]) != expected:
+        given, hashes = targets_of(y, X), row_hashes(X)
+        if drawn is not None and drawn_digest(X, drawn) != expected:
             raise ValueError(
                 "X gave other rows, or another order, when it was read again, so training rows "
                 "could count towards the bound. Persist it or write it to disk first."
@@ -89,11 +121,13 @@ class Summariser:
             ((0,), np.zeros(n, int)) if subgroups is None else read_subgroups(subgroups, n)
         )
         rows = X if bound.all() else take(X, np.flatnonzero(bound))
-        y, strata, predicted = y[bound], strata[bound], answers_of(self.model, rows)
+        y, strata, predicted = given[bound], strata[bound], answers_of(self.model, rows)
         codes, classes = read_targets(self.model, y, predicted, list(self.risks.values()))
         columns = y, predicted, np.array(names)[strata]
         exact, outcomes = classes is not None, Outcomes(codes, classes, predicted)
         measured = {} if any(risk._needs_classes for risk in self.risks.values()) else self.risks
+        least = among_least(hashes, _HASHES + 1)
+        labels = row_hashes(given[least] if exact else np.zeros(least.sum()))
         return Summary(
             Tally.of(*columns)
             if exact
@@ -103,9 +137,9 @@ class Summariser:
                 name: Tally.of(rounded_up(risk._losses(outcomes)), columns[2])
                 for name, risk in measured.items()
             },
-            Tally.of(hashes).first(_HASHES + 1),
+            Tally.of(hashes[least], labels),
             (digest(X, bound, codes, classes, names, strata, text=spelled_out),),
             (digest(for_digest(predicted)),),
-            drawn is None and has_seen(self.model, X),
+            has_seen(self.suspect, X),
             looks_copied(rows, hashes[bound], codes if exact else None),
         )

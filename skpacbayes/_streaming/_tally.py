@@ -50,9 +50,15 @@ class Tally(NamedTuple):
             counts.append(np.diff(edges))
         return cls(tuple(c[np.concatenate(kept)] for c in columns), np.concatenate(counts))
 
-    def first(self, size: int) -> "Tally":
-        """Keep the leading rows."""
-        return Tally(tuple(c[:size].copy() for c in self.columns), self.counts[:size].copy())
+    def least(self, size: int) -> "Tally":
+        """Keep the rows that have one of the `size` least values of the first column."""
+        kept = among_least(self.columns[0], size)
+        return Tally(tuple(c[kept] for c in self.columns), self.counts[kept])
+
+
+def among_least(values: NDArray, size: int) -> NDArray:
+    """Mark every occurrence of the `size` least distinct values."""
+    return values <= np.unique(values)[:size][-1]
 
 
 def rounded_up(losses: NDArray) -> NDArray:
