@@ -82,8 +82,9 @@ def run_certify(form: str, n: int) -> dict:
     data = as_frames(n) if form == "frame" else as_arrays(n)
     options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "2GB"}
     with (
-        LocalCluster(host="127.0.0.1", dashboard_address=None, **options) as cluster,
-        Client(cluster),Peak(*(nanny.pid for nanny in cluster.workers.values())) as peak
+        LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0", **options) as cluster,
+        Client(cluster),
+        Peak(*(nanny.pid for nanny in cluster.workers.values())) as peak,
     ):
         start = time.perf_counter()
         certificate = certify(model, *data)

@@ -23,9 +23,9 @@ from typing import Any
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
 from protocol import RESULTS, Ledger, geometric_mean, print_machine, print_table, short
-from speed_cases import CASES, LARGE_SETS, SCALING
+from speed_cases import CASES, LARGE_SETS, ONE_SPLIT, SCALING
 
-_REPEAT_SECONDS = 2.0
+_TIMES = ("fit", "predict", "one row")
 _FIRST_FIT = """
 import time
 start = time.perf_counter()
@@ -35,30 +35,31 @@ print(time.perf_counter() - start)
 """
 
 
-def timed(work: Any) -> float:
-    """Give the median time of as many runs as fit in two seconds, and at least one."""
+def timed(work: Any, seconds: float) -> float:
+    """Give the median time of as many runs as fit in `seconds`, and at least one."""
     times: list[float] = []
-    while sum(times) < _REPEAT_SECONDS:
+    while sum(times) < seconds:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
     return float(np.median(times))
 
 
-def run_contender(case: str, name: str, folder: Path | None) -> dict:
+def run_contender(case: str, name: str, folder: Path | None, seed: int) -> dict:
     warnings.simplefilter("ignore")
     load, contenders = CASES[case]
-    X, X_test, y, y_test = load(folder)
+    X, X_test, y, y_test = load(folder, seed)
     model = contenders[name](X)
     warm = contenders[name](X)
     if hasattr(warm, "param_grid") and not isinstance(warm.param_grid, str):
         warm.param_grid = {key: values[:1] for key, values in warm.param_grid.items()}
     warm.fit(X[:1000], y[:1000])
-    answers = []
+    error = []
     record = {
-        "fit": timed(lambda: model.fit(X, y)),
-        "predict": timed(lambda: answers.append(model.predict(X_test))),
-        "error": float(np.mean(answers[0] != y_test)),
+        "fit": timed(lambda: model.fit(X, y), 1.5),
+        "predict": timed(lambda: error.append(np.mean(model.predict(X_test) != y_test)), 0.3),
+        "one row": timed(partial(model.predict, X_test[:1]), 0.2),
+        "error": float(error[0]),
         "bound": getattr(getattr(model, "certificate_", None), "risk_bound", None),
     }
     get_reusable_executor().shutdown()  # or this process would wait minutes for idle workers
@@ -66,14 +67,28 @@ def run_contender(case: str, name: str, folder: Path | None) -> dict:
     return {**record, "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9}
 
 
-def run_case(case: str, folder: Path | None) -> dict:
+def run_case(case: str, folder: Path | None, seed: int) -> dict:
     records = {}
     for name in CASES[case][1]:
         if "intelex" in name and not importlib.util.find_spec("sklearnex"):
             continue
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            records[name] = pool.submit(run_contender, case, name, folder).result()
+            records[name] = pool.submit(run_contender, case, name, folder, seed).result()
     return records
+
+
+def over_splits(runs: list[dict]) -> dict[str, dict]:
+    """Average a case's splits: times geometrically, so that their ratios are the mean ratios."""
+
+    def mean(field: str, values: list) -> float | None:
+        if None in values:
+            return None
+        return geometric_mean(values) if field in _TIMES else float(np.mean(values))
+
+    return {
+        name: {field: mean(field, [run[name][field] for run in runs]) for field in record}
+        for name, record in runs[0].items()
+    }
 
 
 def first_fits() -> dict:
@@ -88,12 +103,12 @@ def report(found: dict[str, dict]) -> None:
     for case, records in found.items():
         rival = next(iter(records.values()))
         for name, r in records.items():
-            times = [f"{r[k]:.3g} ({rival[k] / r[k]:.3g}×)" for k in ("fit", "predict")]
+            times = [f"{r['fit']:.3g}", *(f"{rival[k] / r[k]:.3g}×" for k in _TIMES)]
             bound = "–" if r["bound"] is None else short(r["bound"], 4)
             title = case if r is rival else ""
             rows.append([title, name, *times, short(r["error"], 4), bound, f"{r['memory']:.2f}"])
-    header = ["Case", "Contender", "Fit, s", "Predict, s", "Test error", "risk_bound", "Peak, GB"]
-    print_table("Times, with the speed-up over the case's first row", header, rows)
+    header = ["case", "contender", "fit, s", *_TIMES, "test error", "risk_bound", "peak, GB"]
+    print_table("Speed-ups over each case's first row", header, rows)
 
     searches = [found[case] for name in LARGE_SETS if (case := f"search-{name}") in found]
     rows = [
@@ -118,17 +133,59 @@ def report(found: dict[str, dict]) -> None:
                 print(f"{series}, {name}: time grows as n^{exponent:.2f} from {span}")
 
 
+def plot(found: dict[str, dict], path: Path) -> None:
+    """Draw each search's time against its errors, both over GridSearchCV's."""
+    from matplotlib.figure import Figure
+
+    searches = [found[f"search-{name}"] for name in LARGE_SETS]
+    figure = Figure(figsize=(7, 3.8), layout="constrained")
+    ax = figure.subplots()
+    for name in searches[0]:
+        time_ratio, errors = (
+            geometric_mean(s[name][k] / s["GridSearchCV"][k] for s in searches)
+            for k in ("fit", "error")
+        )
+        colour, where = "0.35" if "GridSearchCV" in name else "C0", (1 / time_ratio, errors)
+        ax.plot(*where, "o", color=colour)
+        below = "intelex" in name
+        ax.annotate(
+            name,
+            where,
+            xytext=(0, -14 if below else 6),
+            textcoords="offset points",
+            color=colour,
+            ha="center",
+        )
+    ax.set(
+        xscale="log",
+        xlabel="times faster than GridSearchCV",
+        ylabel="test errors over GridSearchCV's",
+    )
+    ax.xaxis.set_major_formatter("{x:g}×")
+    ax.margins(0.17)
+    figure.savefig(path, dpi=110)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder with mnist.npz and uci/; else OpenML")
+    parser.add_argument("--data", type=Path, help="a folder with mnist.npz, uci/ and more/")
+    parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
     parser.add_argument("--results", type=Path, default=RESULTS, help="where to keep the ledger")
     args = parser.parse_args()
     ledger = Ledger(args.results / "speed.jsonl")
     first = ledger.measure(("first fit",), first_fits)
-    found = {c: ledger.measure((c,), partial(run_case, c, args.data)) for c in args.cases}
+    runs: dict[str, list[dict]] = {case: [] for case in args.cases}
+    for seed in range(args.splits):
+        for case in (case for case in args.cases if not seed or case not in ONE_SPLIT):
+            runs[case].append(
+                ledger.measure((case, seed), partial(run_case, case, args.data, seed))
+            )
+    found = {case: over_splits(own) for case, own in runs.items()}
     print_machine()
     report(found)
+    if all(f"search-{name}" in found for name in LARGE_SETS):
+        plot(found, args.results / "speed.png")
     print(f"Import and first fit: {first['first']:.1f} s, and {first['later']:.1f} s once compiled")
 
 

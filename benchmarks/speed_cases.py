@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from protocol import PENALTIES, scaled, split
+from protocol import PENALTIES, load, scaled, split
 from rivals import gammas
 from scipy import sparse
-from sklearn.datasets import fetch_openml, make_classification
+from sklearn.datasets import fetch_openml, make_blobs, make_classification
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.kernel_approximation import Nystroem
 from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, train_test_split
@@ -17,7 +17,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC, LinearSVC
 
-from skpacbayes import CompressionSVC, PACBayesModelSelector, PACBayesSVC, PriorSVC
+from skpacbayes import (
+    CompressionSVC,
+    HoldoutClassifier,
+    PACBayesModelSelector,
+    PACBayesSVC,
+    PriorSVC,
+)
 from skpacbayes.datasets import load_uci, make_ringnorm
 
 LARGE_SETS = ("digits", "waveform", "ringnorm", "spam")
@@ -41,40 +47,52 @@ def gamma(X: Any) -> float:
     return gammas(X)[2]
 
 
-def _held_out(X: Any, y: Any) -> list:
-    return train_test_split(X, y, test_size=_TEST_ROWS, random_state=0)
+def _held_out(X: Any, y: Any, seed: int, size: float = _TEST_ROWS) -> list:
+    return train_test_split(X, y, test_size=size, random_state=seed)
 
 
-def uci(name: str, folder: Path | None) -> list:
-    return split(name, folder, 0)
+def ten_digits(folder: Path | None, seed: int) -> list:
+    return _held_out(*load_uci("digits", folder and folder / "uci", binary=False), seed, 0.2)
 
 
-def ten_digits(folder: Path | None) -> list:
-    X, y = load_uci("digits", folder and folder / "uci", binary=False)
-    return train_test_split(X, y, test_size=0.2, random_state=0)
+def letters(n_classes: int, folder: Path | None, seed: int) -> list:
+    """Take 8,000 standardised rows of `letter`, with its 26 classes merged into `n_classes`."""
+    X, y = load("letter", folder)
+    return _held_out(StandardScaler().fit_transform(X), y % n_classes, seed, len(y) - 8000)
 
 
-def ringnorm(n: int, folder: Path | None) -> list:
-    return _held_out(*make_ringnorm(n + _TEST_ROWS, random_state=0))
+def many_blobs(folder: Path | None, seed: int) -> list:
+    X, y = make_blobs(6000 + _TEST_ROWS, 20, centers=300, cluster_std=4, random_state=seed)
+    return _held_out(X, y, seed)
 
 
-def noisy(n: int, folder: Path | None) -> list:
-    rows = n + _TEST_ROWS
-    return _held_out(*make_classification(rows, 20, n_informative=10, flip_y=0.2, random_state=0))
+def far_from_origin(folder: Path | None, seed: int) -> list:
+    X, X_test, y, y_test = split("digits", folder, seed)
+    return [X + 100, X_test + 100, y, y_test]
 
 
-def bag_of_words(folder: Path | None) -> list:
+def ringnorm(n: int, folder: Path | None, seed: int) -> list:
+    size = max(n, _TEST_ROWS)  # so that the test error is as exact as the bound
+    return _held_out(*make_ringnorm(n + size, random_state=seed), seed, size)
+
+
+def noisy(n: int, folder: Path | None, seed: int) -> list:
+    X, y = make_classification(n + _TEST_ROWS, 20, n_informative=10, flip_y=0.2, random_state=seed)
+    return _held_out(X, y, seed)
+
+
+def bag_of_words(folder: Path | None, seed: int) -> list:
     """Draw 50 words a row from Zipf's law over 100,000 words, and label by a random plane."""
-    random, n, words = np.random.default_rng(0), 100_000 + _TEST_ROWS, 100_000
+    random, n, words = np.random.default_rng(seed), 100_000 + _TEST_ROWS, 100_000
     chance = 1 / np.arange(10, words + 10)
     columns = random.choice(words, 50 * n, p=chance / chance.sum()).astype(np.int32)
     rows = np.repeat(np.arange(n, dtype=np.int32), 50)
     X = normalize(sparse.csr_array((np.ones(50 * n), (rows, columns)), shape=(n, words)))
     scores = X @ random.normal(size=words)
-    return _held_out(X, scores > np.median(scores))
+    return _held_out(X, scores > np.median(scores), seed)
 
 
-def mnist(folder: Path | None) -> list:
+def mnist(folder: Path | None, seed: int) -> list:
     if folder is None:
         X, y = fetch_openml(data_id=554, return_X_y=True, as_frame=False)
         return [X[:60_000] / 255, X[60_000:] / 255, y[:60_000], y[60_000:]]
@@ -89,8 +107,10 @@ def searches(name: str) -> dict[str, Callable]:
         grid = {f"{prefix}C": PENALTIES, f"{prefix}gamma": gammas(X)}
         return search(scaled(name, svc()), grid, cv=10, n_jobs=2)
 
-    def by_bound(kind: type, X: Any) -> Any:
-        return PACBayesModelSelector(scaled(name, kind(delta=0.01, random_state=0)), n_jobs=2)
+    def by_bound(kind: type, X: Any, refit: bool = False, kernel: str = "rbf") -> Any:
+        model = kind(kernel=kernel, delta=0.01, random_state=0)
+        model = model if kernel == "learned" else scaled(name, model)
+        return PACBayesModelSelector(model, refit=refit, n_jobs=2)
 
     halving = partial(HalvingGridSearchCV, random_state=0)
     return {
@@ -98,7 +118,9 @@ def searches(name: str) -> dict[str, Callable]:
         "GridSearchCV, intelex": partial(cross_validation, GridSearchCV, intelex_svc),
         "HalvingGridSearchCV": partial(cross_validation, halving, SVC),
         "PriorSVC search": partial(by_bound, PriorSVC),
+        "PriorSVC search, refit": partial(by_bound, PriorSVC, refit=True),
         "CompressionSVC search": partial(by_bound, CompressionSVC),
+        "CompressionSVC search, learned": partial(by_bound, CompressionSVC, kernel="learned"),
     }
 
 
@@ -126,6 +148,16 @@ LINEAR = {
     "PACBayesSVC": lambda X: PACBayesSVC(kernel="linear"),
     "PriorSVC": lambda X: PriorSVC(kernel="linear", random_state=0),
 }
+MANY_CLASSES = {
+    "hold-out of SVC": lambda X: HoldoutClassifier(SVC(gamma=gamma(X)), random_state=0),
+    "PriorSVC": lambda X: PriorSVC(random_state=0),
+}
+POLYNOMIAL = {
+    "SVC": lambda X: SVC(kernel="poly", coef0=1),
+    "PACBayesSVC": lambda X: PACBayesSVC(kernel="poly"),
+    "PriorSVC": lambda X: PriorSVC(kernel="poly", random_state=0),
+}
+ONE_SPLIT = ("mnist",)  # it comes with its own
 CASES: dict[str, tuple[Callable, dict[str, Callable]]] = {
     **{
         f"exact-{n}": (
@@ -138,8 +170,13 @@ CASES: dict[str, tuple[Callable, dict[str, Callable]]] = {
     },
     **{f"noisy-{n}": (partial(noisy, n), single_fits()) for n in (4000, 15_000)},
     **{f"low-rank-{n}": (partial(ringnorm, n), LOW_RANK) for n in SCALING["low-rank"]},
+    **{
+        f"letter-{k}-C{C}": (partial(letters, k), single_fits(C)) for k in (26, 10) for C in (1, 10)
+    },
+    "300-classes": (many_blobs, MANY_CLASSES),
+    "polynomial": (far_from_origin, POLYNOMIAL),
     "sparse": (bag_of_words, LINEAR),
-    **{f"search-{name}": (partial(uci, name), searches(name)) for name in LARGE_SETS},
+    **{f"search-{name}": (partial(split, name), searches(name)) for name in LARGE_SETS},
     "ten-digits": (
         ten_digits,
         _only(

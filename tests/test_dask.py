@@ -29,7 +29,7 @@ def client():
         distributed.LocalCluster(
             host="127.0.0.1",
             scheduler_port=0,
-            dashboard_address=None,
+            dashboard_address="127.0.0.1:0",
             n_workers=2,
             threads_per_worker=1,
             processes=True,
@@ -45,7 +45,7 @@ def in_process(n_workers):
         host="127.0.0.1",
         protocol="tcp",
         scheduler_port=0,
-        dashboard_address=None,
+        dashboard_address="127.0.0.1:0",
         n_workers=n_workers,
         threads_per_worker=1,
         processes=False,
