@@ -240,6 +240,8 @@ def test_settings_from_a_streamed_search_are_remembered():
 def test_a_row_by_row_step_may_come_first(name):
     model = make_pipeline(FunctionTransformer(np.tanh), make(name, kernel="linear", **SMALL))
     assert model.fit(*lazy(X, y))[-1].certificate_.informative
+    after_a_gap = da.from_array(X, chunks=((0, 1000, 2000), 2))
+    assert model.fit(after_a_gap, y)[-1].certificate_.informative
     assert verify_certificate(model, *lazy(X, y))
 
 

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from ._containers import indexable_rows, is_lazy
+from ._containers import count_rows, indexable_rows, is_lazy
 from ._learning import has_learnt, sklearn_name
 from ._probe import mixes_rows
 from ._recognition import overlaps, row_hashes, sketch
@@ -64,7 +64,7 @@ def seen_breaches(estimator: Any, X: Any, tuned: list[Any]) -> tuple[str, ...]:
     """
     calls = [call for call in _calls() if call.caller is not estimator]
     codes = [code for call in calls for code in _broken_by(call)]
-    if known := _tunings(tuned):
+    if known := tunings(tuned):
         inputs = [X, *(call.X for call in calls if isinstance(call.caller, Pipeline))]
         if any(overlaps(old, hashes) for hashes in _hashes(inputs) for old in known):
             codes.append("no_outer_search")
@@ -131,12 +131,20 @@ def _broken_by_steps(steps: list[Any], X: Any) -> list[str]:
         return rows
 
     with suppress(Exception):  # steps that cannot take fewer rows can hardly treat each by itself
-        if not mixes_rows(transform, indexable_rows(X.partitions[0] if is_lazy(X) else X)):
+        if not mixes_rows(transform, indexable_rows(_some_rows(X))):
             return []
     return ["row_by_row"]
 
 
-def _tunings(models: list[Any]) -> list[dict[str, Any]]:
+def _some_rows(X: Any) -> Any:
+    """Give X, or of a Dask collection the first partition that has rows."""
+    if not is_lazy(X):
+        return X
+    parts = (X.partitions[i].compute() for i in range(X.npartitions))
+    return next(part for part in parts if count_rows(part))
+
+
+def tunings(models: list[Any]) -> list[dict[str, Any]]:
     """List the sketches that these models, or any that they wrap, keep of their searches."""
     wrappers = [model for model in models if hasattr(model, "estimator")]
     parts = [*models, *(part for model in wrappers for part in model.get_params().values())]

@@ -14,10 +14,12 @@ from .._core._sample import Rows
 from .._core._scores import leads
 from ._kernels._rescoring import Rescorer
 from ._kernels._weights import Weights
+from ._priors import is_very_slow
 from ._solvers._problem import Problem, Solution
 from ._space import Space
 
 _GROWTH = 16  # a batch is one row, plus one for every so many picks before it
+_HASTY_GROWTH = 2  # the same, once a solve has been very slow
 _NUDGE = 1e-13
 _NEVER = -1e30  # the score of a class that no training row has
 
@@ -115,12 +117,13 @@ def pick_to_learn(
     prior, others = np.flatnonzero(prior_mask), np.flatnonzero(~prior_mask)
     bound, waiting = rows.take(others), np.ones(len(others), bool)
     scorer = Rescorer(bound.X, len(rows), learner.space.effort.cache_bytes)
-    picks, model, problem = np.empty(0, np.intp), None, None
+    picks, model, problem, growth = np.empty(0, np.intp), None, None, _GROWTH
     while True:
         taught = rows.take(np.concatenate([prior, picks]))
         problem = learner.problem(taught, problem)
         model = learner.train(problem, taught, len(prior), model)
-        batch = 1 + len(picks) // _GROWTH
+        growth = _HASTY_GROWTH if is_very_slow(model.solution) else growth
+        batch = 1 + len(picks) // growth
         if max_picks is not None:
             batch = min(batch, max_picks - len(picks))
         if not batch:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import inf
+from math import inf, sqrt
 from typing import Any
 
 import numpy as np
@@ -41,8 +41,11 @@ def screen_svms(
         for C, found in zip(rising, path, strict=True):
             held = replace(rows, X=rows.index).take(found.rows)  # their features are not needed
             risks[C] = _estimate(Task.on(held, prior.classes, task.risks, task.delta), found)
-            worse = risks[C] > min(risks.values())
-            if is_very_slow(found.solution) or (worse and is_slow(found.solution)):
+            if is_very_slow(found.solution):
+                # The winner is trained many times more, so it should not be this one by chance.
+                risks[C] += 0.0 if rough else sqrt(max(risks[C] * (1 - risks[C]), 0) / len(held))
+                break
+            if risks[C] > min(risks.values()) and is_slow(found.solution):
                 break
     return [risks.get(C, inf) for C in penalties]
 

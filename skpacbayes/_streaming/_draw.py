@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from .._certificate import Certificate, amended
 from .._core._arguments import COPIES
 from .._core._containers import count_rows, stack, take
-from .._core._habits import _tunings
+from .._core._habits import tunings
 from .._core._recognition import overlaps
 from .._core._sample import draw_seed, stream
 from .._wrapping._answers import targets_of
@@ -79,7 +79,7 @@ class Draw:
         certificate, summary = self.certificate(model, final, inner)
         if summary.has_copies:
             warnings.warn(COPIES, stacklevel=3)
-        if any(overlaps(known, summary.hashes.columns[0]) for known in _tunings(tuned)):
+        if any(overlaps(known, summary.hashes.columns[0]) for known in tunings(tuned)):
             certificate = amended(certificate, ("no_outer_search",))
         final._drawn_ = {
             "certificate": inner.__getstate__(),
