@@ -27,7 +27,7 @@ def test_a_regression_target_is_refused(name):
 
 def test_many_true_classes_are_not_refused():
     X, y = blobs(600)[0], np.arange(600) % 150
-    for labels in (y, (7 * y).astype(str), 7 * (y % 50)):
+    for labels in (y, np.where(y == 70, 0, y), (7 * y).astype(str), 7 * (y % 50)):
         make("holdout", estimator=DummyClassifier()).fit(X, labels)
 
 

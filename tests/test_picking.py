@@ -59,6 +59,21 @@ def test_deleting_uncounted_rows_changes_neither_picks_nor_model(case):
     assert deletion_changes_nothing(*CASES[case])
 
 
+def test_batches_grow_faster_after_a_very_slow_solve_and_deletion_still_changes_nothing(
+    monkeypatch,
+):
+    sizes, train = [], _picking.Learner.train
+
+    def counted(self, problem, rows, n_prior, before):
+        sizes.append(len(rows) - n_prior)
+        return train(self, problem, rows, n_prior, before)
+
+    monkeypatch.setattr(_picking.Learner, "train", counted)
+    monkeypatch.setattr(_picking, "is_very_slow", lambda solution: solution.beta.shape[1] == 83)
+    assert deletion_changes_nothing(*CASES["two classes"])
+    assert sizes[:7] == [0, 1, 2, 3, 5, 8, 13]
+
+
 def test_that_check_fails_if_the_order_looks_at_unpicked_rows(monkeypatch):
     margins = _picking.Model.margins
 

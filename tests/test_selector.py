@@ -215,6 +215,26 @@ def test_a_very_slow_solve_ends_its_path(name, monkeypatch):
     assert search.best_params_ == {"C": 1e-4}
 
 
+def test_a_very_slow_candidate_must_win_the_screening_by_a_standard_error(monkeypatch):
+    search = PACBayesModelSelector(make("compression"), {"sigma_factor": [1.0, 2.0]})
+    risks = search.fit(*blobs(radius=1)).results_["prior_risk"]
+    monkeypatch.setattr("skpacbayes._kernel_machines._screening.is_very_slow", bool)
+    raised = search.fit(*blobs(radius=1)).results_["prior_risk"]
+    assert raised == pytest.approx(risks + np.sqrt(risks * (1 - risks) / 100))
+
+
+def test_hopeless_priors_are_paid_for_but_not_trained():
+    rows, labels = parabola(2000)
+    search = PACBayesModelSelector(make("prior"), {"C": [1e-4, 10.0, 100.0]})
+    quick, full = (clone(search).set_params(certify_all=b).fit(rows, labels) for b in (False, True))
+    assert list(quick.results_["status"]) == ["screened", "ok", "ok"]
+    assert list(full.results_["status"]) == ["ok"] * 3
+    assert quick.results_["risk_bound"][0] == 1
+    assert (quick.certificate_.n_priors, quick.best_index_) == (3, full.best_index_)
+    costs = (s.certificate_.terms["risk_bound"]["search_cost"] for s in (quick, full))
+    assert len(set(costs)) == 1
+
+
 def test_pruned_candidates_are_paid_for_and_certify_nothing(monkeypatch):
     monkeypatch.setattr("skpacbayes._kernel_machines._path.is_slow", lambda solution: True)
     grid = {"C": list(np.logspace(-2, 4, 7))}

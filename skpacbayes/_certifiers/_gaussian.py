@@ -1,7 +1,8 @@
 """PAC-Bayes bounds for the posterior N(μw/‖w‖, I) around a weight vector w."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from math import hypot, isnan, log
 from typing import Any, NamedTuple
 
@@ -60,6 +61,10 @@ def gibbs_length(terms: Terms) -> float:
     return next((t["mu"] for name, t in terms.items() if name.startswith("gibbs") and t["n"]), 0.0)
 
 
+def _rows_of(scope: Scope) -> bytes:
+    return sha256(scope.rows.tobytes() + scope.share.tobytes()).digest()
+
+
 class Choice(NamedTuple):
     """The posterior's length μ, the prior's rung and θ's position, with their estimated bound."""
 
@@ -76,6 +81,9 @@ class GaussianCertifier(Certifier):
 
     def __init__(self, geometry: Geometry, ladder: Ladder) -> None:
         self.geometry, self.ladder = geometry, ladder
+        # A model is ranked by its bounds, and then asked for them again for its certificate.
+        self._choices: dict[Hashable, Choice] = {}
+        self._losses: dict[Hashable, float] = {}
 
     def method(self, scope: Scope) -> str:
         """Name the inequality of the top rung."""
@@ -83,6 +91,12 @@ class GaussianCertifier(Certifier):
 
     def estimate(self, scopes: Sequence[Scope], *, shifted: bool) -> Choice:
         """Find the choice of least estimated mean bound over `scopes`."""
+        key = shifted, *((_rows_of(s), s.n, s.delta, s.overall) for s in scopes)
+        if key not in self._choices:
+            self._choices[key] = self._search(scopes, shifted)
+        return self._choices[key]
+
+    def _search(self, scopes: Sequence[Scope], shifted: bool) -> Choice:
         thetas = self.ladder.theta if shifted else np.zeros(1)
         curves = [LossCurves(self.geometry.margins[s.rows], s.share, thetas) for s in scopes]
         rungs = np.arange(len(self.ladder.eta))
@@ -145,10 +159,13 @@ class GaussianCertifier(Certifier):
     def evaluate(self, scope: Scope, mu: float, rung: int, theta: float, cost: float) -> Bound:
         """Bound the mean loss of one posterior exactly, paying `cost` for θ."""
         geometry, ladder = self.geometry, self.ladder
-        margins = geometry.margins[scope.rows]
-        losses = np.zeros(len(geometry.margins))
-        losses[scope.rows] = expected_loss(margins * max(mu, 1e-300), theta)
-        q = scope.mean(losses)
+        if (key := (_rows_of(scope), mu, theta)) not in self._losses:
+            losses = np.zeros(len(geometry.margins))
+            losses[scope.rows] = expected_loss(
+                geometry.margins[scope.rows] * max(mu, 1e-300), theta
+            )
+            self._losses[key] = scope.mean(losses)
+        q = self._losses[key]
         kl = ladder.divergence(np.array(mu * geometry.cos), np.array(mu * geometry.sin))[rung, 0]
         value, own = self._inequality(scope, rung, q, kl + ladder.cost[rung] + cost)
         terms = {

@@ -112,7 +112,8 @@ def _refuse_quantities(classes: NDArray, n: int) -> None:
     k = len(classes)
     if k <= 20 or classes.dtype.kind not in "iuf" or (classes % 1).any():
         return
-    numbered = float(classes[-1]) - float(classes[0]) == k - 1  # as an encoder numbers classes
+    # As an encoder numbers classes, of which a sample may miss a few.
+    numbered = k > 0.9 * (float(classes[-1]) - float(classes[0]))
     if n < 1.5 * k or (not numbered and n < (10 if k > 100 else 3) * k):
         raise ValueError(
             f"y has {k} distinct numbers in {n} rows, so it looks like a regression target. Use "

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from .._certifiers._gaussian import Geometry
+from .._certifiers._gaussian import GaussianCertifier, Geometry
 from .._certifiers._ladder import Ladder
 from .._core._fingerprint import digest
 from .._core._records import Fitted
@@ -171,7 +171,7 @@ class GaussianFit(CertifiedKernelFit):
     ladder: Ladder
     prior: Mapping[str, Any] | None  # w_r without any rows of ours, and its factor η in the weights
     gibbs_scale: float  # takes the weights to the posterior's mean
-    measured: Geometry | None = None  # on the training sample; never stored
+    measured: GaussianCertifier | None = None  # on the training sample; never stored
 
     @staticmethod
     def prior_record(prior: Prior, posterior: Posterior) -> dict[str, Any] | None:
@@ -219,10 +219,11 @@ class GaussianFit(CertifiedKernelFit):
             return super().svm_coefficients()
         return self.prior["index"], self.prior["dual"]
 
-    def geometry(self, sample: Sample) -> Geometry:
+    def certifier(self, sample: Sample) -> GaussianCertifier:
         """Measure the weights on the training sample, unless training has just done so."""
-        if self.measured is not None:
-            return self.measured
+        return self.measured or GaussianCertifier(self._geometry(sample), self.ladder)
+
+    def _geometry(self, sample: Sample) -> Geometry:
         sample = sample.with_features(self.model.features(sample.rows.X))
         weights, X = self.model.weights, sample.rows.X
         rows = BoundRows(sample, weights.kernel)

@@ -23,6 +23,7 @@ from ._kernels._threads import own_cores
 from ._ladders import hold_out_mixture
 from ._path import PenaltyPath, Recipe
 from ._posteriors._problems import Problems
+from ._screening import ROUGH_FOLDS, ROUGH_ROWS
 from ._space import Sizes, SpaceSettings, count_vectors, refuse_large_primal, width_costs
 
 # With the prior at the origin, these only change how the posterior is found.
@@ -107,6 +108,7 @@ class GaussianClassifier(KernelClassifier):
             # One batch, and so one prior, must serve all the values of a free parameter.
             path_parameters=_POSTERIOR_ONLY | {"C"},
             weighs=recipe.ladder is hold_out_mixture,
+            rough_rows=ROUGH_ROWS - ROUGH_ROWS // ROUGH_FOLDS,
         )
 
     def _grid(self, penalties: list[float], factors: list[float]) -> dict[str, list[float]]:
@@ -174,8 +176,7 @@ class GaussianClassifier(KernelClassifier):
         return GaussianFit.stored_in(self)
 
     def _evidence(self, fitted: GaussianFit, sample: Sample) -> Evidence:
-        certifier = GaussianCertifier(fitted.geometry(sample), fitted.ladder)
-        return self._evidence_on(sample)(certifier, fitted.model.width_cost)
+        return self._evidence_on(sample)(fitted.certifier(sample), fitted.model.width_cost)
 
     def _evidence_on(self, sample: Sample) -> Callable[[GaussianCertifier, float], Evidence]:
         """Settle the assumptions once, for all the certifiers of a path."""

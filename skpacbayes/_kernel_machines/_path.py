@@ -147,7 +147,7 @@ class PenaltyPath:
         )
         scale = gibbs_length(bounds.terms) / geometry.norm if geometry.norm else 0.0
         record = GaussianFit.prior_record(prior, posterior)
-        fitted = GaussianFit(model, problem.ladder, record, scale, geometry)
+        fitted = GaussianFit(model, problem.ladder, record, scale, certifier)
         return Result(fitted, self.evidence(certifier, space.width_cost), bounds)
 
 

@@ -1,7 +1,7 @@
 """Share δ out among a search's priors, before any bound row is seen."""
 
 from collections.abc import Mapping, Sequence
-from math import isfinite, log, nan, sqrt
+from math import inf, isfinite, log, nan, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from .._core._task import Payment
 from ._plan import Candidate, grouped
 
 _EVEN_SHARE = 0.1  # of a family's weight, in case the prior rows mislead
+_MANY_ROWS = 1000  # with fewer, certifying every prior takes no time
 _TOLERANCE = 0.5  # standard errors of an estimate, for each nat that a worse prior pays
 
 
@@ -36,10 +37,34 @@ def payments(
     return paid
 
 
+def hopeful(
+    family: Sequence[Candidate], estimates: Mapping[int, float], n_prior_rows: int
+) -> list[Candidate]:
+    """Leave out the priors that the prior rows show to be far worse than the best.
+
+    Those cost the most, since nearly all their rows are support vectors. A rough estimate is from
+    few rows, so each is allowed to improve with the root of the number that it will train on.
+    """
+    trained = min(c.traits.rough_rows or 0 for c in family) if family else 0
+    known = [estimates[c.position] for c in family if c.position in estimates]
+    if (
+        not (known and trained and all(c.traits.weighs for c in family))
+        or n_prior_rows < _MANY_ROWS
+    ):
+        return list(family)
+    trained = min(trained, n_prior_rows // 2)
+    limit = min(known) * sqrt(n_prior_rows / trained) + 3 * _standard_error(min(known), 2 * trained)
+    return [c for c in family if estimates.get(c.position, inf) <= limit]
+
+
+def _standard_error(risk: float, n: int) -> float:
+    return sqrt(max(risk * (1 - risk), 1 / n) / n)
+
+
 def _weights(risks: NDArray, n: int) -> NDArray:
     """Weigh priors by how near their estimates come to the best. The weights sum to at most 1."""
     known = np.isfinite(risks)
     best = risks[known].min()
-    standard_error = sqrt(max(best * (1 - best), 1 / n) / n)
+    standard_error = _standard_error(best, n)
     favour = np.where(known, np.exp((best - risks) / (_TOLERANCE * standard_error)), 0.0)
     return ((1 - _EVEN_SHARE) * favour / favour.sum() + _EVEN_SHARE / len(risks)) * (1 - 1e-12)

@@ -15,7 +15,7 @@ from .._core._records import PathPolicy
 from .._core._sample import Sample
 from ._batches import certify_batch, read_by, screen_batch
 from ._dealing import results_of
-from ._payment import payments
+from ._payment import hopeful, payments
 from ._plan import Candidate, batched, final_step, grouped
 from ._shipping import shipped
 from ._steps import FittedSteps, fit_steps
@@ -44,6 +44,8 @@ class Search:
             candidate.final._check_sample(self.sample)
         families = [self._entrants(f) for f in grouped(self.plan, lambda c: c.family)]
         paid = payments(families, self.prior_risks, len(self.sample.prior))
+        if not self.certify_all:
+            families = [hopeful(f, self.prior_risks, len(self.sample.prior)) for f in families]
         entrants = [candidate for family in families for candidate in family]
         policy = PathPolicy(self.criterion, prune=not self.certify_all)
 

@@ -107,7 +107,9 @@ class Basis:
         def fill(rows: slice) -> None:
             self._tile(self._prepare(X[rows]), slice(None), values[rows])
 
-        for_blocks(fill, len(values), _TILE_ROWS // 4, work=self._work(X))
+        # Against a few rows, low blocks would be all overhead.
+        height = max(_TILE_ROWS // 4, _TILE_ROWS * _TILE_COLUMNS // max(len(self), X.shape[-1], 1))
+        for_blocks(fill, len(values), height, work=self._work(X))
         return values
 
     def apply(self, X: Any, coef: NDArray, dtype: DTypeLike = np.float64) -> NDArray:
@@ -172,10 +174,12 @@ class _EuclideanBasis(Basis):
 
     def _scale(self, X: Any, norm_column: int) -> tuple[Any, NDArray]:
         """Append 1 and -|x|²/2 to dense rows, so that one product gives -|x - z|²/2."""
-        scaled = (X if self.centre is None else X - self.centre) / self.kernel.sigma
-        norms = _finite(row_norms(scaled, squared=True))
         if self.centre is None:
-            return scaled, norms
+            scaled = X / self.kernel.sigma
+            return scaled, _finite(row_norms(scaled, squared=True))
+        scaled = X - self.centre
+        scaled /= self.kernel.sigma
+        norms = _finite(np.einsum("ij,ij->i", scaled, scaled))
         wide = np.ones((len(X), X.shape[1] + 2), self.dtype)
         with np.errstate(over="ignore"):  # such rows are far, and are computed again
             wide[:, :-2], wide[:, norm_column] = scaled, -norms / 2
