@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from samples import make, parabola
 from scipy.optimize import brentq
 from scipy.special import ndtr, rel_entr
 from sklearn.exceptions import FitFailedWarning, NotFittedError
@@ -76,6 +77,13 @@ def test_grid_shows_the_best_of_a_cell(search, ax):
     display = BoundGridDisplay.from_estimator(search, params=["sigma_factor"], ax=ax)
     least = search.results_["risk_bound"].reshape(3, 2).min(axis=0)
     np.testing.assert_array_equal(display.values, [least])
+
+
+def test_a_search_that_drops_only_the_hopeless_still_shows_bounds(ax):
+    model = PACBayesModelSelector(make("prior"), {"C": [1e-4, 10.0, 100.0]}).fit(*parabola(2000))
+    display = BoundGridDisplay.from_estimator(model, ax=ax)
+    assert "screened" in drawn_texts(display)
+    assert display.values[display.best] == model.certificate_.risk_bound
 
 
 def test_search_inside_the_prior_rows_shows_estimates(ax):

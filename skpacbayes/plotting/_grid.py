@@ -186,7 +186,9 @@ class BoundGridDisplay:
 def _choose_column(results: Mapping[str, Any], criterion: str, column: str | None) -> str:
     present = [name for name in _TITLES if not np.isnan(results[name]).all()]
     if column is None:
-        screened = ["prior_risk"] if "screened" in results["status"] else []
+        # Screening has chosen the winner where it left one candidate of each estimator.
+        chose = np.sum(results["status"] == "ok") == 1 or "param_estimator" in results
+        screened = ["prior_risk"] if chose and "screened" in results["status"] else []
         return next(name for name in (*screened, criterion, "risk_bound") if name in present)
     if column not in present:
         raise ValueError(f"For this search, column must be one of {present}; got {column!r}.")
