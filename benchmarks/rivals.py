@@ -23,8 +23,20 @@ def gammas(X: Any, factors: Sequence[float] = FACTORS) -> list[float]:
     return [1 / (2 * factor**2 * X.var(axis=0).sum()) for factor in factors]
 
 
+def voted(svc: SVC, kernel: Any) -> Any:
+    """Give ``svc.predict(kernel)`` by matrix products; libsvm's loop is slow on many classes."""
+    k = len(svc.classes_)
+    if k == 2:
+        return svc.predict(kernel)
+    own = np.split(np.arange(len(svc.support_)), np.cumsum(svc.n_support_)[:-1])
+    parts = np.array([svc.dual_coef_[:, at] @ kernel.take(svc.support_[at], 1).T for at in own])
+    i, j = np.triu_indices(k, 1)
+    winners = np.where((parts[i, j - 1] + parts[j, i]).T + svc.intercept_ > 0, i, j)
+    return svc.classes_[np.argmax([(winners == c).sum(1) for c in range(k)], 0)]
+
+
 class TunedSVC(ClassifierMixin, BaseEstimator):
-    """``GridSearchCV(SVC())`` with two short cuts that save hours.
+    """``GridSearchCV(SVC())`` with short cuts that save hours.
 
     The folds share one Gram matrix a width. At each width, C stops rising once it has made the
     error worse, or no longer limits any coefficient.
@@ -61,7 +73,7 @@ class TunedSVC(ClassifierMixin, BaseEstimator):
             for (train, test), (seen, unseen) in zip(folds, blocks, strict=True):
                 with config_context(assume_finite=True):
                     svc = SVC(C=C, kernel="precomputed", cache_size=1000).fit(seen, y[train])
-                    errors += int((svc.predict(unseen) != y[test]).sum())
+                    errors += int((voted(svc, unseen) != y[test]).sum())
                 limited |= np.abs(svc.dual_coef_).max() >= C * (1 - 1e-9)
             path.append((C, errors))
             if not limited or errors > min(error for _, error in path):
