@@ -240,9 +240,12 @@ def test_settings_from_a_streamed_search_are_remembered():
 def test_a_row_by_row_step_may_come_first(name):
     model = make_pipeline(FunctionTransformer(np.tanh), make(name, kernel="linear", **SMALL))
     assert model.fit(*lazy(X, y))[-1].certificate_.informative
+    assert verify_certificate(model, *lazy(X, y))
     after_a_gap = da.from_array(X, chunks=((0, 1000, 2000), 2))
     assert model.fit(after_a_gap, y)[-1].certificate_.informative
-    assert verify_certificate(model, *lazy(X, y))
+    assert verify_certificate(model, after_a_gap, y)
+    with pytest.raises(ValueError, match="partitions have changed"):
+        verify_certificate(model, *lazy(X, y))
 
 
 @pytest.mark.parametrize("name", ["prior", "holdout", "selector"])
