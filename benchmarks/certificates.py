@@ -104,23 +104,29 @@ def plot(found: Found, args: Any, path: Path) -> None:
         )
         return error, bound
 
-    figure = Figure(figsize=(7, 4.4), layout="constrained")
+    figure = Figure(figsize=(7.5, 5), layout="constrained")
     ax = figure.subplots()
+
+    def draw(methods: dict[str, str], style: str, colour: str, title: str, lift: int) -> None:
+        points = np.array([point(method) for method in methods.values()])
+        ax.plot(*points.T, style, color=colour, label=title)
+        for name, where in zip(methods, points, strict=True):
+            ax.annotate(
+                name, where, xytext=(0, lift), textcoords="offset points", color=colour, ha="center"
+            )
+
+    ours = ("PriorSVC", "CompressionSVC")
+    learnt = {name: f"{name}, learned" for name in (*ours, "hold-out")}
+    draw(learnt, "D", "C3", "ours, learnt kernel", 7)
+    draw({name: name for name in ours}, "s", "C0", "ours, RBF kernel", 7)
     for kind, title, colour in (("SVC", "tuned SVC", "0.35"), ("trees", "boosted trees", "C2")):
-        points = np.array([point(f"{kind} {share}") for share in SHARES])
-        ax.plot(*points.T, "o-", color=colour, label=f"hold-out of {title}, by training share")
-        for share, where in zip(SHARES, points, strict=True):
-            ax.annotate(share, where, xytext=(5, 4), textcoords="offset points", color=colour)
-    for method in (m for m in METHODS if m[:4] in ("Prio", "Comp", "hold")):
-        colour, (error, bound) = "C3" if "learned" in method else "C0", point(method)
-        ax.plot(error, bound, "D", color=colour)
-        ax.annotate(
-            method, (error, bound), xytext=(6, -3), textcoords="offset points", color=colour
-        )
+        shares = {share: f"{kind} {share}" for share in SHARES}
+        draw(shares, "o-", colour, f"hold-out of {title}, by training share", -15)
+    ax.margins(0.13, 0.08)
     ax.axvline(point("GridSearchCV")[0], color="0.6", ls=":", label="GridSearchCV: no certificate")
     ax.set(xlabel="test error (lower is better)", ylabel="certificate (lower is better)")
     ax.set_title(f"Relative to a two-thirds hold-out of SVC, over {len(args.sets)} sets")
-    ax.legend(loc="lower right", frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path, dpi=110)
 
 
