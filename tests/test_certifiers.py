@@ -60,6 +60,26 @@ def test_the_histogram_follows_the_exact_loss():
     np.testing.assert_allclose(estimate, exact, atol=3e-4)
 
 
+@pytest.mark.parametrize("classes", [3, 9, 30])
+def test_the_histogram_counts_a_row_once_however_many_rivals_beat_it(classes):
+    margins = leads(np.random.default_rng(0).normal(size=(500, classes)), np.zeros(500, int))
+    margins[:5] = -np.inf
+    estimate = LossCurves(margins, np.full(500, 1 / 500), np.array([0.0, 4.0])).at(np.array([1e7]))
+    np.testing.assert_allclose(estimate, np.mean(margins.min(axis=1) <= 0), atol=3e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_overlapping_classes_get_about_a_hold_outs_bound(seed):
+    random = np.random.default_rng(seed)
+    y = random.integers(12, size=1200)
+    X = random.normal(size=(1200, 12)) + 0.9 * np.eye(12)[y]
+    model = PriorSVC(C=0.1, random_state=seed).fit(X, y)
+    unseen = ~model.prior_mask_
+    errors = np.sum(model.predict(X[unseen]) != y[unseen])
+    held_out = bounds.binomial_tail_bound(errors, unseen.sum(), 0.05)
+    assert max(model.certificate_.risk_bound, model.certificate_.gibbs_bound) < held_out + 0.04
+
+
 def test_the_divergence_is_that_of_two_gaussians():
     random = np.random.default_rng(0)
     u, direction = random.normal(size=(2, 5))

@@ -72,9 +72,13 @@ class LossCurves:
         # Weighing the r-th closest rival by 2/(r(r + 1)) is exact at μ = 0 and as μ grows.
         rank = np.arange(1, margins.shape[1] + 1)
         mass = (share[:, None] * (2 / (rank * (rank + 1)))).ravel()
-        values = (np.sort(margins, axis=1) if len(rank) > 1 else margins).ravel()
+        if len(rank) > 1:
+            margins = np.sort(margins, axis=1)
+            # A row is lost only once, however many rivals beat it, so the others' terms must fade.
+            margins[:, 1:] = np.abs(margins[:, 1:])
+        values = margins.ravel()
         finite = np.isfinite(values)
-        lost, mass, values = mass[~finite].sum(), mass[finite], values[finite]
+        lost, mass, values = mass[np.isneginf(values)].sum(), mass[finite], values[finite]
         top = max(float(np.abs(values).max(initial=0)), 1e-100)
         depth = -_STEPS * np.log2(np.maximum(np.abs(values) / top, 2.0 ** ((2 - _BINS) / _STEPS)))
         bins = depth.astype(np.intp)
