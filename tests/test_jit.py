@@ -22,7 +22,7 @@ print(skpacbayes.PriorSVC(kernel="linear", solver="dual").fit(X, y).score(X, y) 
 print(skpacbayes.__file__)
 """
 NESTED = """
-from skpacbayes._kernel_machines._solvers._jit import compiled
+from skpacbayes._kernel_machines._kernels._jit import compiled
 
 @compiled
 def inner(x):

@@ -7,7 +7,7 @@ holds a label's number for each position. ``moves[j, k]`` is the score of label 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernel_machines._solvers._jit import compiled
+from .._kernel_machines._kernels._jit import compiled
 
 
 @compiled

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._kernels._jit import compiled
 from . import _gap
-from ._jit import compiled
 
 WORKING_SET = 256
 CONVERGED, NEEDS_ROWS, PAUSED, STALLED = range(4)
@@ -31,14 +31,19 @@ def _add_violators(
     count: int,
 ) -> int:
     """Append to `work` the `count` rows of greatest KKT violation towards `limit`."""
-    keys = np.full(count + 1, -1e300)  # a heap from 1 on, with the least on top
-    rows = np.full(count + 1, -1)
-    for i in range(len(beta) if count else 0):
-        key = sign * (target[i] - scores[i])
-        if key > keys[1] and beta[i] != limit[i] and not taken[i]:
+    # A pass of its own vectorises, and spares the heap's loop a branch that cannot be foreseen.
+    violations = np.empty(len(beta))
+    for i in range(len(beta)):
+        violation = sign * (target[i] - scores[i])
+        violations[i] = -1e300 if (beta[i] == limit[i]) | taken[i] else violation
+    keys = np.full(count + 2, -1e300)  # a heap from 1 to `count`, with the least on top
+    keys[-1], rows = 1e300, np.full(count + 1, -1)
+    for i in range(len(beta)):
+        key = violations[i]
+        if key > keys[1] and count:
             at = 1
             while 2 * at <= count:
-                child = 2 * at + (2 * at < count and keys[2 * at + 1] < keys[2 * at])
+                child = 2 * at + (keys[2 * at + 1] < keys[2 * at])
                 if keys[child] >= key:
                     break
                 keys[at], rows[at] = keys[child], rows[child]
@@ -78,8 +83,21 @@ def _pair_step(
 
 
 @compiled
-def _solve_block(block: NDArray, state: NDArray, size: int) -> int:
-    """Take two-coordinate steps on the working set."""
+def _gather(row: NDArray, work: NDArray, bias: Any, out: NDArray) -> None:
+    for b in range(len(work)):
+        out[b] = row[np.uint32(work[b])] + bias
+
+
+@compiled
+def _solve_block(
+    gram: NDArray, slot: NDArray, bias: float, work: NDArray, block: NDArray, state: NDArray
+) -> int:
+    """Take two-coordinate steps on the working set.
+
+    Reading the set's kernel values costs more than the steps, so a row of `block` is filled only
+    when it is first needed.
+    """
+    size, filled = len(work), np.zeros(len(work), np.bool_)
     g, down, up = state[_GRADIENT], state[_MIN_STEP], state[_MAX_STEP]
     diagonal, inverse, moved = state[_DIAGONAL], state[_INVERSE], state[_CHANGE]
     real = block.dtype.type
@@ -95,6 +113,9 @@ def _solve_block(block: NDArray, state: NDArray, size: int) -> int:
         if gain <= 0.003 * greatest_gain:
             return step
         i = best & (WORKING_SET - 1)
+        if not filled[i]:
+            _gather(gram[slot[work[i]]], work, real(bias), block[i])
+            filled[i] = True
         row, newton_step, scale = block[i], g[i] * inverse[i], inverse[i]
         # The partner is the row that gains most once i has adapted to it.
         best = np.int32(0)
@@ -105,6 +126,9 @@ def _solve_block(block: NDArray, state: NDArray, size: int) -> int:
             d = _clip(-slope / curvature, down[k], up[k])
             best = max(best, _pack(-d * (slope + half * d * curvature) if k != i else real(0), k))
         j = best & (WORKING_SET - 1)
+        if not filled[j]:
+            _gather(gram[slot[work[j]]], work, real(bias), block[j])
+            filled[j] = True
         low, high = (down[j], up[j]) if j != i else (real(0), real(0))
         pair = _pair_step(
             float(diagonal[i]),
@@ -172,15 +196,12 @@ def descend(
         if size:
             for a in range(size):
                 i = work[a]
-                row = gram[slot[i]]
-                for b in range(size):
-                    block[a, b] = row[np.uint32(work[b])] + bias
                 state[_GRADIENT, a] = scores[i] - target[i]
                 state[_MIN_STEP, a] = lower[i] - beta[i]
                 state[_MAX_STEP, a] = upper[i] - beta[i]
-                state[_DIAGONAL, a] = max(block[a, a], 1e-25)
+                state[_DIAGONAL, a] = max(gram[slot[i], i] + bias, 1e-25)
                 state[_INVERSE, a], state[_CHANGE, a] = 1 / state[_DIAGONAL, a], 0
-            done = _solve_block(block, state, size)
+            done = _solve_block(gram, slot, bias, work[:size], block, state)
             steps += max(done, size // 8)
             moved = size - size  # a literal 0 would compile the callee a second time
             for a in range(size):
