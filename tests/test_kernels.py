@@ -1,4 +1,7 @@
+import math
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -6,7 +9,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from skpacbayes import PACBayesSVC, PriorSVC
-from skpacbayes._kernel_machines._kernels._functions import Kernel
+from skpacbayes._kernel_machines._kernels._functions import Kernel, exponentiate
 from skpacbayes._kernel_machines._kernels._threads import for_blocks
 from skpacbayes._kernel_machines._kernels._weights import Weights
 from skpacbayes._kernel_machines._kernels._width import data_width, ladder_width
@@ -132,10 +135,55 @@ def test_an_error_in_any_block_reaches_the_caller():
         for_blocks(task, 20, 1, work=10**9)
 
 
-@pytest.mark.parametrize("name", ["rbf", "exponential", "laplacian"])
+@pytest.mark.parametrize("name", ["rbf", "exponential", "laplacian", "poly"])
 @pytest.mark.parametrize("unit", [1e-120, 1e-90, 1, 1e90])
 def test_one_row_scores_as_it_does_in_a_batch(name, unit):
     X = unit * np.random.default_rng(0).normal(size=(250, 3))
     model = PACBayesSVC(kernel=name).fit(X, X[:, 0] * X[:, 1] > 0)
     alone = [model.decision_function(row[None])[0] for row in X[:20]]
     np.testing.assert_allclose(alone, model.decision_function(X[:20]), atol=1e-10)
+
+
+def test_one_row_is_checked_as_a_batch_is():
+    X, y = make_ringnorm(100, random_state=0)
+    model, row = PACBayesSVC().fit(X, y), X[:1]
+    for same in (row.tolist(), np.asfortranarray(X)[:1], row.astype(object)):
+        assert model.decision_function(same) == model.decision_function(row)
+    faults = {"NaN": row * np.nan, "infinity": row + np.inf, "19 features": row[:, 1:], "2D": X[0]}
+    for cause, bad in faults.items():
+        with pytest.raises(ValueError, match=cause):
+            model.predict(bad)
+    model.fit(pd.DataFrame(X).add_prefix("x"), y)
+    with pytest.warns(UserWarning, match="feature names"):
+        model.predict(row)
+
+
+@pytest.mark.parametrize(("dtype", "least"), [(np.float64, -708), (np.float32, -30)])
+def test_the_exponential_is_as_exact_as_its_argument(dtype, least):
+    x = np.concatenate([-np.geomspace(1e-20, -least, 5000), np.linspace(least, 80, 5000)])
+    x = x.astype(dtype)
+    values, exact = x.copy(), np.array([math.exp(value) for value in x])
+    exponentiate(values)
+    assert (abs(values / exact - 1) <= 2 * (1 + abs(x)) * np.finfo(dtype).eps).all()
+
+
+def test_the_exponential_at_its_limits():
+    x = np.tile([0, -720, -744, -745.5, -746, -1e300, -np.inf, np.nan], 5)
+    values = x.copy()
+    exponentiate(values)
+    np.testing.assert_allclose(values, np.exp(x), rtol=1e-9, atol=5e-324)
+    assert values[0] == 1
+    single = np.tile(np.float32([0, -30, -31, -1e30, -np.inf, np.nan]), 5)
+    expected = np.exp(np.maximum(single, -30))
+    exponentiate(single)
+    np.testing.assert_allclose(single, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("part", [np.s_[:, :7], np.s_[::2], np.s_[:, 3], np.s_[:0]])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_exponential_writes_into_a_view(part, order):
+    values = np.array(-np.random.default_rng(0).random((9, 11)), order=order)
+    expected = values.copy()
+    expected[part] = np.exp(expected[part])
+    exponentiate(values[part])
+    np.testing.assert_allclose(values, expected, rtol=1e-15)

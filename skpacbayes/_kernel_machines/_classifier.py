@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core._contract import CertifiedClassifier
 from .._core._fingerprint import as_array, is_numeric
@@ -170,6 +170,21 @@ class KernelClassifier(CertifiedClassifier):
         # Two copies of a row, its low-rank features, and the solvers' own vectors.
         row_bytes = 16 * n_features + 4 * (self.n_components or 0) + 300
         return max(int(self.cache_size * 2**20) // row_bytes, _LEAST_DRAWN)
+
+    def _read_query(self, X: Any) -> Any:
+        # Validating a row takes four times as long as scoring it.
+        ready = (
+            type(X) is np.ndarray
+            and X.shape == (1, getattr(self, "n_features_in_", None))
+            and X.dtype == np.float64
+            and X.flags.c_contiguous
+            and not hasattr(self, "feature_names_in_")
+            and np.isfinite(X).all()
+        )
+        if not ready:
+            return super()._read_query(X)
+        check_is_fitted(self)
+        return X
 
     def _read(self, X: Any, *, reset: bool) -> Any:
         # A few queries may look like a table, where the training rows were of unequal length.

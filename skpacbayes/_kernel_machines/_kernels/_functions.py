@@ -17,7 +17,6 @@ NAMES = ("rbf", "linear", "poly", "laplacian", "exponential", "precomputed")
 WITH_WIDTH = ("rbf", "poly", "laplacian", "exponential")
 _METRICS = {"rbf": "sqeuclidean", "exponential": "euclidean", "laplacian": "cityblock"}
 _TILE_ROWS, _TILE_COLUMNS = 256, 512  # a tile stays in the second-level cache
-_SINGLE_FLOOR = -30.0  # exp of this is far below float32's precision, yet its square is no denormal
 # Beyond these squared norms, |x|² - 2x·z + |z|² cancels too much for a near pair.
 _FAR = {np.dtype(np.float32): 1e2, np.dtype(np.float64): 1e3}
 # A root turns an error of ε|x|² into ε|x|²/distance. That is too much below these times |x|².
@@ -42,9 +41,12 @@ class Kernel:
 
     def directly(self, X: Any, Z: Any) -> NDArray | None:
         """Compute a small dense block pair by pair, without the bias, if the kernel allows."""
-        metric = _METRICS.get(self.function) if isinstance(self.function, str) else None
-        squarable = 1e-100 < self.sigma < 1e100
-        if not (metric and squarable) or sparse.issparse(X) or sparse.issparse(Z):
+        if callable(self.function) or sparse.issparse(X) or sparse.issparse(Z):
+            return None
+        if self.function == "poly":
+            return _finite(self.from_products(X @ Z.T))
+        metric = _METRICS.get(self.function)
+        if not (metric and 1e-100 < self.sigma < 1e100):  # its square must be a number
             return None
         scale = 2 * self.sigma**2 if self.function == "rbf" else self.sigma
         with np.errstate(over="ignore"):  # an infinite distance gives the right value
@@ -144,10 +146,10 @@ class Basis:
         if kernel.function == "precomputed":
             values = prepared[:, self.index[columns]]
         elif kernel.function == "laplacian":
-            exponent = (
-                manhattan_distances(_int32(prepared), _int32(self.Z[columns])) / -kernel.sigma
-            )
-            values = np.exp(self._floored(exponent))
+            distances = manhattan_distances(_int32(prepared), _int32(self.Z[columns]))
+            with np.errstate(over="ignore"):  # an infinite distance gives the right value
+                values = (distances / -kernel.sigma).astype(self.dtype, copy=False)
+            exponentiate(values)
         elif callable(kernel.function):
             values = kernel.call(prepared, self.Z[columns])
         else:
@@ -156,11 +158,6 @@ class Basis:
         with np.errstate(over="ignore"):
             out[...] = values
         _finite(out)
-
-    def _floored(self, exponent: NDArray) -> NDArray:
-        if self.dtype == np.float32:
-            np.maximum(exponent, _SINGLE_FLOOR, out=exponent)
-        return exponent
 
 
 class _EuclideanBasis(Basis):
@@ -213,12 +210,9 @@ class _GaussianBasis(_EuclideanBasis):
     def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
         X, scaled, norms = prepared
         self._expand(scaled, norms, columns, out)
-        reach, own_reach = norms.max(), self.norms[columns].max()
-        if min(reach, own_reach) > _FAR[self.dtype]:
+        if min(norms.max(), self.norms[columns].max()) > _FAR[self.dtype]:
             self._mend_far_pairs(X, norms, columns, out)
-        if (reach**0.5 + own_reach**0.5) ** 2 > -2 * _SINGLE_FLOOR:
-            self._floored(out)
-        np.exp(out, out=out)
+        exponentiate(out)
 
     def _mend_far_pairs(self, X: Any, norms: NDArray, columns: slice, out: NDArray) -> None:
         """Subtract rows directly where both lie far from the centre and may be near each other."""
@@ -239,9 +233,7 @@ class _ExponentialBasis(_EuclideanBasis):
         with np.errstate(over="ignore"):  # an infinite distance gives the right value
             out *= -2
         np.negative(np.sqrt(out, out=out), out=out)
-        if norms.max() ** 0.5 + self.norms[columns].max() ** 0.5 > -_SINGLE_FLOOR:
-            self._floored(out)
-        np.exp(out, out=out)
+        exponentiate(out)
 
     def _mend_near_pairs(self, X: Any, norms: NDArray, columns: slice, out: NDArray) -> None:
         """Subtract rows directly where the root would magnify the rounding error.
@@ -255,6 +247,19 @@ class _ExponentialBasis(_EuclideanBasis):
         near = np.flatnonzero(~(out < -limit.astype(self.dtype)[:, None]))
         if len(near):
             self._subtract(X, columns, *np.divmod(near, out.shape[1]), out)
+
+
+def exponentiate(values: NDArray) -> None:
+    """Replace each x ≤ 80 by eˣ, with a relative error of about 1 + |x| times the type's ε.
+
+    In float32, on which no certificate rests, an x below −30 counts as −30.
+    """
+    from . import _exp  # numba is slow to import
+
+    flat = values.ravel()
+    (_exp.single if values.dtype == np.float32 else _exp.double)(flat)
+    if not values.flags.c_contiguous:
+        values[...] = flat.reshape(values.shape)
 
 
 def _int32(X: Any) -> Any:

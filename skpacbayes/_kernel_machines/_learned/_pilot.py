@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
+from .._kernels._functions import exponentiate
 from .._kernels._width import data_width
 
 _MIN_RIDGE = 3e-3  # what a single-precision factorisation needs
@@ -103,7 +104,8 @@ def _kernel(X: Any, Z: Any, function: str) -> NDArray:
         values /= 2
     else:
         values = -np.sqrt(np.abs(values, out=values), out=values)
-    return np.exp(values.clip(-20, 0, out=values), out=values)  # denormal numbers are slow
+    exponentiate(values.clip(-20, 0, out=values))  # denormal numbers are slow
+    return values
 
 
 def _solve(gram: NDArray, ridge: NDArray, targets: NDArray) -> NDArray:

@@ -1,0 +1,48 @@
+"""Compiled loops for eˣ = 2ᵏeʳ. NumPy vectorises its own in float64 only with AVX-512."""
+
+from math import factorial, log
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._jit import compiled
+
+_SINGLE_FLOOR = -30.0  # exp of this is far below float32's precision, yet its square is no denormal
+_DOUBLE_FLOOR = -746.0  # exp of this rounds to 0
+_LN2 = log(2)
+# With |r| ≤ ln(2)/2, the terms that these series leave out are under the type's precision.
+_DOUBLE_SERIES = tuple(1 / factorial(k) for k in range(13, -1, -1))
+_SINGLE_SERIES = tuple(np.float32(term) for term in _DOUBLE_SERIES[-8:])
+
+
+@compiled
+def _series(terms: tuple, r: Any) -> Any:
+    """Sum the odd and the even powers apart, so that neither waits for the other."""
+    odd, even, square = terms[0], terms[1], r * r
+    for k in range(2, len(terms), 2):
+        odd, even = odd * square + terms[k], even * square + terms[k + 1]
+    return odd * r + even
+
+
+@compiled
+def double(values: NDArray) -> None:
+    """Exponentiate a float64 vector in place."""
+    for i in range(len(values)):
+        x = values[i]
+        held = x if x > _DOUBLE_FLOOR else 0.0
+        k = np.rint(held * (1 / _LN2))
+        # 2ᵏ may be a denormal, whose bits are laid out otherwise.
+        power = np.int64((np.int32(k) + 1023 + 64) << 52).view(np.float64) * 2.0**-64
+        values[i] = 0.0 if x <= _DOUBLE_FLOOR else _series(_DOUBLE_SERIES, x - k * _LN2) * power
+
+
+@compiled
+def single(values: NDArray) -> None:
+    """Exponentiate a float32 vector in place."""
+    floor = np.float32(_SINGLE_FLOOR)
+    for i in range(len(values)):
+        x = floor if values[i] < floor else values[i]
+        k = np.rint((x if x > floor else floor) * np.float32(1 / _LN2))  # never NaN
+        power = np.int32((np.int32(k) + 127) << 23).view(np.float32)
+        values[i] = _series(_SINGLE_SERIES, x - k * np.float32(_LN2)) * power
