@@ -29,7 +29,7 @@ from skpacbayes.datasets import make_ringnorm
 
 PARTITION = 250_000
 COPIES = 5  # of the 20 features in a fit's rows, so that ten million of them pass 3 GB
-TEST_ROWS = 2_000_000
+TEST_ROWS = 20_000_000  # with fewer, the test error is less exact than the bound
 MODELS = {"low rank": {"n_components": 256}, "linear": {"kernel": "linear"}}
 
 
