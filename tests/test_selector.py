@@ -235,6 +235,18 @@ def test_hopeless_priors_are_paid_for_but_not_trained():
     assert len(set(costs)) == 1
 
 
+def test_screening_most_priors_leaves_the_bound_as_tight():
+    rows = np.random.default_rng(0).random((5000, 2))
+    squares = np.floor(5 * rows).sum(axis=1) % 2
+    grid = {"C": [1.0, 10.0, 100.0], "sigma_factor": [0.125, 0.25, 1.0]}
+    search = PACBayesModelSelector(make("prior"), grid)
+    quick, full = (
+        clone(search).set_params(certify_all=b).fit(rows, squares) for b in (False, True)
+    )
+    assert list(quick.results_["status"]).count("screened") >= 4
+    assert quick.certificate_.risk_bound <= 1.02 * full.certificate_.risk_bound
+
+
 def test_pruned_candidates_are_paid_for_and_certify_nothing(monkeypatch):
     monkeypatch.setattr("skpacbayes._kernel_machines._path.is_slow", lambda solution: True)
     grid = {"C": list(np.logspace(-2, 4, 7))}

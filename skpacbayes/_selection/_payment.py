@@ -40,10 +40,10 @@ def payments(
 def hopeful(
     family: Sequence[Candidate], estimates: Mapping[int, float], n_prior_rows: int
 ) -> list[Candidate]:
-    """Leave out the priors that the prior rows show to be far worse than the best.
+    """Leave out the priors that the prior rows show to be worse than the best.
 
-    Those cost the most, since nearly all their rows are support vectors. A rough estimate is from
-    few rows, so each is allowed to improve with the root of the number that it will train on.
+    `payments` gives those little weight, so they would seldom win. A rough estimate is from few
+    rows, and more may reorder the priors, so the allowance grows with the root of their number.
     """
     trained = min(c.traits.rough_rows or 0 for c in family) if family else 0
     known = [estimates[c.position] for c in family if c.position in estimates]
@@ -52,8 +52,8 @@ def hopeful(
         or n_prior_rows < _MANY_ROWS
     ):
         return list(family)
-    trained = min(trained, n_prior_rows // 2)
-    limit = min(known) * sqrt(n_prior_rows / trained) + 3 * _standard_error(min(known), 2 * trained)
+    best, seen = min(known), min(2 * trained, n_prior_rows)
+    limit = best + _standard_error(best, seen) * sqrt(n_prior_rows / seen)
     return [c for c in family if estimates.get(c.position, inf) <= limit]
 
 
