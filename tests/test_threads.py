@@ -1,5 +1,6 @@
 """The hold on BLAS is given back, whichever thread leaves last."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -99,3 +100,54 @@ def test_our_threads_run_where_no_blas_is_found(monkeypatch, variables, count):
     seen, together = set(), threading.Barrier(count, timeout=60)
     for_blocks(lambda _: (together.wait(), seen.add(threading.get_ident())), 6, 1, work=10**9)
     assert len(seen) == count
+
+
+def meet_a_helper(task=lambda: None):
+    """Run two blocks that can only end side by side, and give the threads that ran them."""
+    seen, together = set(), threading.Barrier(2, timeout=60)
+
+    def block(_):
+        together.wait()
+        seen.add(threading.current_thread())
+        task()
+
+    for_blocks(block, 2, 1, work=10**9)
+    return seen
+
+
+def test_a_helper_outlives_its_call_and_its_error_reaches_the_caller(monkeypatch):
+    use_libraries(monkeypatch, PerThreadBlas())
+
+    def fail_in_the_helper():
+        if threading.current_thread() is not threading.main_thread():
+            raise KeyError("in the helper")
+
+    with pytest.raises(KeyError, match="in the helper"):
+        meet_a_helper(fail_in_the_helper)
+    assert [thread.is_alive() for thread in meet_a_helper()] == [True, True]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_starts_its_own_helpers(monkeypatch):
+    use_libraries(monkeypatch, PerThreadBlas())
+    meet_a_helper()
+    child = multiprocessing.get_context("fork").Process(target=meet_a_helper)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
+def test_a_job_that_ctrl_c_leaves_behind_does_nothing(monkeypatch):
+    use_libraries(monkeypatch, blas := PerThreadBlas())
+    left, done = [], []
+
+    def submit(job):
+        left.append(job)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_threads, "_helpers", lambda: SimpleNamespace(submit=submit))
+    with pytest.raises(KeyboardInterrupt):
+        for_blocks(done.append, 8, 1, work=10**9)
+    left[0]()
+    assert (done, blas.num_threads) == ([], 4)

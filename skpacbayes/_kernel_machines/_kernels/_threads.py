@@ -7,7 +7,7 @@ results. Threading whole blocks also spreads the exponentials, which BLAS would 
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import ClassVar
@@ -15,9 +15,7 @@ from typing import ClassVar
 from joblib import cpu_count
 from threadpoolctl import LibController, ThreadpoolController
 
-_MIN_THREADED_WORK = (
-    400_000  # kernel values; below this, starting a thread costs more than it saves
-)
+_MIN_THREADED_WORK = 400_000  # kernel values; below this, a helper costs more than it saves
 
 
 class _Cores:
@@ -90,6 +88,16 @@ def own_cores() -> Iterator[None]:
             _set_limits(own if _Cores.users else own | _Cores.shared_limits)
 
 
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    """Keep the helpers between calls: starting one takes as long as a small block."""
+    return ThreadPoolExecutor(cpu_count() + 4, "skpacbayes")  # each starts when first needed
+
+
+if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
 def for_blocks(task: Callable[[slice], None], n: int, step: int, *, work: int) -> None:
     """Run `task` on consecutive slices of ``range(n)``, on this caller's share of the cores."""
     blocks = [slice(start, min(start + step, n)) for start in range(0, n, step)]
@@ -108,13 +116,20 @@ def for_blocks(task: Callable[[slice], None], n: int, step: int, *, work: int) -
             finally:
                 blocks.clear()  # an error or Ctrl-C stops the other threads too
 
-        def hold_blas() -> None:
-            # For limits that are kept per thread. These threads end with the pool.
+        def help_out() -> None:
             with _Cores.lock:
-                _set_limits(dict.fromkeys(_blas().lib_controllers, 1))
-
-        with ThreadPoolExecutor(helpers, initializer=hold_blas) as pool:
-            futures = [pool.submit(drain) for _ in range(helpers)]
+                # For limits that are kept per thread, unless the caller has given BLAS back.
+                if blocks:
+                    _set_limits(dict.fromkeys(_blas().lib_controllers, 1))
             drain()
-            for future in futures:
-                future.result()
+
+        futures: list[Future] = []
+        try:
+            futures += (_helpers().submit(help_out) for _ in range(helpers))
+            drain()
+        finally:
+            blocks.clear()  # Ctrl-C within `submit` leaves a job that is not in `futures`
+            started = [future for future in futures if not future.cancel()]
+            errors = [future.exception() for future in started]  # waits for them all
+        for error in filter(None, errors):
+            raise error
