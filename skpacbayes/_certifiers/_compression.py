@@ -1,9 +1,14 @@
 """The pick-to-learn bound, for a model that trained on a few of the bound rows."""
 
+from functools import lru_cache
+
 from numpy.typing import NDArray
 
 from .._core._scope import Bound, Certifier, Scope
 from ..bounds import pick_to_learn_bound
+
+# A model is ranked by its bound, and then asked for it again for its certificate.
+_bound = lru_cache(maxsize=16)(pick_to_learn_bound)
 
 
 class CompressionCertifier(Certifier):
@@ -23,5 +28,5 @@ class CompressionCertifier(Certifier):
         # The expected risk is the overall error rate, and says little about any other mean.
         if scope.overall and self.expected_risk is not None:
             terms["expected"] = min(self.expected_risk, 1.0) * scope.n
-        value = pick_to_learn_bound(counted, scope.n, scope.delta, expected=terms.get("expected"))
+        value = _bound(counted, scope.n, scope.delta, expected=terms.get("expected"))
         return Bound(value, counted / scope.n, terms)

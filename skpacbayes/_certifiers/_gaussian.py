@@ -61,8 +61,10 @@ def gibbs_length(terms: Terms) -> float:
     return next((t["mu"] for name, t in terms.items() if name.startswith("gibbs") and t["n"]), 0.0)
 
 
-def _rows_of(scope: Scope) -> bytes:
-    return sha256(scope.rows.tobytes() + scope.share.tobytes()).digest()
+def _key(scope: Scope) -> Hashable:
+    """Sum up all that a bound depends on in a scope."""
+    rows = sha256(scope.rows.tobytes() + scope.share.tobytes()).digest()
+    return rows, scope.n, scope.delta, scope.overall
 
 
 class Choice(NamedTuple):
@@ -83,7 +85,7 @@ class GaussianCertifier(Certifier):
         self.geometry, self.ladder = geometry, ladder
         # A model is ranked by its bounds, and then asked for them again for its certificate.
         self._choices: dict[Hashable, Choice] = {}
-        self._losses: dict[Hashable, float] = {}
+        self._bounds: dict[Hashable, Bound] = {}
 
     def method(self, scope: Scope) -> str:
         """Name the inequality of the top rung."""
@@ -91,7 +93,7 @@ class GaussianCertifier(Certifier):
 
     def estimate(self, scopes: Sequence[Scope], *, shifted: bool) -> Choice:
         """Find the choice of least estimated mean bound over `scopes`."""
-        key = shifted, *((_rows_of(s), s.n, s.delta, s.overall) for s in scopes)
+        key = shifted, *map(_key, scopes)
         if key not in self._choices:
             self._choices[key] = self._search(scopes, shifted)
         return self._choices[key]
@@ -113,25 +115,23 @@ class GaussianCertifier(Certifier):
         mu = np.concatenate([curves[0].grid, (centres + _OFFSETS).ravel()])
         kl = (ladder.divergence(mu * geometry.cos, mu * geometry.sin) + ladder.cost[:, None])[rungs]
         least = kl.min(axis=0)
-        worth = np.flatnonzero(least <= least.min() + 5 * max(s.n for s in scopes))
-        costs = ladder.theta_cost[:, None] if shifted else 0.0
+        order = least.argsort(kind="stable")
+        worth = order[least[order] <= least[order[0]] + 5 * max(s.n for s in scopes)]
         losses = [curve.at(mu[worth]) for curve in curves]
-        complexity = np.broadcast_to(least[worth] + costs, losses[0].shape)
-        factor = np.broadcast_to(ndtr(ladder.theta)[:, None] if shifted else 1.0, complexity.shape)
         # Only a choice whose loss is below that of every simpler choice can be the best.
-        order = np.argsort(least[worth], kind="stable")
-        total = sum(losses[1:], losses[0])[:, order]
-        rows, columns = np.nonzero(total <= np.minimum.accumulate(total, axis=1))
-        front = rows, order[columns]
-        values = [
-            self._inequality(scope, rungs[0], q[front], complexity[front])[0]
+        total = sum(losses[1:], losses[0])
+        shifts, columns = front = (total <= np.minimum.accumulate(total, axis=1)).nonzero()
+        complexity = least[worth[columns]] + (ladder.theta_cost[shifts] if shifted else 0.0)
+        means: Any = sum(
+            self._inequality(scope, rungs[0], q[front], complexity)[0]
             for scope, q in zip(scopes, losses, strict=True)
-        ]
-        means = np.mean(values, axis=0) / factor[front]
+        ) / len(scopes)
+        if shifted:
+            means /= ndtr(ladder.theta)[shifts]
         best = int(means.argmin())
-        at = worth[front[1][best]]
+        at = worth[columns[best]]
         rung = int(rungs[kl[:, at].argmin()])
-        return Choice(float(means[best]), float(mu[at]), rung, int(rows[best]))
+        return Choice(float(means[best]), float(mu[at]), rung, int(shifts[best]))
 
     def bound(self, scope: Scope) -> Bound:
         """Bound the mean loss of ``predict``, through a shifted margin."""
@@ -158,14 +158,15 @@ class GaussianCertifier(Certifier):
 
     def evaluate(self, scope: Scope, mu: float, rung: int, theta: float, cost: float) -> Bound:
         """Bound the mean loss of one posterior exactly, paying `cost` for θ."""
+        if (key := (_key(scope), mu, rung, theta, cost)) not in self._bounds:
+            self._bounds[key] = self._evaluate(scope, mu, rung, theta, cost)
+        return self._bounds[key]
+
+    def _evaluate(self, scope: Scope, mu: float, rung: int, theta: float, cost: float) -> Bound:
         geometry, ladder = self.geometry, self.ladder
-        if (key := (_rows_of(scope), mu, theta)) not in self._losses:
-            losses = np.zeros(len(geometry.margins))
-            losses[scope.rows] = expected_loss(
-                geometry.margins[scope.rows] * max(mu, 1e-300), theta
-            )
-            self._losses[key] = scope.mean(losses)
-        q = self._losses[key]
+        losses = np.zeros(len(geometry.margins))
+        losses[scope.rows] = expected_loss(geometry.margins[scope.rows] * max(mu, 1e-300), theta)
+        q = scope.mean(losses)
         kl = ladder.divergence(np.array(mu * geometry.cos), np.array(mu * geometry.sin))[rung, 0]
         value, own = self._inequality(scope, rung, q, kl + ladder.cost[rung] + cost)
         terms = {

@@ -16,11 +16,14 @@ _INTERPOLATION_ERROR = 6 * 3 / 128 * _SPACING**4
 _STEPS = 16  # grid points for each doubling of μ
 _BINS = 512
 _LOWEST = -4  # log2 of the least μ times the greatest margin
+_SIZES = 2.0 ** (np.arange(1 - _BINS, _BINS) / _STEPS + _LOWEST)
 
 
 def expected_loss(margins: NDArray, theta: float) -> NDArray:
     """Bound, for each row, the chance that a draw's lead over some rival is at most `theta`."""
     singles = ndtr(theta - margins)
+    if singles.shape[1] == 1:
+        return singles[:, 0]
     loss = np.minimum(singles.sum(axis=1), 1.0)
     # The union bound is exact enough unless two rivals both matter.
     crowded = np.flatnonzero(loss - singles.max(axis=1) > _NEGLIGIBLE)
@@ -87,7 +90,7 @@ class LossCurves:
         counts += np.bincount(bins + 1, mass * part, 2 * _BINS)
         spectrum = np.fft.rfft(counts.reshape(2, 1, _BINS), 2 * _BINS) * _spectra(tuple(thetas))
         curves = np.fft.irfft(spectrum.sum(axis=0), 2 * _BINS)[:, _BINS - 1 : -1]
-        self.grid = 2.0 ** (np.arange(_BINS) / _STEPS + _LOWEST) / top
+        self.grid = _SIZES[-_BINS:] / top
         self._curves = np.clip(curves + lost, 0, 1)
 
     def at(self, mu: NDArray) -> NDArray:
@@ -98,6 +101,5 @@ class LossCurves:
 @cache
 def _spectra(thetas: tuple[float, ...]) -> NDArray:
     """Transform the loss of positive and of negative margins along the logarithmic axis."""
-    size = 2.0 ** (np.arange(1 - _BINS, _BINS) / _STEPS + _LOWEST)
     signs = np.array([1.0, -1.0])[:, None, None]
-    return np.fft.rfft(ndtr(np.array(thetas)[:, None] - signs * size), 2 * _BINS)
+    return np.fft.rfft(ndtr(np.array(thetas)[:, None] - signs * _SIZES), 2 * _BINS)

@@ -87,8 +87,10 @@ def data_digest(X: Any, y: Any, mask: NDArray, groups: Any, subgroups: Any) -> s
 
 def _blind_split(units: NDArray, fraction: float, seed: int) -> NDArray:
     """Mark the prior rows. Only the seed and the number of units enter."""
+    if not fraction:
+        return np.zeros(len(units), bool)
     count = int(units.max()) + 1
-    size = min(max(round(fraction * count), 1), count - 1) if fraction else 0
+    size = min(max(round(fraction * count), 1), count - 1)
     return (stream(seed, "split").permutation(count) < size)[units]
 
 
@@ -100,7 +102,8 @@ def read_labels(y: Any) -> Targets:
     refuse_missing(y, "y")
     classes, codes = np.unique(y, return_inverse=True)
     _refuse_quantities(classes, len(y))
-    check_classification_targets(y)
+    if y.dtype.kind not in "biu" or len(classes) > 10:  # else it is slow, and has nothing to say
+        check_classification_targets(y)
     if len(classes) < 2:
         found = "one class" if len(classes) else "no rows"
         raise ValueError(f"A classifier needs at least two classes, but y has {found}.")

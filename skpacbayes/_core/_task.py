@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import exp, log, nan
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -167,7 +168,7 @@ class Task:
             for scope in replace(self, recorded=None).scopes("", risk)
             if scope.n
         ]
-        return float(np.mean(means)) if means else nan
+        return fmean(means) if means else nan
 
     def certify(self, certifier: Certifier, *, complete: bool = True) -> Bounds:
         """Apply a certifier to every scope. A search needs only the first risk, until it ends."""
@@ -182,7 +183,7 @@ class Task:
                 row = {"bound": value, "n": scope.n, **own, **scope.costs}
                 terms[scope.name] = {key: float(term) for key, term in row.items()}
             parts = tuple(terms[scope.name]["bound"] for scope in scopes)
-            estimate = float(np.mean([b.estimate for b in found])) if found else None
+            estimate = fmean(b.estimate for b in found) if found else None
             return Mean(sum(parts) / len(parts), estimate, sum(s.n for s in scopes), parts)
 
         def of_predict(scopes: list[Scope], bound: Callable = certifier.bound) -> Mean:

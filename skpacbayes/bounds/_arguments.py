@@ -1,6 +1,6 @@
 """Turn the arguments of a bound into checked float64 arrays."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,8 @@ MAX_ROWS = 10**12
 
 def in_interval(name: str, value: ArrayLike, low: float, high: float, ends: str = "[]") -> Floats:
     """Return `value` as float64 if it lies in the interval, whose brackets are `ends`."""
+    if isinstance(value, int | float) and low < value < min(high, MAX_ROWS):
+        return cast(Floats, np.float64(value))  # ten times as quick as an array without dimensions
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must be a real number or an array of them; got {value!r}.")
@@ -46,8 +48,7 @@ def as_delta(delta: ArrayLike) -> Floats:
 
 def as_count(name: str, value: ArrayLike, least: int = 1) -> Floats:
     array = in_interval(name, value, least, MAX_ROWS)
-    fractional = array != np.floor(array)
-    if fractional.any():
+    if not isinstance(value, int) and (fractional := array != np.floor(array)).any():
         raise ValueError(f"{name} must be a whole number; got {array[fractional][0]}.")
     return array
 

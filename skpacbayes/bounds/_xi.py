@@ -1,6 +1,6 @@
 """The moment ξ(n) that the kl bound pays for."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,16 @@ def log_xi(n: ArrayLike) -> FloatOrArray:
 
 def log_kl_moment(n: Floats) -> Floats:
     """Compute `log_xi` of a checked argument."""
+    return _of_one(float(n)) if isinstance(n, float) else _of_many(n)
+
+
+@lru_cache
+def _of_one(n: float) -> Floats:
+    """Remember the few sizes that a search asks for again and again."""
+    return _of_many(np.asarray(n))
+
+
+def _of_many(n: Floats) -> Floats:
     # ξ = 1 + Q with Ramanujan's Q(n) = n! eⁿ/(2nⁿ) − θ(n). Stirling bounds the first term from
     # above, and θ(n) ≥ 1/3 + 4/(135(n + 8/45)) (Flajolet, Grabner, Kirschenhofer and Prodinger).
     xi = np.sqrt(np.pi / 2 * n) * np.exp(1 / (12 * n)) + 2 / 3 - 4 / (135 * (n + 8 / 45))
