@@ -9,7 +9,9 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from skpacbayes import PACBayesSVC, PriorSVC
-from skpacbayes._kernel_machines._kernels._functions import Kernel, exponentiate
+from skpacbayes._certifiers._gaussian import ROUNDING
+from skpacbayes._kernel_machines._kernels._basis import exponentiate
+from skpacbayes._kernel_machines._kernels._functions import Kernel
 from skpacbayes._kernel_machines._kernels._threads import for_blocks
 from skpacbayes._kernel_machines._kernels._weights import Weights
 from skpacbayes._kernel_machines._kernels._width import data_width, ladder_width
@@ -48,6 +50,20 @@ def test_blocks_match_scikit_learn(name, left, right):
     np.testing.assert_allclose(basis.apply(left(X), coef), expected @ coef, atol=1e-10)
     diagonal = pairwise_kernels(X, X, name, **ORACLES[name]).diagonal()
     np.testing.assert_allclose(kernel(name, 0.3).diagonal(left(X), None), diagonal + 0.3)
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(np.float64, 1e-13), (np.float32, 1e-5)])
+@pytest.mark.parametrize("width", [3, 300])  # within the cache, and beyond it
+def test_rbf_blocks_of_any_size_keep_the_digits_of_timestamps(dtype, error, width):
+    random = np.random.default_rng(0)
+    X, Z = (1.7e9 + random.normal(size=(n, width)) / width**0.5 for n in (289, 600))
+    X[0] = 1e100
+    coef, expected = random.normal(size=(600, 3)), np.exp(-cdist(X, Z, "sqeuclidean") / 8)
+    basis = kernel("rbf").against(Z, np.arange(600), dtype)
+    rows = slice(int(dtype == np.float32), None)  # float32 serves training rows only
+    np.testing.assert_allclose(basis.matrix(X[rows]), expected[rows], rtol=0, atol=error)
+    sums = basis.apply(np.asfortranarray(X[rows]), coef)
+    np.testing.assert_allclose(sums, expected[rows] @ coef, rtol=0, atol=30 * error)
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
@@ -187,3 +203,20 @@ def test_the_exponential_writes_into_a_view(part, order):
     expected[part] = np.exp(expected[part])
     exponentiate(values[part])
     np.testing.assert_allclose(values, expected, rtol=1e-15)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("name", ["rbf", "exponential"])
+@pytest.mark.parametrize("width", [100, 784, 3000])
+def test_wide_rows_of_like_terms_stay_within_the_rounding_allowance(container, name, width):
+    # With features of ±1, the errors of a product's terms all have one sign.
+    random = np.random.default_rng(0)
+    signs = np.tile(random.choice([-1.0, 1.0], width), (12, 1))
+    signs[np.arange(width) < 2 ** np.arange(12)[:, None] // 16] *= -1
+    X = np.vstack([signs, -signs])
+    for norm in np.geomspace(1, 990, 25):
+        sigma = math.sqrt(width / norm)
+        distances = cdist(X, X) / sigma
+        expected = np.exp(-(distances**2) / 2 if name == "rbf" else -distances)
+        basis = Kernel(name, sigma, 1, 0.0, 0.0).against(container(X), np.arange(24))
+        assert np.abs(basis.apply(container(X), np.eye(24)) - expected).max() < ROUNDING

@@ -1,4 +1,7 @@
-"""Compiled loops for eˣ = 2ᵏeʳ. NumPy vectorises its own in float64 only with AVX-512."""
+"""Compiled loops for eˣ = 2ᵏeʳ. NumPy vectorises its own in float64 only with AVX-512.
+
+numba does not notice that its callers are stale, so after a change here delete ``__pycache__``.
+"""
 
 from math import factorial, log
 from typing import Any

@@ -1,4 +1,4 @@
-"""The kernel functions, evaluated in blocks against a fixed set of rows."""
+"""The kernel functions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,19 +8,15 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import manhattan_distances
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import row_norms
 
-from ._threads import for_blocks
+from ._basis import Basis, finite
+from ._euclidean import ExponentialBasis, GaussianBasis
 
 NAMES = ("rbf", "linear", "poly", "laplacian", "exponential", "precomputed")
 WITH_WIDTH = ("rbf", "poly", "laplacian", "exponential")
+UNIT_NORM = ("rbf", "laplacian", "exponential")  # so C means the same on all data
 _METRICS = {"rbf": "sqeuclidean", "exponential": "euclidean", "laplacian": "cityblock"}
-_TILE_ROWS, _TILE_COLUMNS = 256, 512  # a tile stays in the second-level cache
-# Beyond these squared norms, |x|² - 2x·z + |z|² cancels too much for a near pair.
-_FAR = {np.dtype(np.float32): 1e2, np.dtype(np.float64): 1e3}
-# A root turns an error of ε|x|² into ε|x|²/distance. That is too much below these times |x|².
-_NEAR = {np.dtype(np.float32): 1e-2, np.dtype(np.float64): 2e-3}
 
 
 @dataclass(frozen=True)
@@ -33,18 +29,18 @@ class Kernel:
     coef0: float
     bias: float
 
-    def against(self, Z: Any, index: NDArray, dtype: DTypeLike = np.float64) -> "Basis":
+    def against(self, Z: Any, index: NDArray, dtype: DTypeLike = np.float64) -> Basis:
         """Prepare the rows `Z`, which stand at `index` in the training data."""
         if self.function == "exponential":
-            return _ExponentialBasis(self, Z, index, dtype)
-        return (_GaussianBasis if self.function == "rbf" else Basis)(self, Z, index, dtype)
+            return ExponentialBasis(self, Z, index, dtype)
+        return (GaussianBasis if self.function == "rbf" else Basis)(self, Z, index, dtype)
 
     def directly(self, X: Any, Z: Any) -> NDArray | None:
         """Compute a small dense block pair by pair, without the bias, if the kernel allows."""
         if callable(self.function) or sparse.issparse(X) or sparse.issparse(Z):
             return None
         if self.function == "poly":
-            return _finite(self.from_products(X @ Z.T))
+            return finite(self.from_products(X @ Z.T))
         metric = _METRICS.get(self.function)
         if not (metric and 1e-100 < self.sigma < 1e100):  # its square must be a number
             return None
@@ -55,7 +51,7 @@ class Kernel:
     def diagonal(self, X: Any, index: NDArray | None) -> NDArray:
         """Compute ‖φ(x)‖², with the bias. Only a precomputed kernel needs the `index`."""
         n = X.shape[0]
-        if self.function in ("rbf", "laplacian", "exponential") or not n:
+        if self.function in UNIT_NORM or not n:
             values = np.ones(n)
         elif self.function in ("linear", "poly"):
             values = self.from_products(row_norms(X, squared=True))
@@ -66,7 +62,7 @@ class Kernel:
         else:
             parts = (X[start : start + 64] for start in range(0, n, 64))
             values = np.concatenate([self.call(part, part).diagonal() for part in parts])
-        return _finite(values) + self.bias
+        return finite(values) + self.bias
 
     def from_products(self, products: NDArray) -> NDArray:
         """Turn dot products into values of the linear or polynomial kernel."""
@@ -90,186 +86,3 @@ class Kernel:
                 f"got {values.shape} for {X.shape[0]} and {Z.shape[0]} rows."
             )
         return values
-
-
-class Basis:
-    """Kernel values, without the bias, between any rows and the rows `Z`."""
-
-    def __init__(self, kernel: Kernel, Z: Any, index: NDArray, dtype: DTypeLike) -> None:
-        self.kernel, self.Z, self.index = kernel, Z, index
-        self.dtype: np.dtype = np.dtype(dtype)
-
-    def __len__(self) -> int:
-        return len(self.index)
-
-    def matrix(self, X: Any, out: NDArray | None = None) -> NDArray:
-        """Compute the whole block, one row for each row of `X`."""
-        values = np.empty((X.shape[0], len(self)), self.dtype) if out is None else out
-
-        def fill(rows: slice) -> None:
-            self._tile(self._prepare(X[rows]), slice(None), values[rows])
-
-        # Against a few rows, low blocks would be all overhead.
-        height = max(_TILE_ROWS // 4, _TILE_ROWS * _TILE_COLUMNS // max(len(self), X.shape[-1], 1))
-        for_blocks(fill, len(values), height, work=self._work(X))
-        return values
-
-    def apply(self, X: Any, coef: NDArray, dtype: DTypeLike = np.float64) -> NDArray:
-        """Multiply the block by `coef` without holding more than a tile of it."""
-        coef = np.ascontiguousarray(coef, self.dtype)
-        out = np.zeros((X.shape[0], coef.shape[1]), dtype)
-
-        def fill(rows: slice) -> None:
-            prepared, height = self._prepare(X[rows]), rows.stop - rows.start
-            buffer = np.empty(height * min(_TILE_COLUMNS, len(self)), self.dtype)
-            for start in range(0, len(self), _TILE_COLUMNS):
-                columns = slice(start, min(start + _TILE_COLUMNS, len(self)))
-                tile = buffer[: height * (columns.stop - start)].reshape(height, -1)
-                self._tile(prepared, columns, tile)
-                out[rows] += tile @ coef[columns]
-
-        if len(self):
-            for_blocks(fill, len(out), _TILE_ROWS, work=self._work(X))
-        return out
-
-    def _work(self, X: Any) -> int:
-        # A user's function need not be safe to call from two threads.
-        return 0 if callable(self.kernel.function) else X.shape[0] * len(self)
-
-    def _prepare(self, X: Any) -> Any:
-        if self.kernel.function == "precomputed" or sparse.issparse(X) == sparse.issparse(self.Z):
-            return X
-        return X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
-
-    def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
-        kernel = self.kernel
-        if kernel.function == "precomputed":
-            values = prepared[:, self.index[columns]]
-        elif kernel.function == "laplacian":
-            distances = manhattan_distances(_int32(prepared), _int32(self.Z[columns]))
-            with np.errstate(over="ignore"):  # an infinite distance gives the right value
-                values = (distances / -kernel.sigma).astype(self.dtype, copy=False)
-            exponentiate(values)
-        elif callable(kernel.function):
-            values = kernel.call(prepared, self.Z[columns])
-        else:
-            products = safe_sparse_dot(prepared, self.Z[columns].T, dense_output=True)
-            values = kernel.from_products(products)
-        with np.errstate(over="ignore"):
-            out[...] = values
-        _finite(out)
-
-
-class _EuclideanBasis(Basis):
-    """Squared distances, in units of the width, as one matrix product."""
-
-    def __init__(self, kernel: Kernel, Z: Any, index: NDArray, dtype: DTypeLike) -> None:
-        super().__init__(kernel, Z, index, dtype)
-        # Centring keeps the digits of data far from the origin, such as timestamps.
-        self.centre = None if sparse.issparse(Z) or not len(index) else Z.mean(axis=0)
-        self.scaled, self.norms = self._scale(Z, norm_column=-1)
-
-    def _scale(self, X: Any, norm_column: int) -> tuple[Any, NDArray]:
-        """Append 1 and -|x|²/2 to dense rows, so that one product gives -|x - z|²/2."""
-        if self.centre is None:
-            scaled = X / self.kernel.sigma
-            return scaled, _finite(row_norms(scaled, squared=True))
-        scaled = X - self.centre
-        scaled /= self.kernel.sigma
-        norms = _finite(np.einsum("ij,ij->i", scaled, scaled))
-        wide = np.ones((len(X), X.shape[1] + 2), self.dtype)
-        with np.errstate(over="ignore"):  # such rows are far, and are computed again
-            wide[:, :-2], wide[:, norm_column] = scaled, -norms / 2
-        return wide, norms
-
-    def _prepare(self, X: Any) -> Any:
-        X = super()._prepare(X)
-        return X, *self._scale(X, norm_column=-2)
-
-    def _expand(self, scaled: Any, norms: NDArray, columns: slice, out: NDArray) -> None:
-        """Write -|x - z|²/2 as x·z - |x|²/2 - |z|²/2, which is quick but cancels."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            if self.centre is None:
-                products = safe_sparse_dot(scaled, self.scaled[columns].T, dense_output=True)
-                out[...] = products - (norms[:, None] + self.norms[columns]) / 2
-            else:
-                np.matmul(scaled, self.scaled[columns].T, out=out)
-
-    def _subtract(self, X: Any, columns: slice, i: NDArray, j: NDArray, out: NDArray) -> None:
-        """Write -|x - z|²/2 again for the pairs (i, j), from the rows' differences."""
-        Z = self.Z[columns]
-        for start in range(0, len(i), 4096):
-            a, b = i[start : start + 4096], j[start : start + 4096]
-            distances = row_norms((X[a] - Z[b]) / self.kernel.sigma, squared=True)
-            out[a, b] = np.maximum(-distances / 2, -1e30)
-
-
-class _GaussianBasis(_EuclideanBasis):
-    """The RBF kernel as one matrix product and one exponential."""
-
-    def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
-        X, scaled, norms = prepared
-        self._expand(scaled, norms, columns, out)
-        if min(norms.max(), self.norms[columns].max()) > _FAR[self.dtype]:
-            self._mend_far_pairs(X, norms, columns, out)
-        exponentiate(out)
-
-    def _mend_far_pairs(self, X: Any, norms: NDArray, columns: slice, out: NDArray) -> None:
-        """Subtract rows directly where both lie far from the centre and may be near each other."""
-        own = self.norms[columns]
-        i, j = (np.flatnonzero(values > _FAR[self.dtype]) for values in (norms, own))
-        rounding_error = 100 * np.finfo(self.dtype).eps * (norms[i, None] + own[j])
-        near_i, near_j = np.nonzero(~(out[np.ix_(i, j)] < -60 - rounding_error))
-        self._subtract(X, columns, i[near_i], j[near_j], out)
-
-
-class _ExponentialBasis(_EuclideanBasis):
-    """The kernel exp(-|x - z|/σ) as one matrix product, a root and an exponential."""
-
-    def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
-        X, scaled, norms = prepared
-        self._expand(scaled, norms, columns, out)
-        self._mend_near_pairs(X, norms, columns, out)
-        with np.errstate(over="ignore"):  # an infinite distance gives the right value
-            out *= -2
-        np.negative(np.sqrt(out, out=out), out=out)
-        exponentiate(out)
-
-    def _mend_near_pairs(self, X: Any, norms: NDArray, columns: slice, out: NDArray) -> None:
-        """Subtract rows directly where the root would magnify the rounding error.
-
-        Only rows of like norm cancel, so the norm of x can stand for both.
-        """
-        precision = np.finfo(self.dtype)
-        distance = np.minimum(_NEAR[self.dtype] * norms, 60)  # beyond 60 the value is nil anyway
-        limit = distance**2 / 2 + 200 * precision.eps * norms
-        limit[norms > precision.max / 8] = np.inf  # the product may have overflowed
-        near = np.flatnonzero(~(out < -limit.astype(self.dtype)[:, None]))
-        if len(near):
-            self._subtract(X, columns, *np.divmod(near, out.shape[1]), out)
-
-
-def exponentiate(values: NDArray) -> None:
-    """Replace each x ≤ 80 by eˣ, with a relative error of about 1 + |x| times the type's ε.
-
-    In float32, on which no certificate rests, an x below −30 counts as −30.
-    """
-    from . import _exp  # numba is slow to import
-
-    flat = values.ravel()
-    (_exp.single if values.dtype == np.float32 else _exp.double)(flat)
-    if not values.flags.c_contiguous:
-        values[...] = flat.reshape(values.shape)
-
-
-def _int32(X: Any) -> Any:
-    """Narrow a sparse block's indices, as scikit-learn's L1 distance requires."""
-    if not sparse.issparse(X):
-        return X
-    return sparse.csr_array((X.data, *sparse.safely_cast_index_arrays(X)), shape=X.shape)
-
-
-def _finite(values: NDArray) -> NDArray:
-    if not np.isfinite(values).all():
-        raise ValueError("The kernel gave NaN or infinity. Check its settings and the scale of X.")
-    return values

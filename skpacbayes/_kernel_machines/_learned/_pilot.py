@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from .._kernels._functions import exponentiate
+from .._kernels._basis import exponentiate
 from .._kernels._width import data_width
 
 _MIN_RIDGE = 3e-3  # what a single-precision factorisation needs

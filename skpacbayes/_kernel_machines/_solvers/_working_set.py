@@ -53,8 +53,11 @@ class _RowCache:
         self.slot = np.full(len(index), -1)
         self.filled = 0
 
-    def fetch(self, rows: NDArray) -> None:
-        missing = rows[self.slot[rows] < 0]
+    def fetch(self, *parts: NDArray) -> None:
+        wanted = np.zeros(len(self.slot), bool)
+        for rows in parts:
+            wanted[rows] = True
+        (missing,) = (wanted & (self.slot < 0)).nonzero()
         if len(missing):
             start, self.filled = self.filled, self.filled + len(missing)
             self.basis.matrix(self.X[missing], out=self.gram[start : self.filled, : len(self.slot)])
@@ -65,10 +68,10 @@ class _RowCache:
         n, kernel = len(self.slot), self.basis.kernel
         cache = _RowCache(kernel, X, index, self.gram)
         cache.slot[:n], cache.filled = self.slot, self.filled
-        rows = np.argsort(self.slot)[n - self.filled :]
-        if len(rows) and len(index) > n:
-            added = kernel.against(X[n:], index[n:], self.gram.dtype)
-            self.gram[: self.filled, n : len(index)] = added.matrix(X[rows])
+        cache.fetch(np.arange(n, len(index)))
+        # The new rows are the old rows' new columns.
+        (old,) = (self.slot >= 0).nonzero()
+        self.gram[self.slot[old], n : len(index)] = self.gram[self.filled : cache.filled, old].T
         return cache
 
     def apply(self, beta: NDArray) -> NDArray:
@@ -94,7 +97,7 @@ class _RowCache:
                 work=len(running) * len(self.slot) * _WORK_PER_ROW,
             )
             count(sum(descent.spent for descent in running) - before)
-            self.fetch(np.unique(np.concatenate([d.work[: d.size] for d in running])))
+            self.fetch(*(descent.work[: descent.size] for descent in running))
             running[:] = [descent for descent in running if descent.goes_on(budget)]
         return [Outcome(d.spent, d.status == _steps.CONVERGED) for d in descents]
 
