@@ -6,6 +6,7 @@ from samples import ALL, KERNEL, SOLVED, blobs, each, figures, make, parabola
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import config_context
+from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -269,3 +270,12 @@ def test_every_parameter_is_checked(name):
         spoilt = make(name, **{parameter: "nonsense"})
         with pytest.raises(ValueError, match="nonsense"):
             spoilt.fit(X, y)
+
+
+@pytest.mark.parametrize(("n_classes", "has_one"), [(19, False), (20, True)])
+def test_the_prior_svm_takes_an_intercept_on_many_classes(n_classes, has_one):
+    rows, labels = make_blobs(400, 10, centers=n_classes, random_state=0)
+    model = make("prior").fit(rows, labels)
+    assert model.intercept_.any() == has_one
+    assert verify_certificate(model, rows, labels)
+    assert not make("prior", fit_intercept=False).fit(rows, labels).intercept_.any()

@@ -9,13 +9,14 @@ from scipy.stats import loguniform
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import ParameterGrid, ParameterSampler
+from sklearn.model_selection import ParameterGrid, ParameterSampler, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
 from skpacbayes import PACBayesModelSelector, verify_certificate
 from skpacbayes._selection._search import Search
+from skpacbayes.datasets import make_ringnorm
 
 X, y = parabola(150)
 
@@ -245,6 +246,23 @@ def test_screening_most_priors_leaves_the_bound_as_tight():
     )
     assert list(quick.results_["status"]).count("screened") >= 4
     assert quick.certificate_.risk_bound <= 1.02 * full.certificate_.risk_bound
+
+
+@pytest.mark.parametrize(("factor", "skipped"), [(4.0, [0.01, 0.1]), (0.5, [])])
+def test_screening_lowers_c_only_while_that_helps(factor, skipped):
+    # Ringnorm wants a great C at a wide kernel, and a small one at a narrow kernel.
+    rows, labels = make_ringnorm(4000, random_state=0)
+    penalties = [0.01, 0.1, 1.0, 10.0, 100.0]
+    model = make("compression", sigma_factor=factor)
+    search = PACBayesModelSelector(model, {"C": penalties}).fit(rows, labels)
+    pruned = search.results_["status"] == "pruned"
+    assert list(np.compress(pruned, penalties)) == skipped
+    prior = search.prior_mask_
+    svm = SVC(gamma=0.5 / search.best_estimator_.sigma_**2)
+    scores = [
+        cross_val_score(svm.set_params(C=C), rows[prior], labels[prior]).mean() for C in penalties
+    ]
+    assert scores[search.best_index_] >= max(scores) - 0.005
 
 
 def test_pruned_candidates_are_paid_for_and_certify_nothing(monkeypatch):

@@ -76,7 +76,7 @@ class SearchTraits:
     path_parameters: frozenset[str] = frozenset()
     screens: bool = False  # whether a search should choose inside the prior rows
     weighs: bool = False  # whether it should instead weigh the candidates by that screening
-    rough_rows: int | None = None  # on which that screening trains, at most
+    rough_rows: int | None = None  # that this screening draws, at most
     # Candidates with one key share what `_prepare` learns. None where it learns nothing.
     prepare_key: Hashable = None
     takes_costs: bool = False  # whether a cost matrix should weigh the rows in training

@@ -14,13 +14,13 @@ from .._core._sample import Sample, stream
 from .._core._scope import Certifier
 from .._core._scores import leads, winners
 from .._core._task import Task
-from .._kernel_machines._classifier import KernelClassifier
+from .._kernel_machines._classifier import BUILT_IN, KernelClassifier
 from .._kernel_machines._docs import documented
 from .._kernel_machines._fitted import CompressionFit, KernelFit, Training
+from .._kernel_machines._folds import expected_error
 from .._kernel_machines._kernels._threads import own_cores
 from .._kernel_machines._picking import Learner, pick_to_learn
-from .._kernel_machines._priors import expected_error
-from .._kernel_machines._space import SpaceSettings, refuse_large_primal, width_costs
+from .._kernel_machines._space import refuse_large_primal, width_costs
 from ..risks._base import Detail
 
 
@@ -122,8 +122,8 @@ class CompressionSVC(KernelClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _space_settings(self, *, free_intercept: bool = False) -> SpaceSettings:
-        return super()._space_settings(free_intercept=True)
+    def _auto_intercept(self, n_classes: int) -> bool:
+        return self._named(*BUILT_IN)
 
     def _search_traits(self) -> SearchTraits:
         held_out = self.max_picks == 0

@@ -1,6 +1,5 @@
 """The Parzen window: the difference of the class means in feature space."""
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
 from .._core._parameters import FRACTION, one_of
@@ -11,7 +10,6 @@ from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianClassifier
 from .._kernel_machines._path import Recipe
 from .._kernel_machines._posteriors._class_means import ClassMeans
-from .._kernel_machines._space import SpaceSettings
 
 
 @documented
@@ -75,10 +73,8 @@ class ParzenClassifier(GaussianClassifier):
         self.delta = delta
         self.random_state = random_state
 
-    def _space_settings(self, *, free_intercept: bool = False) -> SpaceSettings:
-        settings = super()._space_settings()
-        bias = float(self.intercept_scaling) ** 2 if self.fit_intercept else 0.0
-        return replace(settings, kernel=replace(settings.kernel, bias=bias))
+    def _auto_intercept(self, n_classes: int) -> bool:
+        return True
 
     def _refit(self, sample: Sample, task: Task, certified: Any) -> Fitted:
         return self._train(sample, task).model

@@ -3,11 +3,14 @@
 from typing import Any, ClassVar
 
 from .._core._parameters import NON_NEGATIVE, POSITIVE, one_of
+from .._kernel_machines._classifier import BUILT_IN
 from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianClassifier
 from .._kernel_machines._ladders import hold_out_mixture
 from .._kernel_machines._path import Recipe
 from .._kernel_machines._posteriors._prior_svm import PriorSVM, step_penalty
+
+_MANY_CLASSES = 20
 
 
 @documented
@@ -16,7 +19,8 @@ class PriorSVC(GaussianClassifier):
 
     With w_r the SVM of the prior rows, it minimises ½‖w − η w_r‖² + C′ Σ max(0, 1 − y w·φ(x))
     over the bound rows. The prior is a mixture of Gaussians along w_r.
-    ``PriorSVC(posterior_C="tied", eta=1)`` is the textbook form with one C.
+    ``PriorSVC(posterior_C="tied", eta=1)`` is the textbook form with one C. From 20 classes,
+    ``fit_intercept="auto"`` gives every built-in kernel an intercept.
 
     Parameters
     ----------
@@ -107,6 +111,11 @@ class PriorSVC(GaussianClassifier):
         self.cache_size = cache_size
         self.verbose = verbose
         self.random_state = random_state
+
+    def _auto_intercept(self, n_classes: int) -> bool:
+        # Without one, a class's vector must spend support vectors on lowering all the other rows.
+        many = n_classes >= _MANY_CLASSES and self._named(*BUILT_IN)
+        return many or super()._auto_intercept(n_classes)
 
     def _recipe(self) -> Recipe:
         posterior = PriorSVM(

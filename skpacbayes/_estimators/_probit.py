@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 from .._certifiers._ladder import Ladder
 from .._core._parameters import FRACTION, POSITIVE, one_of
 from .._core._records import SearchTraits
+from .._kernel_machines._classifier import BUILT_IN
 from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianClassifier
 from .._kernel_machines._ladders import CatoniMixture
 from .._kernel_machines._path import Recipe
 from .._kernel_machines._posteriors._probit import ProbitDescent
-from .._kernel_machines._space import SpaceSettings
 
 
 @documented
@@ -114,8 +114,9 @@ class ProbitClassifier(GaussianClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _space_settings(self, *, free_intercept: bool = False) -> SpaceSettings:
-        return super()._space_settings(free_intercept=self.prior == "learned")
+    def _auto_intercept(self, n_classes: int) -> bool:
+        free = self.prior == "learned" and self._named(*BUILT_IN)
+        return free or super()._auto_intercept(n_classes)
 
     def _search_traits(self) -> SearchTraits:
         learns = self.prior == "learned" and self.prior_model is None

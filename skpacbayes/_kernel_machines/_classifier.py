@@ -44,6 +44,7 @@ PENALTIES = [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
 MAX_COMPONENTS = 10_000
 _LEAST_DRAWN = 200
 _WITH_WIDTH = (*WITH_WIDTH, "learned")
+BUILT_IN = ("linear", *_WITH_WIDTH)
 
 
 class KernelClassifier(CertifiedClassifier):
@@ -234,7 +235,7 @@ class KernelClassifier(CertifiedClassifier):
 
     def _in_feature_space(self, sample: Sample) -> tuple[SpaceSettings, Sample]:
         """Give the settings and the rows that the solvers work with, after any learnt map."""
-        settings, learnt = self._space_settings(), sample.prepared
+        settings, learnt = self._space_settings(len(sample.classes)), sample.prepared
         moves = self._named("poly") and self.coef0 > 0 and not settings.fixed_width
         if moves and not sparse.issparse(sample.rows.X):
             learnt, cost = centring(sample)
@@ -244,11 +245,15 @@ class KernelClassifier(CertifiedClassifier):
         kernel = replace(settings.kernel, function=learnt.function)
         return replace(settings, kernel=kernel), sample.with_features(learnt(sample.rows.X))
 
-    def _space_settings(self, *, free_intercept: bool = False) -> SpaceSettings:
-        """Gather the parameters. A `free_intercept` costs the bound nothing, so is the default."""
+    def _auto_intercept(self, n_classes: int) -> bool:
+        """Settle ``fit_intercept="auto"``."""
+        return self._named("linear", "poly", "learned")
+
+    def _space_settings(self, n_classes: int) -> SpaceSettings:
+        """Gather the parameters."""
         intercept = self.fit_intercept
         if intercept == "auto":
-            intercept = self._named("linear", "poly", "learned", *(WITH_WIDTH * free_intercept))
+            intercept = self._auto_intercept(n_classes)
         bias = float(self.intercept_scaling) ** 2 if intercept else 0.0
         has_width, from_data = self._named(*_WITH_WIDTH), isinstance(self.sigma, str)
         sigma = (1.0 if from_data else self.sigma) * self.sigma_factor if has_width else 1.0

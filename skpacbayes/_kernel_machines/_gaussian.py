@@ -19,11 +19,12 @@ from ..risks._base import Detail
 from ._classifier import KernelClassifier
 from ._fitted import GaussianFit
 from ._given import GivenModel
+from ._kernels._functions import UNIT_NORM
 from ._kernels._threads import own_cores
 from ._ladders import hold_out_mixture
 from ._path import PenaltyPath, Recipe
 from ._posteriors._problems import Problems
-from ._screening import ROUGH_FOLDS, ROUGH_ROWS
+from ._screening import ROUGH_ROWS
 from ._space import Sizes, SpaceSettings, count_vectors, refuse_large_primal, width_costs
 
 # With the prior at the origin, these only change how the posterior is found.
@@ -108,7 +109,7 @@ class GaussianClassifier(KernelClassifier):
             # One batch, and so one prior, must serve all the values of a free parameter.
             path_parameters=_POSTERIOR_ONLY | {"C"},
             weighs=recipe.ladder is hold_out_mixture,
-            rough_rows=ROUGH_ROWS - ROUGH_ROWS // ROUGH_FOLDS,
+            rough_rows=ROUGH_ROWS,
         )
 
     def _grid(self, penalties: list[float], factors: list[float]) -> dict[str, list[float]]:
@@ -116,7 +117,7 @@ class GaussianClassifier(KernelClassifier):
 
     def _with_accurate_grid(self, traits: SearchTraits) -> SearchTraits:
         """Start at C = 1 where ‖φ(x)‖ = 1, which gives C the same meaning on all data."""
-        if not self._named("rbf", "laplacian", "exponential", "learned"):
+        if not self._named(*UNIT_NORM, "learned"):
             return traits
         return replace(traits, default_grid=self._grid(ACCURATE_PENALTIES, FINE_FACTORS))
 
@@ -161,9 +162,8 @@ class GaussianClassifier(KernelClassifier):
         if (given := self._given_model()) is None:
             return super()._in_feature_space(sample)
         given.check(self, sample.classes)
-        settings = replace(
-            self._space_settings(), kernel=given.fit.weights.kernel, fixed_width=True
-        )
+        settings = self._space_settings(len(sample.classes))
+        settings = replace(settings, kernel=given.fit.weights.kernel, fixed_width=True)
         sample = replace(sample, prepared=given.fit.feature_map)
         return settings, sample.with_features(given.fit.features(sample.rows.X))
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from .._certifiers._ladder import RUNGS, Ladder
 from .._core._sample import Rows
-from ._priors import Prior, expected_error
+from ._folds import expected_error
+from ._priors import Prior
 from ._space import Space
 
 # A stretched prior covers a range of scales by itself, so a few typical margins are enough.

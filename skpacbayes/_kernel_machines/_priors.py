@@ -2,23 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import ceil, sqrt
-from typing import Any, NamedTuple
+from math import sqrt
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._gaussian import ROUNDING, UNDERFLOW
-from .._core._sample import FOLDS, Rows
-from .._core._scope import unit_shares
-from .._core._scores import leads, winners
+from .._core._sample import Rows
+from .._core._scores import leads
 from ._kernels._weights import Weights, side_by_side
 from ._solvers._problem import Hinge, Problem, Solution
 from ._space import Space
 
-_ENOUGH_HELD_OUT = 3000  # rows; further folds would cost more than they tell
-_MAX_FOLD_WORK = 200_000  # rows times weight vectors in all folds, unless one fold has more
-_HELD_OUT_TOL = 0.01  # a duality gap that is far less than the noise of an estimate
+MANY_ROWS = 1000  # with fewer, no solve is dear enough to prune
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +45,7 @@ def _points(square: float, extent: float) -> bool:
 
 def is_slow(solution: Solution | None) -> bool:
     """Say whether a greater C would be dear enough to ask first if it is worth solving."""
-    return solution is not None and solution.epochs > 4 and solution.beta.shape[1] >= 1000
+    return solution is not None and solution.epochs > 4 and solution.beta.shape[1] >= MANY_ROWS
 
 
 def is_very_slow(solution: Solution | None) -> bool:
@@ -96,53 +93,3 @@ def _describe(problem: Problem, rows: Rows, solutions: list[Solution]) -> list[P
         else:
             priors.append(Prior(solution=solution))
     return priors
-
-
-class HeldOut(NamedTuple):
-    """What cross-validation says of the prior rows that it has held out."""
-
-    rows: NDArray  # their positions
-    margins: NDArray  # each one's least lead
-    predicted: NDArray  # positions in the list of classes
-    solution: Solution | None
-
-
-def held_out(
-    space: Space,
-    rows: Rows,
-    classes: NDArray,
-    class_weight: Any,
-    penalties: Sequence[float],
-    seed: int,
-    n_folds: int = FOLDS,
-) -> Iterator[HeldOut]:
-    """Cross-validate the SVM of each penalty, on as many folds as make up enough rows.
-
-    A fold is just another weight vector whose held-out rows cost nothing, so all folds share
-    the kernel rows, and the solver's own scores are the held-out ones.
-    """
-    known, y = np.unique(rows.y, return_inverse=True)
-    if len(known) < 2:
-        everyone = np.arange(len(rows))
-        yield from (HeldOut(everyone, np.zeros(len(rows)), rows.y, None) for _ in penalties)
-        return
-    hinge = space.hinge(y, len(known), rows.training_weight(class_weight, classes))
-    signs, fold = hinge.y, rows.folds(n_folds, seed)
-    used = min(n_folds, ceil(_ENOUGH_HELD_OUT * n_folds / len(rows)))
-    used = min(used, max(_MAX_FOLD_WORK // signs.size, 1))
-    held = np.flatnonzero(fold < used)
-    kept = np.repeat(fold != np.arange(used)[:, None], len(signs), axis=0)
-    hinge = replace(hinge, y=np.tile(signs, (used, 1)), cost=kept * hinge.cost)
-    space = replace(space, effort=replace(space.effort, tol=max(space.effort.tol, _HELD_OUT_TOL)))
-    for solution in svm_path(space.problem(rows, "dual"), hinge, penalties):
-        scores = solution.scores.reshape(used, len(signs), -1)[fold[held], :, held]
-        yield HeldOut(held, leads(scores, y[held]).min(axis=1), known[winners(scores)], solution)
-
-
-def expected_error(
-    space: Space, rows: Rows, classes: NDArray, class_weight: Any, C: float, seed: int
-) -> float:
-    """Cross-validate the error rate of one SVM."""
-    (found,) = held_out(space, rows, classes, class_weight, [C], seed)
-    groups = None if rows.groups is None else rows.groups[found.rows]
-    return float(unit_shares(len(found.rows), groups)[0] @ (found.margins <= 0))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core._sample import Rows, Sample, stream
-from ._kernels._functions import Kernel
+from ._kernels._functions import UNIT_NORM, Kernel
 from ._kernels._landmarks import Landmarks
 from ._kernels._validity import check_kernel
 from ._kernels._width import data_width, ladder_width
@@ -106,7 +106,7 @@ class SpaceSettings:
             small = [landmarks is None and size <= _SMALL_PRIMAL for size in sizes or (inf, inf)]
             solvers = ["cvxpy" if is_small else "dual" for is_small in small]
         # Polynomial values can pass float32's range, and so can those of a user's kernel.
-        single = self.effort.tol >= 1e-4 and function in ("rbf", "laplacian", "exponential")
+        single = self.effort.tol >= 1e-4 and function in UNIT_NORM
         return Space(kernel, cost, solvers[0], solvers[1], self.effort, single, landmarks)
 
 

@@ -45,14 +45,11 @@ def hopeful(
     `payments` gives those little weight, so they would seldom win. A rough estimate is from few
     rows, and more may reorder the priors, so the allowance grows with the root of their number.
     """
-    trained = min(c.traits.rough_rows or 0 for c in family) if family else 0
+    drawn = min(c.traits.rough_rows or 0 for c in family) if family else 0
     known = [estimates[c.position] for c in family if c.position in estimates]
-    if (
-        not (known and trained and all(c.traits.weighs for c in family))
-        or n_prior_rows < _MANY_ROWS
-    ):
+    if not (known and drawn and all(c.traits.weighs for c in family)) or n_prior_rows < _MANY_ROWS:
         return list(family)
-    best, seen = min(known), min(2 * trained, n_prior_rows)
+    best, seen = min(known), min(drawn, n_prior_rows)
     limit = best + _standard_error(best, seen) * sqrt(n_prior_rows / seen)
     return [c for c in family if estimates.get(c.position, inf) <= limit]
 

@@ -1,0 +1,75 @@
+"""Cross-validate SVMs inside the prior rows. Nothing in this file is ever handed a bound row."""
+
+from dataclasses import replace
+from math import ceil
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core._sample import FOLDS, Rows
+from .._core._scope import unit_shares
+from .._core._scores import leads, winners
+from ._solvers._problem import Solution
+from ._space import Space
+
+_ENOUGH_HELD_OUT = 3000  # rows; further folds would cost more than they tell
+_MAX_FOLD_WORK = 200_000  # rows times weight vectors in all folds, unless one fold has more
+_HELD_OUT_TOL = 0.01  # a duality gap that is far less than the noise of an estimate
+
+
+class HeldOut(NamedTuple):
+    """What cross-validation says of the prior rows that it has held out."""
+
+    rows: NDArray  # their positions
+    margins: NDArray  # each one's least lead
+    predicted: NDArray  # positions in the list of classes
+    solution: Solution | None
+
+
+class Folds:
+    """As many folds as make up enough held-out rows.
+
+    A fold is just another weight vector whose held-out rows cost nothing, so all folds share
+    the kernel rows, and the solver's own scores are the held-out ones.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        rows: Rows,
+        classes: NDArray,
+        class_weight: Any,
+        seed: int,
+        n_folds: int = FOLDS,
+    ) -> None:
+        self.known, self.y = np.unique(rows.y, return_inverse=True)
+        if len(self.known) < 2:
+            return
+        hinge = space.hinge(self.y, len(self.known), rows.training_weight(class_weight, classes))
+        signs, self.fold = hinge.y, rows.folds(n_folds, seed)
+        used = min(n_folds, ceil(_ENOUGH_HELD_OUT * n_folds / len(rows)))
+        self.used = min(used, max(_MAX_FOLD_WORK // signs.size, 1))
+        kept = np.repeat(self.fold != np.arange(self.used)[:, None], len(signs), axis=0)
+        self.hinge = replace(hinge, y=np.tile(signs, (self.used, 1)), cost=kept * hinge.cost)
+        effort = replace(space.effort, tol=max(space.effort.tol, _HELD_OUT_TOL))
+        self.problem = replace(space, effort=effort).problem(rows, "dual")
+
+    def held_out(self, C: float, start: Solution | None = None) -> HeldOut:
+        """Cross-validate the SVM of one penalty, from the solution of another if there is one."""
+        known, y = self.known, self.y
+        if len(known) < 2:
+            return HeldOut(np.arange(len(y)), np.zeros(len(y)), known[y], None)
+        solution = self.problem.solve(replace(self.hinge, cost=C * self.hinge.cost), start)
+        held = np.flatnonzero(self.fold < self.used)
+        scores = solution.scores.reshape(self.used, -1, len(y))[self.fold[held], :, held]
+        return HeldOut(held, leads(scores, y[held]).min(axis=1), known[winners(scores)], solution)
+
+
+def expected_error(
+    space: Space, rows: Rows, classes: NDArray, class_weight: Any, C: float, seed: int
+) -> float:
+    """Cross-validate the error rate of one SVM."""
+    found = Folds(space, rows, classes, class_weight, seed).held_out(C)
+    groups = None if rows.groups is None else rows.groups[found.rows]
+    return float(unit_shares(len(found.rows), groups)[0] @ (found.margins <= 0))
