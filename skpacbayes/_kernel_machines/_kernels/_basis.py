@@ -62,8 +62,10 @@ class Basis:
             out += tile @ coef[columns]
 
     def _work(self, X: Any) -> int:
-        # A user's function need not be safe to call from two threads.
-        return 0 if callable(self.kernel.function) else X.shape[0] * len(self)
+        if callable(self.kernel.function):  # it need not be safe to call from two threads
+            return 0
+        # With 20 features a value takes a fifth of the time, and waking a helper no less.
+        return X.shape[0] * len(self) * min(X.shape[1] + 20, 200) // 200
 
     def _prepare(self, X: Any) -> Any:
         if self.kernel.function == "precomputed" or sparse.issparse(X) == sparse.issparse(self.Z):

@@ -15,7 +15,7 @@ from typing import ClassVar
 from joblib import cpu_count
 from threadpoolctl import LibController, ThreadpoolController
 
-_MIN_THREADED_WORK = 400_000  # kernel values; below this, a helper costs more than it saves
+_MIN_THREADED_WORK = 400_000  # kernel values of wide rows; for fewer, a helper does not pay
 
 
 class _Cores:
