@@ -105,7 +105,8 @@ def test_the_gap_is_closed_along_a_warm_path(cache_bytes, single):
         primal, dual = primal_and_dual(gram, y, C, beta)
         assert solution.converged
         assert ((y * beta >= 0) & (y * beta <= C)).all()
-        assert 0 <= primal - dual <= 1.1e-3 * primal
+        # At an exact optimum, rounding can leave the gap just below zero.
+        assert -1e-12 * primal <= primal - dual <= 1.1e-3 * primal
 
 
 def test_a_warm_start_saves_steps():
