@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, clone
 
 import skpacbayes
 from skpacbayes import Certificate, verify_certificate
+from skpacbayes.risks import BalancedError, Error, Loss, Precision, Recall
 
 STORED = Path(__file__).parent / "stored"
 FILES = sorted([*STORED.glob("v*/*.pickle"), *STORED.glob("v*/*.skops")])
@@ -28,7 +29,7 @@ def load(path):
 def test_a_stored_model_predicts_and_verifies(path):
     if "Net" in path.stem:
         pytest.importorskip("torch")
-    if any(word in path.stem for word in ("Holdout", "Threshold", "sampler")):
+    if any(word in path.stem for word in ("Holdout", "Threshold", "sampler", "kernel-pca")):
         # It wraps a model that scikit-learn 1.9 stored.
         pytest.importorskip("sklearn", minversion="1.9")
     record = json.loads((path.parent / "record.json").read_text(encoding="utf-8"))
@@ -39,7 +40,7 @@ def test_a_stored_model_predicts_and_verifies(path):
     assert certified.certificate_ == certificate
     assert certificate.risk_bound == expected["certificate"]["risk_bound"]
     assert str(certificate).startswith("With probability")
-    if "Structured" not in path.stem:
+    if "scores" in expected:
         np.testing.assert_allclose(model.decision_function(X[:5]), expected["scores"], atol=1e-9)
     if "labels" in expected:  # format 1's record has none
         assert np.array(model.predict(X)).tolist() == expected["labels"]
@@ -51,3 +52,20 @@ def test_every_public_estimator_has_a_fixture():
     public = (getattr(skpacbayes, name) for name in skpacbayes.__all__)
     names = {c.__name__ for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)}
     assert names | {"PACBayesNetClassifier", "StructuredProbit"} <= {path.stem for path in FILES}
+
+
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("v*/values.pkl")), ids=lambda path: path.parent.name
+)
+def test_stored_certificates_claims_and_risks_open_whole(path):
+    values = load(path)
+    certificate = values["certificate"]
+    assert list(certificate.claims) == ["cost", "found", "right"]
+    assert certificate.claims["found"] == values["claim"]
+    assert set(values["claim"].subgroups) == {False, True}
+    assert values["transferred"].method == "transfer"
+    assert values["risks"][:3] == [Error(), BalancedError(), Loss(np.not_equal)]
+    assert values["risks"][4:] == [Recall("ash"), Precision("elm")]
+    assert values["risks"][3].costs["ash", "elm"] == 5
+    assert values["problem_loss"].high == 1
+    assert values["breached"].certificate_.breaches == ("no_earlier_fit",)

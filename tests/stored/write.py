@@ -1,25 +1,31 @@
-"""Write fixtures for a new stored format: python tests/stored/write.py tests/stored/v2
+"""Write fixtures: PYTHONPATH=tests python tests/stored/write.py FOLDER [MODEL ...]
 
-It refuses a folder that exists. Old fixtures stand for users' files, and are never rewritten.
+It refuses a folder that exists. Old fixtures stand for users' files, and are never rewritten. To
+add some to a released format, put that release's checkout on the path, and name a new folder.
 """
 
 import json
 import pickle
 import sys
+import warnings
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 import skops.io
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
+from sklearn.decomposition import PCA, KernelPCA
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import KernelCenterer, StandardScaler
+from third_party import ShiftedMeans
 
 import skpacbayes as pb
 from skpacbayes.nn import PACBayesNetClassifier
-from skpacbayes.risks import Cost, Precision, Recall
+from skpacbayes.risks import BalancedError, Cost, Error, Loss, Precision, Recall
 from skpacbayes.structured import Chain, Multilabel, StructuredProbit
 
 
@@ -81,25 +87,75 @@ MODELS = {
         Multilabel(), prior="origin", epochs=2, n_draws=500, **seeded
     ),
     "PACBayesSVC-centred": pb.PACBayesSVC(kernel="poly"),
+    "HoldoutClassifier-risks": pb.HoldoutClassifier(
+        LogisticRegression(),
+        risk={"loss": Loss(np.not_equal), "error": Error(), "balanced": BalancedError()},
+        **seeded,
+    ),
+    "PACBayesModelSelector-centred-kernel": pb.PACBayesModelSelector(
+        make_pipeline(KernelCenterer(), pb.PriorSVC(kernel="precomputed", **seeded)),
+        {"priorsvc__C": [0.1, 10.0]},
+    ),
+    "PACBayesModelSelector-kernel-pca": pb.PACBayesModelSelector(
+        make_pipeline(KernelPCA(2, kernel="precomputed"), pb.PriorSVC(**seeded)), {}
+    ),
+    "PACBayesModelSelector-screened": pb.PACBayesModelSelector(
+        pb.CompressionSVC(**seeded), {"C": [0.1, 10.0]}
+    ),
+    "PriorSVC-streamed": pb.PriorSVC(kernel="linear", cache_size=0.01, **seeded),
+    "ShiftedMeans": ShiftedMeans(**seeded),
 }
 # For the models that do not take X and y.
 DATA = {
     "StructuredProbit": (X.reshape(-1, 3, 2), y.reshape(-1, 3)),
     "StructuredProbit-origin": (X, (y[:, None] == trees).astype(int)),
     "PACBayesSVC-centred": (X + 100, y),
+    "PACBayesModelSelector-centred-kernel": ((X @ X.T)[:80, :80].round(4), y[:80]),
+    "PACBayesModelSelector-kernel-pca": ((X @ X.T)[:80, :80].round(4), y[:80]),
+    "PriorSVC-streamed": (np.vstack([X, other[0]]), np.append(y, other[1])),
 }
 FIT_PARAMS = {
     "PriorSVC-groups": {"groups": (np.arange(len(y)) // 2).tolist()},
     "HoldoutClassifier-subgroups": {"subgroups": ["north", "south"] * (len(y) // 2)},
 }
 
+
+def on_disk(rows):
+    """Put rows in a memory map, which a fit streams over."""
+    with TemporaryFile() as file:
+        mapped = np.memmap(file, float, "w+", shape=rows.shape)
+    mapped[:] = rows
+    return mapped
+
+
+def values():
+    """Make what users store besides sound models."""
+    trained = LogisticRegression().fit(*other)
+    certificate = pb.certify(trained, X, y, risk=risks, subgroups=X[:, 0] > 1)
+    leaky = make_pipeline(PCA(), pb.PriorSVC(risk={"cost": cost, "found": Recall("ash")}, **seeded))
+    selector = pb.PACBayesModelSelector(pb.PriorSVC(**seeded), {"C": [0.1, 10.0]})
+    return {
+        "certificate": certificate,
+        "claim": certificate.claims["found"],
+        "transferred": pb.transfer_certificate(
+            pb.PriorSVC(**seeded).fit(X, y), trained, draw(2)[0]
+        ),
+        "risks": [Error(), BalancedError(), Loss(np.not_equal), *risks.values()],
+        "problem_loss": StructuredProbit(Chain()).risk,
+        "warning": pb.CertificateWarning("stored"),
+        "breached": leaky.fit(X, y)[-1],
+        "breached_selector": make_pipeline(PCA(), selector).fit(X, y)[-1],
+        "searched": GridSearchCV(pb.PriorSVC(**seeded), {"C": [1, 2]}).fit(X, y).best_estimator_,
+    }
+
+
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
+    folder, names = Path(sys.argv[1]), sys.argv[2:] or list(MODELS)
     folder.mkdir()
     expected = {}
-    for name, model in MODELS.items():
+    for name in names:
         params, (rows, labels) = FIT_PARAMS.get(name, {}), DATA.get(name, (X, y))
-        model.fit(rows, labels, **params)
+        model = MODELS[name].fit(on_disk(rows) if "streamed" in name else rows, labels, **params)
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
         certified = model.certified_estimator_ if "refit" in name else model
         expected[name] = {
@@ -111,7 +167,9 @@ if __name__ == "__main__":
             expected[name]["scores"] = model.decision_function(rows[:5]).tolist()
         if name in DATA:
             expected[name] |= {"X": rows.tolist(), "y": labels.tolist()}
-    for name in ("PriorSVC", "CompressionSVC-learned"):
+    for name in {"PriorSVC", "CompressionSVC-learned", "HoldoutClassifier-risks"} & set(names):
         skops.io.dump(MODELS[name], folder / f"{name}.skops", compression=8)
+    with warnings.catch_warnings(action="ignore", category=pb.CertificateWarning):
+        (folder / "values.pkl").write_bytes(pickle.dumps(values(), protocol=5))
     record = {"X": X.tolist(), "y": y.tolist(), "models": expected}
     (folder / "record.json").write_text(json.dumps(record), encoding="utf-8")
