@@ -5,11 +5,11 @@ from typing import Any
 from ._certificate import Certificate, amended
 from ._certifiers._held_out import HeldOutCertifier
 from ._core._arguments import make_sample
+from ._core._certification import issue_certificate
 from ._core._containers import indexable_rows, is_lazy
-from ._core._issue import issue_certificate
 from ._core._memory import has_seen
 from ._core._parameters import FRACTION
-from ._core._records import Evidence
+from ._core._records import Proof
 from ._core._task import Task
 from ._streaming._blocks import is_large
 from ._streaming._certify import certify_streamed
@@ -91,7 +91,7 @@ def certify(
     breaches = ("unseen_rows",) if has_seen(model, X) else ()
     certifier = HeldOutCertifier(predicted)
     certifier.bounds_classes = sample.classes is not None and len(sample.classes) <= MOST_CLASSES
-    evidence = Evidence(certifier, FIXED_MODEL, breaches=breaches)
+    evidence = Proof(certifier, FIXED_MODEL, breaches=breaches)
     certificate = issue_certificate(model, [for_digest(predicted)], evidence, sample, task)
     return amended(certificate, seed=None)
 

@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._certificate import Certificate, amended
 from ._certify import check_delta
+from ._core._certification import describe
 from ._core._containers import indexable_rows
 from ._core._fingerprint import digest
-from ._core._issue import describe
 from ._core._memory import has_seen
 from ._version import __version__
 from ._wrapping._answers import answers_of

@@ -11,12 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from ._certificate import DESCRIPTIVE, Certificate, warn_if_void
 from ._certify import certify
 from ._core._arguments import data_digest, make_sample
+from ._core._attributes import stored_payment, stored_resampling, task_of
+from ._core._certification import issue_certificate
 from ._core._containers import count_rows, indexable_rows, is_lazy
 from ._core._contract import CertifiedEstimator
 from ._core._fingerprint import digest
-from ._core._install import stored_payment, stored_resampling, task_of
-from ._core._issue import issue_certificate
-from ._core._records import Evidence
+from ._core._records import Proof
 from ._core._sample import Sample
 from ._core._task import Task
 from ._reporting._codes import breach_notice
@@ -34,7 +34,7 @@ class Audit(NamedTuple):
     estimator: CertifiedEstimator
     sample: Sample
     task: Task
-    evidence: Evidence
+    evidence: Proof
 
 
 def verify_certificate(

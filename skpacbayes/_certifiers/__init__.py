@@ -5,5 +5,5 @@ serves a model that never saw those rows, `_compression` one that trained on a f
 `_gaussian` a Gaussian posterior around a weight vector. The last pays for one *rung* of a *ladder*:
 a list of priors, at several scales along one direction, that was fixed beforehand.
 `_threshold` also chooses on those rows: where to cut the score of `_scoring`, by the tests in
-`_cuts`.
+`_threshold_tests`.
 """

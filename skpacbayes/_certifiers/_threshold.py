@@ -13,8 +13,8 @@ from .._core._sample import stream
 from .._core._scope import Bound, Certifier, Scope
 from ..bounds import binomial_tail_bound, rows_needed
 from ..risks._base import Risk
-from ._cuts import allowed_misses, growth_needed, passing_counts, recall_cut
 from ._held_out import HeldOutCertifier
+from ._threshold_tests import allowed_misses, growth_needed, passing_counts, recall_cut
 
 
 class Scored(NamedTuple):

@@ -16,7 +16,7 @@ from ..risks._base import plain
 from ._containers import count_rows, indexable_rows
 from ._fingerprint import digest, is_numeric, spelled_out
 from ._recognition import looks_copied, row_hashes, sketch
-from ._sample import FitParams, Rows, Sample, codes_of, stream
+from ._sample import FitParams, Sample, SampleRows, codes_of, stream
 
 MAX_SUBGROUPS = 200
 COPIES = (
@@ -67,7 +67,7 @@ def make_sample(
     if warn and units is None and looks_copied(X, hashes, labels):
         warnings.warn(COPIES, stacklevel=4)
     return Sample(
-        Rows(X, y, weight, units, np.arange(n), parts, _read_fit_params(fit_params or {}, n)),
+        SampleRows(X, y, weight, units, np.arange(n), parts, _read_fit_params(fit_params or {}, n)),
         classes,
         mask,
         seed,

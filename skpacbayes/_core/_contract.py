@@ -19,11 +19,11 @@ from .._storage import Versioned
 from ..risks._argument import named_risks
 from ..risks._base import Detail
 from ._arguments import Targets, make_sample, read_labels
+from ._attributes import fresh_fit, install, readied, task_of
 from ._containers import indexable_rows
 from ._habits import RemembersSearch, seen_breaches
-from ._install import fresh_fit, install, readied, task_of
 from ._parameters import SHARED_RULES, Rule, check_parameters
-from ._records import Evidence, Fitted, PathPolicy, Result, SearchTraits
+from ._records import Fitted, PathPolicy, Proof, Result, SearchTraits
 from ._sample import Sample, draw_seed
 from ._scores import winners
 from ._task import Task
@@ -74,7 +74,7 @@ class CertifiedEstimator(RemembersSearch, Versioned, BaseEstimator, ABC):
         """Rebuild the model from the fitted attributes; the inverse of `Fitted.attributes`."""
 
     @abstractmethod
-    def _evidence(self, fitted: Any, sample: Sample) -> Evidence:
+    def _evidence(self, fitted: Any, sample: Sample) -> Proof:
         """Measure a model on the bound rows, without training. Verification calls it again."""
 
     def _check_parameters(self) -> None:

@@ -32,7 +32,7 @@ class Fitted(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Proof:
     """What a fitted model proves on the bound rows, and on what terms."""
 
     certifier: Certifier
@@ -50,7 +50,7 @@ class Result:
     """A trained candidate of a search, with the bounds by which it is ranked."""
 
     fitted: Fitted
-    evidence: Evidence
+    evidence: Proof
     bounds: Bounds
 
 

@@ -37,7 +37,7 @@ class FitParams:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class SampleRows:
     """Some rows of the sample. Code that builds a prior gets the prior rows and nothing else."""
 
     X: Any
@@ -51,13 +51,13 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, index: NDArray) -> "Rows":
+    def take(self, index: NDArray) -> "SampleRows":
         """Select rows by their position among these."""
         groups, subgroups = (None if v is None else v[index] for v in (self.groups, self.subgroups))
         per_row = {name: take(value, index) for name, value in self.params.per_row.items()}
         params = FitParams(self.params.shared, per_row)
         X, y = take(self.X, index), take(self.y, index)
-        return Rows(X, y, self.weight[index], groups, self.index[index], subgroups, params)
+        return SampleRows(X, y, self.weight[index], groups, self.index[index], subgroups, params)
 
     def training_weight(self, class_weight: Any, classes: NDArray) -> NDArray:
         """Multiply the sample weights by class weights that these rows alone determine."""
@@ -80,7 +80,7 @@ class Rows:
 class Sample:
     """All the rows, with the split and what the certificate records about them."""
 
-    rows: Rows
+    rows: SampleRows
     classes: Any  # an array of labels, or None
     prior_mask: NDArray
     seed: int
@@ -92,12 +92,12 @@ class Sample:
     prepared: Any = None  # what the estimator's `_prepare` learnt from the prior rows
 
     @cached_property
-    def prior(self) -> Rows:
+    def prior(self) -> SampleRows:
         """The rows that may shape the prior."""
         return self.rows.take(np.flatnonzero(self.prior_mask)[-self.n_resampled :])
 
     @cached_property
-    def bound(self) -> Rows:
+    def bound(self) -> SampleRows:
         """The rows on which the bound is computed. Where nothing is split off, all the rows."""
         mask = self.prior_mask
         return self.rows.take(np.flatnonzero(~mask)) if mask.any() and not mask.all() else self.rows
@@ -119,7 +119,7 @@ class Sample:
         rows, n, extra = self.rows, len(self.rows), np.arange(count_rows(X))
         if (rows.weight != 1).any() or rows.params.per_row:
             raise ValueError("A sampler cannot resample sample_weight or other values by row.")
-        joined = Rows(
+        joined = SampleRows(
             stack(rows.X, X),
             np.append(rows.y, y),
             np.append(~self.prior_mask, np.ones(len(extra))),

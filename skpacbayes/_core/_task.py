@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..risks._base import Detail, Outcomes, Risk
 from ..risks._error import BalancedError, Error
-from ._sample import Rows
+from ._sample import SampleRows
 from ._scope import Bound, Certifier, Scope, Terms, unit_shares
 
 _LEAST_DELTA = 1e-290  # below this, a share of δ could underflow, and the bound is 1
@@ -67,7 +67,7 @@ class Task:
     counts: NDArray | None = None  # how many alike each row stands for, where rows were tallied
 
     @classmethod
-    def on(cls, rows: Rows, classes: Any, risks: Mapping[str, Risk], delta: float) -> "Task":
+    def on(cls, rows: SampleRows, classes: Any, risks: Mapping[str, Risk], delta: float) -> "Task":
         """Set the task for some rows."""
         return cls(Outcomes(rows.y, classes), rows.groups, risks, delta, subgroups=rows.subgroups)
 

@@ -9,7 +9,7 @@ import numpy as np
 from .._certifiers._compression import CompressionCertifier
 from .._certifiers._held_out import HeldOutCertifier
 from .._core._parameters import FRACTION, POSITIVE, number, one_of
-from .._core._records import Evidence, SearchTraits
+from .._core._records import Proof, SearchTraits
 from .._core._sample import Sample, stream
 from .._core._scope import Certifier
 from .._core._scores import leads, winners
@@ -166,7 +166,7 @@ class CompressionSVC(KernelClassifier):
     def _restore(self) -> CompressionFit:
         return CompressionFit.stored_in(self)
 
-    def _evidence(self, fitted: CompressionFit, sample: Sample) -> Evidence:
+    def _evidence(self, fitted: CompressionFit, sample: Sample) -> Proof:
         bound, model = sample.bound, fitted.model
         if not np.isin(model.weights.index, np.union1d(sample.prior.index, fitted.picks)).all():
             raise ValueError("The model rests on bound rows that were not picked.")
@@ -181,4 +181,4 @@ class CompressionSVC(KernelClassifier):
             wrong = ~(leads(scores, bound.y).min(axis=1) > 0)
             certifier = CompressionCertifier(picked, wrong, fitted.expected_risk)
         # The classes come from the rows trained on and any kernel will do, so nothing is assumed.
-        return Evidence(certifier, costs=width_costs(model.width_cost))
+        return Proof(certifier, costs=width_costs(model.width_cost))

@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from .._core._containers import indexable_rows
 from .._core._contract import CertifiedClassifier
-from .._core._records import Evidence, SearchTraits
+from .._core._records import Proof, SearchTraits
 from .._core._sample import Sample
 from .._core._task import Task
 from .._wrapping._inspection import check_wrapped, wrapped_has
@@ -210,5 +210,5 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
     def _restore(self) -> TrainedModel:
         return TrainedModel.stored_in(self)
 
-    def _evidence(self, fitted: TrainedModel, sample: Sample) -> Evidence:
+    def _evidence(self, fitted: TrainedModel, sample: Sample) -> Proof:
         return fitted.evidence(sample)

@@ -31,7 +31,7 @@ from .._certifiers._threshold import (
 from .._core._containers import indexable_rows, unseen_categories
 from .._core._contract import CertifiedClassifier
 from .._core._parameters import FRACTION, SHARED_RULES, Rule, number
-from .._core._records import Evidence, Fitted, SearchTraits
+from .._core._records import Fitted, Proof, SearchTraits
 from .._core._sample import Sample
 from .._core._task import Task
 from .._wrapping._inspection import check_wrapped, refuse_mixing, wrapped_has
@@ -334,10 +334,10 @@ class ThresholdClassifier(MetaEstimatorMixin, CertifiedClassifier):
         trained = TrainedModel.stored_in(self)
         return Thresholded(trained, self.classes_, threshold=self.threshold_, **self._rule_)
 
-    def _evidence(self, fitted: Thresholded, sample: Sample) -> Evidence:
+    def _evidence(self, fitted: Thresholded, sample: Sample) -> Proof:
         trained = fitted.trained
         certifier = self._certifier(fitted, sample)
-        return Evidence(certifier, trained.assumptions, breaches=trained.breaches)
+        return Proof(certifier, trained.assumptions, breaches=trained.breaches)
 
     def _certifier(self, fitted: Thresholded, sample: Sample) -> ThresholdCertifier:
         rows, abstains = fitted.score_bound_rows(sample), fitted.abstain is not None

@@ -12,9 +12,9 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._core._attributes import fresh_fit
 from .._core._contract import CertifiedClassifier
 from .._core._fingerprint import as_array, is_numeric
-from .._core._install import fresh_fit
 from .._core._parameters import (
     BOOLEAN,
     CALLABLE,

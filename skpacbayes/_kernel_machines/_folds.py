@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core._sample import FOLDS, Rows
+from .._core._sample import FOLDS, SampleRows
 from .._core._scope import unit_shares
 from .._core._scores import leads, winners
 from ._solvers._problem import Solution
@@ -37,7 +37,7 @@ class Folds:
     def __init__(
         self,
         space: Space,
-        rows: Rows,
+        rows: SampleRows,
         classes: NDArray,
         class_weight: Any,
         seed: int,
@@ -67,7 +67,7 @@ class Folds:
 
 
 def expected_error(
-    space: Space, rows: Rows, classes: NDArray, class_weight: Any, C: float, seed: int
+    space: Space, rows: SampleRows, classes: NDArray, class_weight: Any, C: float, seed: int
 ) -> float:
     """Cross-validate the error rate of one SVM."""
     found = Folds(space, rows, classes, class_weight, seed).held_out(C)

@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 from .._certifiers._gaussian import GaussianCertifier
 from .._core._contract import Path
 from .._core._memory import has_seen
-from .._core._records import Evidence, Fitted, PathPolicy, Result, SearchTraits
+from .._core._records import Fitted, PathPolicy, Proof, Result, SearchTraits
 from .._core._sample import SET_ASIDE, Sample, draw_seed, stream
 from .._core._scores import winners
 from .._core._task import Task
 from ..risks._base import Detail
 from ._classifier import KernelClassifier
 from ._fitted import GaussianFit
-from ._given import GivenModel
 from ._kernels._functions import UNIT_NORM
 from ._kernels._threads import own_cores
 from ._ladders import hold_out_mixture
 from ._path import PenaltyPath, Recipe
 from ._posteriors._problems import Problems
+from ._prior_model import GivenModel
 from ._screening import ROUGH_ROWS
 from ._space import Sizes, SpaceSettings, count_vectors, refuse_large_primal, width_costs
 
@@ -175,10 +175,10 @@ class GaussianClassifier(KernelClassifier):
     def _restore(self) -> GaussianFit:
         return GaussianFit.stored_in(self)
 
-    def _evidence(self, fitted: GaussianFit, sample: Sample) -> Evidence:
+    def _evidence(self, fitted: GaussianFit, sample: Sample) -> Proof:
         return self._evidence_on(sample)(fitted.certifier(sample), fitted.model.width_cost)
 
-    def _evidence_on(self, sample: Sample) -> Callable[[GaussianCertifier, float], Evidence]:
+    def _evidence_on(self, sample: Sample) -> Callable[[GaussianCertifier, float], Proof]:
         """Settle the assumptions once, for all the certifiers of a path."""
         given = self._given_model()
         kernel = self.kernel if given is None else given.fit.weights.kernel.function
@@ -186,4 +186,4 @@ class GaussianClassifier(KernelClassifier):
         assumptions = ("known_classes",) + ("valid_kernel",) * users_own
         assumptions += ("unseen_rows",) * (given is not None)
         breaches = ("unseen_rows",) * (given is not None and has_seen(given.source, sample.bound.X))
-        return lambda certifier, cost: Evidence(certifier, assumptions, width_costs(cost), breaches)
+        return lambda certifier, cost: Proof(certifier, assumptions, width_costs(cost), breaches)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._ladder import RUNGS, Ladder
-from .._core._sample import Rows
+from .._core._sample import SampleRows
 from ._folds import expected_error
 from ._priors import Prior
 from ._space import Space
@@ -23,7 +23,7 @@ class PriorRows(NamedTuple):
     """All that a ladder may depend on, besides the prior."""
 
     space: Space
-    rows: Rows
+    rows: SampleRows
     classes: NDArray
     seed: int
     expected_risk: float  # of this prior, if it has been estimated from those rows

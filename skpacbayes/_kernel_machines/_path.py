@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._certifiers._gaussian import GaussianCertifier, gibbs_length
 from .._certifiers._ladder import Ladder
-from .._core._records import Evidence, PathPolicy, Result
+from .._core._records import PathPolicy, Proof, Result
 from .._core._task import Task, merit
 from ._fitted import GaussianFit, KernelFit, Training
 from ._geometry import Posterior
@@ -52,7 +52,7 @@ class PenaltyPath:
     recipes: Sequence[Recipe]
     tasks: Sequence[Task]
     policy: PathPolicy
-    evidence: Callable[[GaussianCertifier, float], Evidence]  # given the width's cost
+    evidence: Callable[[GaussianCertifier, float], Proof]  # given the width's cost
     given: Prior | None = None  # in place of the SVM of the prior rows
 
     def results(self) -> Iterator[tuple[int, Result]]:

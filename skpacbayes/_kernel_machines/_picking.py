@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core._sample import Rows
+from .._core._sample import SampleRows
 from .._core._scores import leads
 from ._kernels._rescoring import Rescorer
 from ._kernels._weights import Weights
@@ -72,13 +72,15 @@ class Learner:
     class_weight: Any
     pick_weight: float
 
-    def problem(self, rows: Rows, before: Problem | None) -> Problem:
+    def problem(self, rows: SampleRows, before: Problem | None) -> Problem:
         """Set up the solver, with what the last one has computed."""
         grown = before and before.grown(rows.X, rows.index)
         # Its room follows the rows trained on, since even the number of the others may not matter.
         return grown or self.space.problem(rows, room=len(rows) // 4 + _GROWTH)
 
-    def train(self, problem: Problem, rows: Rows, n_prior: int, before: Model | None) -> Model:
+    def train(
+        self, problem: Problem, rows: SampleRows, n_prior: int, before: Model | None
+    ) -> Model:
         """Train on `rows`: the prior rows, then the picks."""
         known, y = np.unique(rows.y, return_inverse=True)
         if len(known) < 2:
@@ -111,7 +113,7 @@ def _without_ties(problem: Problem, beta: NDArray) -> Weights:
 
 
 def pick_to_learn(
-    learner: Learner, rows: Rows, prior_mask: NDArray, keys: NDArray, max_picks: int | None
+    learner: Learner, rows: SampleRows, prior_mask: NDArray, keys: NDArray, max_picks: int | None
 ) -> tuple[Model, NDArray]:
     """Run the loop, and give the last model and the positions of the picks."""
     prior, others = np.flatnonzero(prior_mask), np.flatnonzero(~prior_mask)

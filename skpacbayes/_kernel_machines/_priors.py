@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._gaussian import ROUNDING, UNDERFLOW
-from .._core._sample import Rows
+from .._core._sample import SampleRows
 from .._core._scores import leads
 from ._kernels._weights import Weights, side_by_side
 from ._solvers._problem import Hinge, Problem, Solution
@@ -62,7 +62,7 @@ def svm_path(problem: Problem, hinge: Hinge, penalties: Sequence[float]) -> Iter
 
 
 def learn_priors(
-    space: Space, rows: Rows, classes: NDArray, class_weight: Any, penalties: Sequence[float]
+    space: Space, rows: SampleRows, classes: NDArray, class_weight: Any, penalties: Sequence[float]
 ) -> Iterator[list[Prior]]:
     """Yield the prior of each penalty in order, in runs that end at a slow solve."""
     problem = space.problem(rows, space.prior_solver)
@@ -78,7 +78,7 @@ def learn_priors(
             run = []
 
 
-def _describe(problem: Problem, rows: Rows, solutions: list[Solution]) -> list[Prior]:
+def _describe(problem: Problem, rows: SampleRows, solutions: list[Solution]) -> list[Prior]:
     parts = [problem.weights(solution.beta) for solution in solutions]
     joined = side_by_side(parts)
     squares = joined.inner(joined, rows.X, rows.index).reshape(len(parts), -1).sum(axis=1)

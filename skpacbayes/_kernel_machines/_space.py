@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core._sample import Rows, Sample, stream
+from .._core._sample import Sample, SampleRows, stream
 from ._kernels._functions import UNIT_NORM, Kernel
 from ._kernels._landmarks import Landmarks
 from ._kernels._validity import check_kernel
@@ -37,7 +37,7 @@ class Space:
     single: bool  # whether the solver's own kernel rows are float32
     landmarks: Landmarks | None
 
-    def problem(self, rows: Rows, solver: str | None = None, *, room: int = 0) -> Problem:
+    def problem(self, rows: SampleRows, solver: str | None = None, *, room: int = 0) -> Problem:
         """Set up a solver, by default the posterior's, on some rows and with `room` for more."""
         arguments = self.kernel, rows.X, rows.index, self.effort
         if (solver or self.solver) == "cvxpy":
@@ -83,7 +83,9 @@ class SpaceSettings:
         check_kernel(space.kernel, X, sample.rows.index)
         return space
 
-    def settle(self, source: Rows, seed: int, *, paid: bool, sizes: Sizes | None = None) -> Space:
+    def settle(
+        self, source: SampleRows, seed: int, *, paid: bool, sizes: Sizes | None = None
+    ) -> Space:
         """Settle the feature space from `source`, which is `paid` for unless it is prior rows.
 
         `sizes` are those of a single fit's programmes, or None where many are solved.

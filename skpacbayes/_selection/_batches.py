@@ -6,12 +6,12 @@ from math import isnan
 
 from sklearn.base import clone
 
+from .._core._attributes import install, readied, task_of
 from .._core._contract import CertifiedEstimator
-from .._core._install import install, readied, task_of
 from .._core._records import PathPolicy, Result
 from .._core._sample import Sample
 from .._core._task import Payment
-from ._shipping import SampleHandle
+from ._broadcast import SampleHandle
 from ._trials import Trial
 
 

@@ -10,14 +10,14 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 from tqdm.auto import tqdm
 
-from .._core._install import install, task_of
+from .._core._attributes import install, task_of
 from .._core._records import PathPolicy
 from .._core._sample import Sample
 from ._batches import certify_batch, read_by, screen_batch
-from ._dealing import results_of
+from ._broadcast import broadcast
+from ._parallel import results_of
 from ._payment import hopeful, payments
 from ._plan import Candidate, batched, final_step, grouped
-from ._shipping import shipped
 from ._steps import FittedSteps, fit_steps
 from ._trials import Trial, tabulate
 
@@ -133,7 +133,7 @@ class Search:
                     continue
                 batches = batched(group, self.batch_size)
                 threads = all(c.traits.releases_gil for c in group)
-                with shipped(given) as handle:
+                with broadcast(given) as handle:
                     calls = (([c.final for c in own], handle, *arguments(own)) for own in batches)
                     results = results_of(work, calls, self.n_jobs, threads=threads)
                     for batch, outcomes in zip(batches, results, strict=True):

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._certificate import Certificate, amended, warn_if_void
 from .._core._arguments import make_sample
+from .._core._attributes import fresh_fit
+from .._core._certification import describe
 from .._core._containers import indexable_rows
 from .._core._habits import RemembersSearch, seen_breaches
-from .._core._install import fresh_fit
-from .._core._issue import describe
 from .._core._parameters import BOOLEAN, COUNT, SHARED_RULES, check_parameters, one_of
 from .._core._sample import Sample, draw_seed
 from .._storage import Versioned

@@ -8,9 +8,9 @@ from typing import Any
 from .._certificate import Certificate, amended
 from .._certifiers._held_out import HeldOutCertifier
 from .._core._arguments import COPIES, Targets, make_sample
+from .._core._certification import issue_certificate
 from .._core._fingerprint import digest
-from .._core._issue import issue_certificate
-from .._core._records import Evidence
+from .._core._records import Proof
 from .._core._scope import Bound, Scope
 from .._core._task import Task
 from .._wrapping._answers import FIXED_MODEL, MOST_CLASSES, read_targets
@@ -44,7 +44,7 @@ def certify_summary(
     if sample.classes is None:
         certifier = _Measured(summary, task.knowing(predicted), sample.subgroup_names)
     certifier.bounds_classes = sample.classes is not None and len(sample.classes) <= MOST_CLASSES
-    evidence = Evidence(certifier, FIXED_MODEL, breaches=("unseen_rows",) * summary.seen)
+    evidence = Proof(certifier, FIXED_MODEL, breaches=("unseen_rows",) * summary.seen)
     certificate = issue_certificate(model, [summary.answers], evidence, sample, task)
     return amended(certificate, n_bound_rows=int(counts.sum()), seed=None)
 

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_array
 
 from .._certifiers._held_out import HeldOutCertifier
 from .._core._containers import unseen_categories
-from .._core._records import Evidence, Fitted
-from .._core._sample import Rows, Sample
+from .._core._records import Fitted, Proof
+from .._core._sample import Sample, SampleRows
 
 NEVER = -1e30  # the score of a class that the model does not know
 
@@ -55,10 +55,10 @@ class TrainedModel(Fitted):
         """Pass on what training noticed."""
         return self.notes
 
-    def evidence(self, sample: Sample) -> Evidence:
+    def evidence(self, sample: Sample) -> Proof:
         """Put the model to the test of the bound rows."""
         certifier = HeldOutCertifier(self.answers(sample.bound), chernoff=self.chernoff)
-        return Evidence(certifier, self.assumptions, breaches=self.breaches)
+        return Proof(certifier, self.assumptions, breaches=self.breaches)
 
     def columns(self, X: Any) -> Any:
         """Cut a precomputed kernel down to the training rows' columns."""
@@ -71,7 +71,7 @@ class TrainedModel(Fitted):
         answers = self.model.predict(self.columns(X))
         return answers if self.labels is None else self.labels[np.asarray(answers, np.intp)]
 
-    def answers(self, rows: Rows) -> NDArray:
+    def answers(self, rows: SampleRows) -> NDArray:
         """Predict rows of the sample."""
         with unseen_categories():  # a copy, since the model may work in place
             return np.asarray(self.predict(deepcopy(rows.X))).reshape(len(rows))

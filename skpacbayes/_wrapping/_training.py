@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_array, has_fit_parameter
 from .._certificate import CertificateWarning
 from .._core._memory import has_seen
 from .._core._recognition import overlaps, row_hashes, sketch
-from .._core._sample import FOLDS, Rows, Sample
+from .._core._sample import FOLDS, Sample, SampleRows
 from ._inspection import is_frozen, refuse_mixing
 from ._trained import TrainedModel
 
@@ -88,7 +88,7 @@ def takes_costs(estimator: Any) -> bool:
     return not weighted and has_fit_parameter(_last_step(estimator)[1], "sample_weight")
 
 
-def _train(estimator: Any, rows: Rows, classes: NDArray) -> TrainedModel:
+def _train(estimator: Any, rows: SampleRows, classes: NDArray) -> TrainedModel:
     columns = rows.index if get_tags(estimator).input_tags.pairwise else None
     if isinstance(estimator, FrozenEstimator):
         return TrainedModel(estimator, columns)
@@ -126,7 +126,7 @@ def _fitted(estimator: Any, X: Any, y: NDArray, params: dict[str, Any]) -> Any:
     return model
 
 
-def _fit_params(estimator: Any, rows: Rows) -> dict[str, Any]:
+def _fit_params(estimator: Any, rows: SampleRows) -> dict[str, Any]:
     """Address the weights and the groups to whoever takes them, with routing on or off."""
     routing = get_config()["enable_metadata_routing"]
     params: dict[str, Any] = {}

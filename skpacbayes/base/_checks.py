@@ -14,9 +14,9 @@ from sklearn.base import clone
 from .._certificate import Claim
 from .._certify import certify
 from .._core._arguments import make_sample
+from .._core._attributes import task_of
 from .._core._containers import take
 from .._core._contract import CertifiedEstimator
-from .._core._install import task_of
 from .._core._parameters import COUNT
 from .._selection._selector import PACBayesModelSelector
 from .._verification import verify_certificate

@@ -43,7 +43,7 @@ class _Trained(_records.Fitted):
         # A regressor's last digits differ from one machine to the next.
         return [answers.astype(np.float32) if answers.dtype.kind == "f" else answers]
 
-    def answers(self, rows: _sample.Rows) -> NDArray:
+    def answers(self, rows: _sample.SampleRows) -> NDArray:
         answers = np.asarray(self.model.predict(deepcopy(rows.X)))
         if answers.shape != rows.y.shape:
             raise ValueError(
@@ -211,12 +211,12 @@ class CertifiedEstimator(_contract.CertifiedEstimator):
     def _restore(self) -> _Trained:
         return _Trained(self.prior_, self.model_, self._seed_)  # type: ignore[attr-defined]
 
-    def _evidence(self, fitted: _Trained, sample: Sample) -> _records.Evidence:
+    def _evidence(self, fitted: _Trained, sample: Sample) -> _records.Proof:
         bound, classes = sample.bound, sample.classes
         assumed = () if classes is None else ("known_classes",)
         if not self._writes("train"):
-            return _records.Evidence(HeldOutCertifier(fitted.answers(bound)), assumed)
-        return _records.Evidence(self._certifier(fitted, sample), (*assumed, "valid_proof"))
+            return _records.Proof(HeldOutCertifier(fitted.answers(bound)), assumed)
+        return _records.Proof(self._certifier(fitted, sample), (*assumed, "valid_proof"))
 
     def _certifier(self, fitted: _Trained, sample: Sample) -> OwnCertifier:
         bound, classes = sample.bound, sample.classes
@@ -249,7 +249,7 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
         return read_labels(y)
 
 
-def _handed(rows: _sample.Rows, classes: NDArray | None, seed: int, method: str) -> Rows:
+def _handed(rows: _sample.SampleRows, classes: NDArray | None, seed: int, method: str) -> Rows:
     """Copy rows out, so that nothing that is done to them can change the bound."""
     y = rows.y if classes is None else classes[rows.y]
     # Numbered afresh: among all the rows, the numbers would tell of the other groups.

@@ -12,8 +12,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core._contract import CertifiedClassifier
-from .._core._records import Evidence, SearchTraits
-from .._core._sample import Rows, Sample, draw_seed, stream
+from .._core._records import Proof, SearchTraits
+from .._core._sample import Sample, SampleRows, draw_seed, stream
 from .._core._scope import unit_shares
 from .._core._scores import winners
 from .._core._task import Task
@@ -334,10 +334,10 @@ class PACBayesNetClassifier(CertifiedClassifier):
     def _restore(self) -> NetworkFit:
         return NetworkFit.stored_in(self)
 
-    def _evidence(self, fitted: NetworkFit, sample: Sample) -> Evidence:
+    def _evidence(self, fitted: NetworkFit, sample: Sample) -> Proof:
         device, verbose = read_device(self.device), bool(self.verbose)
         own = () if self.module is None else ("blind_module",)
-        return Evidence(
+        return Proof(
             fitted.certifier(sample.bound, device, verbose=verbose), ("known_classes", *own)
         )
 
@@ -361,7 +361,7 @@ class PACBayesNetClassifier(CertifiedClassifier):
         )
 
     def _tensors(
-        self, rows: Rows, classes: NDArray
+        self, rows: SampleRows, classes: NDArray
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         weight = rows.training_weight(self.class_weight, classes)
         weight = weight / weight.mean() if weight.any() else weight

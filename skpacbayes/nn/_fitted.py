@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from .._core._records import Fitted
-from .._core._sample import Rows, Sample
+from .._core._sample import Sample, SampleRows
 from ._certify import NetworkCertifier, mistakes
 from ._dense import dense_network
 from ._distributions import WeightDistributions
@@ -80,7 +80,9 @@ class NetworkFit(Fitted):
         prior = self.network(device, prior=True)
         return gibbs_scores(prior, self.layers, self.mean, self.std, X, generator, **options)
 
-    def certifier(self, bound: Rows, device: torch.device, *, verbose: bool) -> NetworkCertifier:
+    def certifier(
+        self, bound: SampleRows, device: torch.device, *, verbose: bool
+    ) -> NetworkCertifier:
         """Count the errors of the draw and of the posterior on the bound rows."""
         X, y, n_passes = bound.X, bound.y, self.n_passes
         wrong, errors = mistakes(fixed_scores(self.network(device), X), y), np.zeros(len(y))

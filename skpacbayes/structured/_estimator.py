@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_consistent_length
 from .._core._arguments import Targets
 from .._core._contract import CertifiedEstimator
 from .._core._parameters import COUNT, POSITIVE, SHARED_RULES, Rule, number, one_of
-from .._core._records import Evidence, SearchTraits
-from .._core._sample import FOLDS, Rows, Sample, draw_seed, stream
+from .._core._records import Proof, SearchTraits
+from .._core._sample import FOLDS, Sample, SampleRows, draw_seed, stream
 from .._core._scope import unit_shares
 from .._core._task import Task
 from ..risks._base import Detail
@@ -249,7 +249,9 @@ class StructuredProbit(CertifiedEstimator):
             sampling_seed=int(stream(seed, "sampling").integers(2**62)),
         )
 
-    def _descent(self, rows: Rows, labels: NDArray | None, rng: np.random.Generator) -> Descent:
+    def _descent(
+        self, rows: SampleRows, labels: NDArray | None, rng: np.random.Generator
+    ) -> Descent:
         share, n = unit_shares(len(rows), rows.groups)
         share = share * rows.weight
         return Descent(
@@ -265,13 +267,13 @@ class StructuredProbit(CertifiedEstimator):
     def _restore(self) -> StructuredFit:
         return StructuredFit.stored_in(self)
 
-    def _evidence(self, fitted: StructuredFit, sample: Sample) -> Evidence:
+    def _evidence(self, fitted: StructuredFit, sample: Sample) -> Proof:
         bound = self._kind(self.problem, sample.bound.X, sample.bound.y, fitted.labels)
         # Without prior rows, a chain's labels are read off rows that the bound counts.
         guessed = fitted.n_choices and fitted.labels is not None
         known = ("known_classes",) if guessed and getattr(self.problem, "labels", 0) is None else ()
         certifier = fitted.certifier(bound, verbose=bool(self.verbose))
-        return Evidence(certifier, ("blind_problem", *known))
+        return Proof(certifier, ("blind_problem", *known))
 
 
 def _as_given(answers: NDArray) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import trange
 
-from .._certifiers._graded import DrawCertifier, GibbsCertifier
+from .._certifiers._discounted import DrawCertifier, GibbsCertifier
 from .._certifiers._held_out import HeldOutCertifier
 from .._core._records import Fitted
 from .._core._sample import Sample

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from tqdm.auto import trange
 
-from .._certifiers._graded import Discount, best_discount, discounted
+from .._certifiers._discounted import Discount, best_discount, discounted
 from .._core._scope import Scope
 from ._descent import Descent, divergence
 

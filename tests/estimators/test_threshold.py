@@ -40,7 +40,7 @@ from skpacbayes import (
     transfer_certificate,
     verify_certificate,
 )
-from skpacbayes._certifiers._cuts import passing_counts, starts
+from skpacbayes._certifiers._threshold_tests import passing_counts, starts
 from skpacbayes.bounds import betting_bound
 from skpacbayes.risks import Precision, Recall
 

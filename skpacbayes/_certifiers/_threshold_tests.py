@@ -81,10 +81,10 @@ def growth_needed(wrong: NDArray, counts: NDArray, limit: float, delta: float) -
     counts = counts[counts >= min(_FEWEST, len(wrong))]
     # A short stretch without errors is no sign that there will be none.
     rates = np.maximum(np.cumsum(wrong)[counts - 1] / counts, limit / 4)
-    hopeful = rates < 0.99 * limit
-    if not hopeful.any():
+    passable = rates < 0.99 * limit
+    if not passable.any():
         return inf
     share = delta / max(len(starts(len(wrong), limit, delta)), 2)
-    factors = rows_needed(limit, share, q=rates[hopeful]) / counts[hopeful]
+    factors = rows_needed(limit, share, q=rates[passable]) / counts[passable]
     # The best count is a lucky one, and the nearest start may be half of it.
     return 2 * max(float(factors.min()), 1.0)

@@ -16,7 +16,7 @@ from .._certificate import Certificate, Claim
 from .._version import __version__
 from ..risks._base import Outcomes, Risk, plain
 from ._fingerprint import digest
-from ._records import Evidence
+from ._records import Proof
 from ._sample import Sample
 from ._scope import unit_shares
 from ._task import Mean, Task
@@ -26,7 +26,7 @@ _LONGEST_DESCRIPTION = 5000
 
 
 def issue_certificate(
-    model: Any, arrays: Sequence[Any], evidence: Evidence, sample: Sample, task: Task
+    model: Any, arrays: Sequence[Any], evidence: Proof, sample: Sample, task: Task
 ) -> Certificate:
     """Bound the task's risks, and record all that an audit needs. `arrays` identify the model."""
     bounds, given = evidence.bounds(task), slice(sample.n_given)

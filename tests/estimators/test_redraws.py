@@ -3,7 +3,7 @@
 The population is finite, so a risk is a plain mean over it. Its labels are noisy and the models
 can memorise them, so each planted leak gives false certificates.
 
-Sixteen draws catch gross faults. ``pytest tests/test_redraws.py --draws 2000`` also catches a
+Sixteen draws catch gross faults. ``pytest`` on this file with ``--draws 2000`` also catches a
 failure rate of 0.15 where δ is 0.1, and prints a table. It resumes an interrupted run of the same
 code; ``--cache-clear`` starts afresh, and ``-k`` picks cases.
 """
@@ -118,7 +118,7 @@ def redraw(name, scenario, seeds):
 @cache
 def code_digest():
     """Identify all that a draw depends on, so that no saved draw outlives a change."""
-    source, tests = Path(skpacbayes.__file__).parent, Path(__file__).parent
+    source, tests = Path(skpacbayes.__file__).parent, Path(__file__).parents[1]
     files = [Path(__file__), tests / "samples.py", tests / "oracle.py"]
     files += sorted(source.rglob("*.py"))
     versions = repr(sorted(f"{package.name} {package.version}" for package in distributions()))

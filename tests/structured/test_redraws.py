@@ -1,7 +1,7 @@
 """Count false certificates of structured predictors over redraws from a finite population.
 
 Its labels are noisy and its rows wide enough to be memorised, so each planted leak gives false
-certificates. ``pytest tests/test_structured_redraws.py --draws 2000`` prints the failure rates.
+certificates. ``pytest tests/structured/test_redraws.py --draws 2000`` prints the failure rates.
 """
 
 from functools import cache
@@ -11,7 +11,7 @@ import pytest
 from scipy.stats import binom
 from structures import chains, f1_loss, label_sets, mean_loss, quick
 
-from skpacbayes._certifiers import _graded
+from skpacbayes._certifiers import _discounted
 from skpacbayes._core import _arguments
 from skpacbayes._core._sample import Sample
 from skpacbayes.structured import Chain, Multilabel, _fitted, _posterior
@@ -105,7 +105,7 @@ def false_choices(draws, kl):
     rng, share = np.random.default_rng(0), np.full(100, 0.01)
     samples = (rng.binomial(4, 0.3, (200, 100)) / 4 for _ in range(draws))
     best = (losses[losses.mean(axis=1).argmin()] for losses in samples)
-    return sum(_graded.best_discount(own, share, kl, 100, DELTA).bound < 0.3 for own in best)
+    return sum(_discounted.best_discount(own, share, kl, 100, DELTA).bound < 0.3 for own in best)
 
 
 def test_the_discounted_bound_covers_a_chosen_predictor(draws):
@@ -113,6 +113,6 @@ def test_the_discounted_bound_covers_a_chosen_predictor(draws):
 
 
 def test_discounting_too_deeply_is_caught(monkeypatch):
-    honest = _graded.discounted
-    monkeypatch.setattr(_graded, "discounted", lambda losses, c: honest(losses, 2 * c))
+    honest = _discounted.discounted
+    monkeypatch.setattr(_discounted, "discounted", lambda losses, c: honest(losses, 2 * c))
     assert false_choices(50, np.log(200)) > allowed(50)

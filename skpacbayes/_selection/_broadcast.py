@@ -47,7 +47,7 @@ def dask_backend() -> Any:
 
 
 @contextmanager
-def shipped(sample: Sample) -> Iterator[SampleHandle]:
+def broadcast(sample: Sample) -> Iterator[SampleHandle]:
     """Make `sample` available to the active joblib backend for the length of the block."""
     sample = replace(sample)  # without its cached parts, which would be sent as well
     if (backend := dask_backend()) is None:

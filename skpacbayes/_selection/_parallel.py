@@ -13,7 +13,7 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
-from ._shipping import dask_backend
+from ._broadcast import dask_backend
 
 _PATIENCE = 30.0  # seconds without any worker; a restart takes a few
 _ADVICE = "If memory ran out, lower cache_size or give the workers more."

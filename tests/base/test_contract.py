@@ -19,9 +19,9 @@ import skpacbayes
 from skpacbayes import Certificate, PACBayesModelSelector, verify_certificate
 from skpacbayes._certifiers._held_out import HeldOutCertifier
 from skpacbayes._core._arguments import Targets, make_sample
+from skpacbayes._core._attributes import task_of
 from skpacbayes._core._contract import CertifiedEstimator
-from skpacbayes._core._install import task_of
-from skpacbayes._core._records import Evidence, Fitted, PathPolicy, Result, SearchTraits
+from skpacbayes._core._records import Fitted, PathPolicy, Proof, Result, SearchTraits
 
 PUBLIC = [getattr(skpacbayes, name) for name in skpacbayes.__all__]
 if find_spec("torch"):
@@ -77,7 +77,7 @@ class Tagger(CertifiedEstimator):
         return Planes(self.coef_)
 
     def _evidence(self, fitted, sample):
-        return Evidence(HeldOutCertifier(fitted.answers(sample.bound.X)))
+        return Proof(HeldOutCertifier(fitted.answers(sample.bound.X)))
 
 
 def tagged(n=200):

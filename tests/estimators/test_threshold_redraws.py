@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import KNeighborsClassifier
 
 from skpacbayes import ThresholdClassifier
-from skpacbayes._certifiers import _cuts, _threshold
+from skpacbayes._certifiers import _threshold, _threshold_tests
 from skpacbayes._core import _arguments
 from skpacbayes._core._sample import Sample
 from skpacbayes.risks import Precision, Recall
@@ -135,7 +135,9 @@ def caught(case, draws=24):
 
 @pytest.mark.parametrize("case", ["recall", "precision", "abstention"])
 def test_a_plain_empirical_threshold_is_caught(case, monkeypatch):
-    monkeypatch.setattr(_cuts, "_passes", lambda errors, n, limit, delta: errors <= limit * n)
+    monkeypatch.setattr(
+        _threshold_tests, "_passes", lambda errors, n, limit, delta: errors <= limit * n
+    )
     assert caught(case)[0]
 
 
@@ -179,7 +181,9 @@ def false_runs(passing, shape, draws):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_runs_of_tests_hold_where_the_error_hugs_the_limit(shape, draws, table_row):
     draws = max(draws, CHEAP)
-    false, leaky = (false_runs(f, shape, draws) for f in (_cuts.passing_counts, never_stopping))
+    false, leaky = (
+        false_runs(f, shape, draws) for f in (_threshold_tests.passing_counts, never_stopping)
+    )
     table_row(
         f"Share of {draws} runs of tests that pass a false threshold; δ = {DELTA}",
         {"shape": shape, "ours": f"{false / draws:.4f}", "never stopping": f"{leaky / draws:.4f}"},
@@ -189,7 +193,9 @@ def test_runs_of_tests_hold_where_the_error_hugs_the_limit(shape, draws, table_r
 
 def test_not_sharing_delta_among_the_starts_is_caught():
     def greedy(wrong, limit, delta):
-        return _cuts.passing_counts(wrong, limit, delta * len(_cuts.starts(500, limit, delta)))
+        return _threshold_tests.passing_counts(
+            wrong, limit, delta * len(_threshold_tests.starts(500, limit, delta))
+        )
 
     assert false_runs(greedy, "flat", CHEAP) > allowed(CHEAP)
 

@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import make_classification
 
 from skpacbayes import CompressionSVC, bounds
-from skpacbayes._core._sample import Rows
+from skpacbayes._core._sample import SampleRows
 from skpacbayes._kernel_machines import _picking
 from skpacbayes._kernel_machines._kernels._rescoring import Rescorer
 from skpacbayes._kernel_machines._picking import Learner, pick_to_learn
@@ -27,7 +27,10 @@ def data(classes):
 
 
 def run(X, y, mask, keys, params):
-    model, rows = CompressionSVC(**params), Rows(X, y, np.ones(len(y)), None, np.arange(len(y)))
+    model, rows = (
+        CompressionSVC(**params),
+        SampleRows(X, y, np.ones(len(y)), None, np.arange(len(y))),
+    )
     space = model._space_settings(2).settle(rows.take(np.flatnonzero(mask)), 0, paid=False)
     learner = Learner(space, np.unique(y), model.C, model.class_weight, model.pick_weight)
     last, picks = pick_to_learn(learner, rows, mask, keys, model.max_picks)
@@ -117,7 +120,7 @@ def test_a_class_that_was_never_trained_on_leaves_no_trace():
 @pytest.mark.parametrize("cache_bytes", [0, 8 * 300 * 100, 10**7])
 def test_kept_kernel_values_equal_fresh_ones(kernel, cache_bytes):
     X, y, _ = data(3)
-    rows = Rows(X, y, np.ones(300), None, np.arange(300))
+    rows = SampleRows(X, y, np.ones(300), None, np.arange(300))
     space = CompressionSVC(kernel=kernel)._space_settings(2).settle(rows, 0, paid=False)
     learner, scorer = Learner(space, np.arange(3), 1.0, None, 1.0), Rescorer(X, 300, cache_bytes)
     order, problem, model = np.random.default_rng(0).permutation(300), None, None

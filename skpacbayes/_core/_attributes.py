@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..risks._argument import named_risks
-from ._issue import issue_certificate
-from ._records import Evidence, Fitted
+from ._certification import issue_certificate
+from ._records import Fitted, Proof
 from ._sample import Sample
 from ._task import Payment, Task
 
@@ -56,7 +56,7 @@ def readied(estimator: Any, sample: Sample, features: Any) -> Sample:
 
 
 def install(
-    estimator: Any, fitted: Fitted, evidence: Evidence | None, sample: Sample, task: Task
+    estimator: Any, fitted: Fitted, evidence: Proof | None, sample: Sample, task: Task
 ) -> None:
     """Give an estimator a model's attributes, and the certificate that any evidence supports."""
     attributes = {**fitted.attributes(), "prior_mask_": sample.prior_mask[: sample.n_given]}

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesModelSelector
-from skpacbayes._selection import _dealing
+from skpacbayes._selection import _parallel
 from skpacbayes._selection._plan import batched, make_plan
 
 distributed = pytest.importorskip("distributed")
@@ -163,8 +163,8 @@ def test_a_search_raises_if_its_workers_never_come_back(monkeypatch):
         worker.loop.add_callback(worker.close, executor_wait=False)
         over.wait(60)
 
-    monkeypatch.setattr(_dealing, "_PATIENCE", 0)
-    monkeypatch.setattr(_dealing._Batch, "__call__", leave)
+    monkeypatch.setattr(_parallel, "_PATIENCE", 0)
+    monkeypatch.setattr(_parallel._Batch, "__call__", leave)
     with in_process(1) as cluster, distributed.Client(cluster):
         with pytest.raises(RuntimeError, match="Every worker has died"):
             on_cluster(PACBayesModelSelector(make("origin"), {}), wait_for_workers_timeout=0.1)
@@ -174,13 +174,13 @@ def test_a_search_raises_if_its_workers_never_come_back(monkeypatch):
 def test_small_batches_keep_seven_workers_busy_at_once(monkeypatch):
     search = PACBayesModelSelector(make("learned"), {"C": list(np.logspace(-2, 2, 7))})
     search.set_params(batch_size=1).fit(X, y)
-    everyone, run = threading.Barrier(7), _dealing._Batch.__call__
+    everyone, run = threading.Barrier(7), _parallel._Batch.__call__
 
     def meet(batch):
         everyone.wait(60)
         return run(batch)
 
-    monkeypatch.setattr(_dealing._Batch, "__call__", meet)
+    monkeypatch.setattr(_parallel._Batch, "__call__", meet)
     with in_process(7) as cluster, distributed.Client(cluster):
         assert_same_search(on_cluster(search), search)
 
