@@ -4,8 +4,6 @@ from argparse import ArgumentTypeError
 
 import pytest
 
-QUICK_DRAWS = 16
-
 
 def positive(text):
     if int(text) < 1:
@@ -17,15 +15,15 @@ def pytest_addoption(parser):
     parser.addoption(
         "--draws",
         type=positive,
-        help=f"redraw each coverage test's data this often, not {QUICK_DRAWS} times, "
+        help="redraw each coverage test's data this often, and not only until it is settled, "
         "and print the failure rates",
     )
 
 
 @pytest.fixture(scope="session")
 def draws(pytestconfig):
-    """Give the number of times that a coverage test should redraw its data."""
-    return pytestconfig.getoption("draws") or QUICK_DRAWS
+    """Give the number of redraws, or None for the sequential test of `redrawing`."""
+    return pytestconfig.getoption("draws")
 
 
 @pytest.fixture

@@ -3,21 +3,22 @@
 The population is finite, so a risk is a plain mean over it. Its labels are noisy and the models
 can memorise them, so each planted leak gives false certificates.
 
-Sixteen draws catch gross faults. ``pytest`` on this file with ``--draws 2000`` also catches a
-failure rate of 0.15 where δ is 0.1, and prints a table. It resumes an interrupted run of the same
-code; ``--cache-clear`` starts afresh, and ``-k`` picks cases.
+A quick run catches a failure rate of 0.3 where δ is 0.1. ``pytest`` on this file with
+``--draws 2000`` also catches one of 0.15, and prints a table. It resumes an interrupted run of the
+same code; ``--cache-clear`` starts afresh, and ``-k`` picks cases.
 """
 
 import hashlib
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
 import pytest
 from oracle import gibbs_losses
+from redrawing import DELTA, SPARE, negative, redraw, unbreached
 from samples import KERNEL, certified, each, make
-from scipy.stats import binom
 from sklearn import config_context
 
 import skpacbayes
@@ -25,26 +26,26 @@ from skpacbayes import PACBayesModelSelector
 from skpacbayes._certifiers._ladder import Ladder
 from skpacbayes._core import _arguments
 from skpacbayes._core._sample import Sample
+from skpacbayes._core._task import Task
 
-DELTA = 0.1
-LEAK_DRAWS = 16
+ROWS, GROUPS, FAMILY = 160, 40, 8
 BLOCK = 100  # draws between two saves
 BOUNDS = ("predict", "predict_gibbs", "classes")
 SHARES = {"plain": (0.5, 0.5), "balanced": (0.7, 0.3), "three": (0.4, 0.3, 0.3)}
 
 
-def allowed(draws):
-    """Give the count of failures that a true bound exceeds at most once in 1,000 runs."""
-    return int(binom.isf(1e-3, draws, DELTA))
-
-
 @cache
-def population(shares, size=800):
-    rng = np.random.default_rng(0)
+def population(scenario):
+    """Give rows and labels. With groups, each run of `FAMILY` rows records one case."""
+    rng, shares = np.random.default_rng(0), SHARES.get(scenario, SHARES["plain"])
+    size = SPARE * (GROUPS if scenario == "groups" else ROWS)
     kind = rng.choice(len(shares), size, p=shares)
     X = rng.normal(size=(size, 8))
     X[np.arange(size), kind] += 3
-    return X, np.where(rng.random(size) < 0.3, rng.choice(len(shares), size, p=shares), kind)
+    y = np.where(rng.random(size) < 0.3, rng.choice(len(shares), size, p=shares), kind)
+    if scenario != "groups":
+        return X, y
+    return X.repeat(FAMILY, axis=0) + 0.05 * rng.normal(size=(size * FAMILY, 8)), y.repeat(FAMILY)
 
 
 def memoriser(name, **params):
@@ -79,7 +80,7 @@ def memoriser(name, **params):
 
 def slacks(model, X, y):
     """Subtract the true risk from each of `BOUNDS`, or give NaN where there is no such bound."""
-    certificate = model.certificate_
+    certificate = unbreached(model.certificate_)
 
     def by_class(losses):
         return np.bincount(y, losses) / np.bincount(y)
@@ -97,49 +98,52 @@ def slacks(model, X, y):
     return np.array(found, float)
 
 
-def redraw(name, scenario, seeds):
-    """Give the slacks of one fit for each seed."""
-    X, y = population(SHARES.get(scenario, SHARES["plain"]))
-    risk = "balanced" if scenario == "balanced" else "error"
-    model, found = memoriser(name, risk=risk, delta=DELTA), []
+def draw(name, scenario, seed):
+    """Give the slacks of one fit."""
+    (X, y), rng = population(scenario), np.random.default_rng(seed)
+    rows, groups = rng.integers(len(y), size=ROWS), None
+    if scenario == "groups":  # a group is some of one family's rows
+        some = np.arange(FAMILY) < rng.integers(2, FAMILY, (GROUPS, 1))
+        groups, members = rng.permutation(np.argwhere(rng.permuted(some, axis=1))).T
+        rows = FAMILY * rng.integers(len(y) // FAMILY, size=GROUPS)[groups] + members
+    model = memoriser(name, risk="balanced" if scenario == "balanced" else "error", delta=DELTA)
     seeded = model.estimator if name.endswith("_search") else model
+    for estimator in seeded if isinstance(seeded, list) else [seeded]:
+        estimator.random_state = seed
     with config_context(assume_finite=True, skip_parameter_validation=True):  # for speed
-        for seed in seeds:
-            rng, groups = np.random.default_rng(seed), None
-            if scenario == "groups":  # a group is one draw, recorded several times
-                groups = np.repeat(np.arange(40), rng.integers(2, 8, 40))
-            rows = rng.integers(len(y), size=160)[slice(None) if groups is None else groups]
-            for estimator in seeded if isinstance(seeded, list) else [seeded]:
-                estimator.random_state = seed
-            found.append(slacks(model.fit(X[rows], y[rows], groups=groups), X, y))
-    return np.array(found)
+        return slacks(model.fit(X[rows], y[rows], groups=groups), X, y)
 
 
 @cache
 def code_digest():
     """Identify all that a draw depends on, so that no saved draw outlives a change."""
     source, tests = Path(skpacbayes.__file__).parent, Path(__file__).parents[1]
-    files = [Path(__file__), tests / "samples.py", tests / "oracle.py"]
+    files = [Path(__file__), *(tests / f"{name}.py" for name in ("samples", "oracle", "redrawing"))]
     files += sorted(source.rglob("*.py"))
     versions = repr(sorted(f"{package.name} {package.version}" for package in distributions()))
     return hashlib.sha256(b"".join([versions.encode(), *map(Path.read_bytes, files)])).hexdigest()
 
 
-def resumed(name, scenario, draws, store):
-    """Redraw, keeping each block of a long run in pytest's cache."""
-    if draws < BLOCK or store is None:
-        return redraw(name, scenario, range(draws))
+def resumable(name, scenario, draws, store):
+    """Give `draw` for one case, keeping each block of a long run in pytest's cache."""
+    if draws is None or store is None:
+        return partial(draw, name, scenario)
     key = f"redraws/{code_digest()[:16]}/{name}-{scenario}"
     found = store.get(key, [])
-    while len(found) < draws:
-        found += redraw(name, scenario, range(len(found), min(len(found) + BLOCK, draws))).tolist()
-        store.set(key, found)
-    return np.array(found[:draws])
+
+    def saved(seed):
+        if seed == len(found):
+            found.append(draw(name, scenario, seed).tolist())
+            if len(found) % BLOCK == 0:
+                store.set(key, found)
+        return found[seed]
+
+    return saved
 
 
 def caught(name, scenario):
     """Say which of `BOUNDS` fail too often."""
-    return (redraw(name, scenario, range(LEAK_DRAWS)) < 0).sum(axis=0) > allowed(LEAK_DRAWS)
+    return redraw(partial(draw, name, scenario), is_false=negative).too_often
 
 
 SEARCHES = ["prior_search", "probit_search", "compression_search", "holdout_search", "list_search"]
@@ -158,23 +162,23 @@ CASES += [("no_picks", "groups")] + [
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(("name", "scenario"), CASES)
 def test_failures_are_consistent_with_delta(name, scenario, draws, table_row, pytestconfig):
-    found = resumed(name, scenario, draws, getattr(pytestconfig, "cache", None))
-    failures = (found < 0).sum(axis=0)
-    rates = {
-        bound: "-" if np.isnan(column).all() else f"{count / draws:.4f}"
-        for bound, column, count in zip(BOUNDS, found.T, failures, strict=True)
+    case = resumable(name, scenario, draws, getattr(pytestconfig, "cache", None))
+    found, rates, too_often = redraw(case, draws, is_false=negative)
+    shares = {
+        bound: "-" if np.isnan(column).all() else f"{rate:.4f}"
+        for bound, column, rate in zip(BOUNDS, found.T, rates, strict=True)
     }
     table_row(
-        f"Share of {draws} draws with a false bound; δ = {DELTA}, "
-        f"and the test allows {allowed(draws) / draws:.4f}",
-        {"method": name, "scenario": scenario, **rates, "mean slack": f"{found[:, 0].mean():.3f}"},
+        f"Share of {draws} draws with a false bound; δ = {DELTA}",
+        {"method": name, "scenario": scenario, **shares, "mean slack": f"{found[:, 0].mean():.3f}"},
     )
-    assert failures.max() <= allowed(draws)
+    assert not too_often.any()
 
 
-def test_2000_draws_tell_a_subtle_fault_from_a_true_bound():
-    assert binom.sf(allowed(2000), 2000, DELTA) <= 1e-3
-    assert binom.sf(allowed(2000), 2000, 1.5 * DELTA) > 0.999
+def test_a_bound_that_is_false_in_three_draws_of_ten_is_caught(monkeypatch):
+    honest = Task.scopes
+    monkeypatch.setattr(Task, "scopes", lambda *a: [replace(s, delta=0.35) for s in honest(*a)])
+    assert caught("holdout", "plain")[0]
 
 
 @pytest.mark.parametrize(
@@ -203,7 +207,6 @@ def test_dropping_the_divergence_is_caught(name, monkeypatch):
     assert caught(name, "plain")[:2].all()
 
 
-@pytest.mark.filterwarnings("ignore:Many rows of X are exact copies")
 @each(["prior", "holdout"])
 def test_ignoring_the_groups_is_caught(name, monkeypatch):
     monkeypatch.setattr(_arguments, "_read_groups", lambda groups, n: np.arange(n))

@@ -6,6 +6,7 @@ cuts alone take `CHEAP` draws at least. ``--draws 2000`` prints a table.
 
 import numpy as np
 import pytest
+from redrawing import DELTA, SPARE, allowed, redraw, unbreached
 from scipy.stats import binom
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -18,15 +19,10 @@ from skpacbayes._core import _arguments
 from skpacbayes._core._sample import Sample
 from skpacbayes.risks import Precision, Recall
 
-DELTA = 0.1
 CHEAP = 400
-SIZE = 20_000
+ROWS, SIZE = 400, 20_000
+FAMILY = 40
 LIMIT = 0.3  # on the share of misses, or of wrong answers
-
-
-def allowed(draws, delta=DELTA):
-    """Give the count of failures that a true bound exceeds at most once in 1,000 runs."""
-    return int(binom.isf(1e-3, draws, delta))
 
 
 class FirstColumn(ClassifierMixin, BaseEstimator):
@@ -58,7 +54,11 @@ def population(case):
         y = (((X[:, 0] > 0) if case.startswith("abstention") else True) ^ wrong).astype(int)
     if case.endswith("tied"):
         X[:, 0] = np.sign(X[:, 0]) * np.ceil(4 * abs(X[:, 0]))
-    return (X[:1500], y[:1500], site[:1500]) if case.endswith("trained") else (X, y, site)
+    if case == "recall_groups":  # families of like rows
+        X, y = (values[: SIZE // FAMILY].repeat(FAMILY, axis=0) for values in (X, y))
+        X = X + 0.05 * rng.normal(size=X.shape)
+    size = SPARE * ROWS if case.endswith("trained") else SIZE
+    return X[:size], y[:size], site[:size]
 
 
 def model_for(case):
@@ -72,7 +72,7 @@ def model_for(case):
 
 def outcome(case, model, X, y, site):
     """Say whether the target is missed, and whether any of the class bounds is false."""
-    answers, bounds = model.predict(X), model.certificate_.class_bounds or {}
+    answers, bounds = model.predict(X), unbreached(model.certificate_).class_bounds or {}
     wrong = answers != y
     counted = {"recall": y == 1, "precision": answers == 1, "abstention": answers != -1}
     parts = [counted[case.partition("_")[0]]]
@@ -81,27 +81,29 @@ def outcome(case, model, X, y, site):
     return missed, any(wrong[y == k].mean() > bound for k, bound in bounds.items())
 
 
-def redraw(case, draws):
-    """Give the outcome of each draw that is certified."""
-    X, y, site = population(case)
-    model, found = model_for(case), []
+def outcomes(case, draws=None):
+    """Redraw, and note each `outcome`, which is NaN where the target is refused."""
+    (X, y, site), model = population(case), model_for(case)
+
+    def draw(seed):
+        rng, given = np.random.default_rng(seed), {}
+        rows = rng.integers(len(y), size=ROWS)
+        if case == "recall_groups":  # a group is some of one family's rows
+            some = np.arange(FAMILY) < rng.integers(10, 30, (50, 1))
+            given["groups"], members = rng.permutation(np.argwhere(rng.permuted(some, axis=1))).T
+            rows = FAMILY * rng.integers(SIZE // FAMILY, size=50)[given["groups"]] + members
+        if case == "recall_subgroups":
+            given["subgroups"] = site[rows]
+        try:
+            model.set_params(random_state=seed).fit(X[rows], y[rows], **given)
+        except ValueError as error:
+            if "Cannot guarantee" not in str(error):
+                raise
+            return np.nan, np.nan
+        return outcome(case, model, X, y, site)
+
     with config_context(assume_finite=True, skip_parameter_validation=True):  # for speed
-        for seed in range(draws):
-            rng, given = np.random.default_rng(seed), {}
-            rows = rng.integers(len(y), size=400)
-            if case == "recall_groups":  # a group is one draw, recorded several times
-                given["groups"] = np.repeat(np.arange(50), rng.integers(10, 30, 50))
-                rows = rows[given["groups"]]
-            if case == "recall_subgroups":
-                given["subgroups"] = site[rows]
-            try:
-                model.set_params(random_state=seed).fit(X[rows], y[rows], **given)
-            except ValueError as error:
-                if "Cannot guarantee" not in str(error):
-                    raise
-                continue
-            found.append(outcome(case, model, X, y, site))
-    return np.array(found).reshape(-1, 2)
+        return redraw(draw, draws, is_false=lambda value: value == 1)
 
 
 CASES = ["recall", "precision", "abstention"]
@@ -111,26 +113,25 @@ CASES += ["recall_trained", "recall_groups", "recall_subgroups"]
 
 @pytest.mark.parametrize("case", CASES)
 def test_missed_targets_are_consistent_with_delta(case, draws, table_row):
-    found = redraw(case, draws)
-    missed, false = found.sum(axis=0)
+    found, (missed, false), too_often = outcomes(case, draws)
+    certified = np.isfinite(found[:, 0]).mean()
     has_class_bounds = case.startswith("recall") and case != "recall_groups"
     table_row(
-        f"Share of {draws} draws with a false threshold; δ = {DELTA}, "
-        f"and the test allows {allowed(draws) / draws:.4f}",
+        f"Share of {draws} draws with a false threshold; δ = {DELTA}",
         {
             "case": case,
-            "certified": f"{len(found) / draws:.4f}",
-            "target": f"{missed / draws:.4f}",
-            "classes": f"{false / draws:.4f}" if has_class_bounds else "-",
+            "certified": f"{certified:.4f}",
+            "target": f"{missed:.4f}",
+            "classes": f"{false:.4f}" if has_class_bounds else "-",
         },
     )
-    assert len(found) >= draws // 2
-    assert max(missed, false) <= allowed(draws)
-    assert found.any(axis=1).sum() <= allowed(draws, 1.5 * DELTA)
+    assert certified >= 0.5
+    assert not too_often.any()
+    assert (found == 1).any(axis=1).sum() <= allowed(len(found), 1.5 * DELTA)
 
 
-def caught(case, draws=24):
-    return redraw(case, draws).sum(axis=0) > allowed(draws)
+def caught(case):
+    return outcomes(case).too_often
 
 
 @pytest.mark.parametrize("case", ["recall", "precision", "abstention"])
@@ -146,10 +147,9 @@ def test_choosing_on_the_prior_rows_is_caught(monkeypatch):
     assert caught("recall_trained").all()
 
 
-@pytest.mark.filterwarnings("ignore:Many rows of X are exact copies")
 def test_ignoring_the_groups_is_caught(monkeypatch):
     monkeypatch.setattr(_arguments, "_read_groups", lambda groups, n: np.arange(n))
-    assert caught("recall_groups", 80)[0]
+    assert caught("recall_groups")[0]
 
 
 def never_stopping(wrong, limit, delta):
@@ -180,7 +180,7 @@ def false_runs(passing, shape, draws):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_runs_of_tests_hold_where_the_error_hugs_the_limit(shape, draws, table_row):
-    draws = max(draws, CHEAP)
+    draws = max(draws or 0, CHEAP)
     false, leaky = (
         false_runs(f, shape, draws) for f in (_threshold_tests.passing_counts, never_stopping)
     )
@@ -203,4 +203,4 @@ def test_not_sharing_delta_among_the_starts_is_caught():
 @pytest.mark.parametrize("case", ["precision", "abstention"])
 def test_not_stopping_at_the_first_failure_is_caught(case, monkeypatch):
     monkeypatch.setattr(_threshold, "passing_counts", never_stopping)
-    assert caught(case, 60)[0]
+    assert caught(case)[0]

@@ -3,34 +3,31 @@
 import numpy as np
 import pytest
 import torch
-from scipy.stats import binom, norm
+from redrawing import DELTA, negative, redraw, unbreached
+from scipy.stats import norm
 from torch import nn
 
 from skpacbayes._core._sample import Sample
 from skpacbayes.nn import PACBayesNetClassifier
 from skpacbayes.nn._distributions import WeightDistributions
 
-DELTA = 0.1
 MEMORISING_PRIOR = {"prior_epochs": 15, "prior_learning_rate": 0.05, "epochs": 1}
 MEMORISING_POSTERIOR = {"prior": "random", "objective": "bbb", "kl_weight": 0, "epochs": 15}
 
 
-def too_many(failures, trials):
-    return failures > binom.isf(1e-3, trials, DELTA)
+def fooled_by_coin_flips(parameters):
+    """Say which bounds are false too often where every classifier's risk is ½."""
 
-
-def failures_on_coin_flips(parameters, trials):
-    """Count false bounds where labels are coin flips, so that every classifier's risk is ½."""
-    failures = np.zeros(2, int)
-    for seed in range(trials):
+    def draw(seed):
         rng = np.random.default_rng(seed)
         X, y = rng.normal(size=(80, 60)), rng.integers(2, size=80)
         model = PACBayesNetClassifier(
             hidden_layer_sizes=(), learning_rate=0.5, n_draws=800, delta=DELTA, random_state=seed
         )
-        certificate = model.set_params(**parameters).fit(X, y).certificate_
-        failures += [certificate.risk_bound < 0.5, certificate.gibbs_bound < 0.5]
-    return failures
+        certificate = unbreached(model.set_params(**parameters).fit(X, y).certificate_)
+        return certificate.risk_bound < 0.5, certificate.gibbs_bound < 0.5
+
+    return redraw(draw).too_often
 
 
 @pytest.fixture
@@ -40,22 +37,22 @@ def plant_leak(monkeypatch):
 
 @pytest.mark.parametrize("parameters", [MEMORISING_PRIOR, MEMORISING_POSTERIOR])
 def test_memorising_noise_does_not_fool_the_bounds(parameters):
-    assert not too_many(failures_on_coin_flips(parameters, 30), 30).any()
+    assert not fooled_by_coin_flips(parameters).any()
 
 
 def test_coverage_check_catches_a_prior_that_saw_the_bound_rows(plant_leak):
     plant_leak()
-    assert too_many(failures_on_coin_flips(MEMORISING_PRIOR, 8), 8).all()
+    assert fooled_by_coin_flips(MEMORISING_PRIOR).all()
 
 
 def test_coverage_check_catches_an_unpaid_posterior(monkeypatch):
     monkeypatch.setattr(WeightDistributions, "kl", lambda self: 0.0)
     monkeypatch.setattr(WeightDistributions, "log_density_ratio", lambda self, weights: 0.0)
-    assert too_many(failures_on_coin_flips(MEMORISING_POSTERIOR, 8), 8).all()
+    assert fooled_by_coin_flips(MEMORISING_POSTERIOR).all()
 
 
 def test_bounds_cover_the_exact_risk_of_a_linear_network():
-    centre, rng, slack = np.full(4, 0.5), np.random.default_rng(0), []
+    centre, rng = np.full(4, 0.5), np.random.default_rng(0)
 
     def risk(weight, bias):
         """The classes are N(±centre, I), so a line's risk has a closed form."""
@@ -63,17 +60,19 @@ def test_bounds_cover_the_exact_risk_of_a_linear_network():
         length = np.linalg.norm(w, axis=-1)
         return np.mean([norm.cdf((-w @ centre + side * b) / length) for side in (-1, 1)])
 
-    for seed in range(30):
+    def draw(seed):
         y = rng.integers(2, size=400)
         X = (2 * y[:, None] - 1) * centre + rng.normal(size=(400, 4))
         model = PACBayesNetClassifier(hidden_layer_sizes=(), n_draws=2000, delta=DELTA)
         model.set_params(prior_epochs=8, prior_learning_rate=0.2, epochs=2, random_state=seed)
-        certificate, keys = model.fit(X, y).certificate_, ("1.weight", "1.bias")
+        certificate, keys = unbreached(model.fit(X, y).certificate_), ("1.weight", "1.bias")
         mean, std = model.posterior_mean_, model.posterior_std_
         draws = (rng.normal(mean[key], std[key], (2000, *mean[key].shape)) for key in keys)
         fixed = risk(*(model.weights_[key] for key in keys))
-        slack.append([certificate.risk_bound - fixed, certificate.gibbs_bound - risk(*draws)])
-    assert not too_many((np.array(slack) < 0).sum(axis=0), 30).any()
+        return certificate.risk_bound - fixed, certificate.gibbs_bound - risk(*draws)
+
+    slack, _, too_often = redraw(draw, is_false=negative)
+    assert not too_often.any()
     assert np.mean(slack) < 0.15  # a bound of 1 would cover too
 
 

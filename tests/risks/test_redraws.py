@@ -12,7 +12,7 @@ from math import exp
 
 import numpy as np
 import pytest
-from scipy.stats import binom
+from redrawing import DELTA, SPARE, redraw, unbreached
 from sklearn import config_context
 from sklearn.naive_bayes import GaussianNB
 
@@ -20,12 +20,7 @@ from skpacbayes import HoldoutClassifier, PriorSVC, ProbitClassifier, certify
 from skpacbayes._core._task import Task
 from skpacbayes.risks import Cost, Loss, Precision, Recall
 
-# Draws from a finite population repeat by chance.
-pytestmark = pytest.mark.filterwarnings("ignore:Many rows of X are exact copies")
-
-DELTA = 0.1
-SIZE = 8000
-LEAK_DRAWS, MOST_LEAK_DRAWS = 12, 100
+MOST_LEAK_DRAWS = 100
 MATRIX = np.array([[0, 3, 2], [4, 0, 1], [6, 3, 0]])
 EVERY_RISK = {
     "error": "error",
@@ -37,19 +32,14 @@ EVERY_RISK = {
 }
 
 
-def allowed(draws):
-    """Give the count of failures that true claims exceed at most once in 1,000 runs."""
-    return int(binom.isf(1e-3, draws, DELTA))
-
-
 @cache
-def population(n_classes, n_subgroups):
+def population(size, n_classes, n_subgroups):
     """Give rows, labels, subgroups and groups. A group's rows share their noise."""
     rng = np.random.default_rng(0)
-    groups = np.sort(rng.integers(SIZE // 4, size=SIZE))
-    y, subgroups = rng.integers(n_classes, size=SIZE), rng.integers(n_subgroups, size=SIZE)
-    X = 0.8 * rng.normal(size=(SIZE, n_classes))[groups] + 0.6 * rng.normal(size=(SIZE, n_classes))
-    X[np.arange(SIZE), y] += np.log(n_classes) + subgroups / n_subgroups
+    groups = np.sort(rng.integers(size // 4, size=size))
+    y, subgroups = rng.integers(n_classes, size=size), rng.integers(n_subgroups, size=size)
+    X = 0.8 * rng.normal(size=(size, n_classes))[groups] + 0.6 * rng.normal(size=(size, n_classes))
+    X[np.arange(size), y] += np.log(n_classes) + subgroups / n_subgroups
     return X, y, subgroups, groups
 
 
@@ -104,32 +94,36 @@ def estimator(method, risk, seed):
     return kind(kernel="linear", solver="dual", **shared)
 
 
-def failures(method, risk, draws, *, n, n_classes=3, n_subgroups=1, grouped=False):
-    """Count the draws with a false claim, and those with a false bound on a class."""
-    X, y, subgroups, groups = population(n_classes, n_subgroups)
+def failures(
+    method, risk, draws=None, *, n, n_classes=3, n_subgroups=1, grouped=False, first_seed=0
+):
+    """Redraw, and note whether any claim is false, and whether any bound on a class is."""
+    X, y, subgroups, groups = population(SPARE * n * (4 if grouped else 1), n_classes, n_subgroups)
     subgroups, groups = subgroups if n_subgroups > 1 else None, groups if grouped else None
-    count, truth = np.zeros(2, int), None
+    of_rule = cache(lambda: truths(risk, y, rule(X), subgroups, groups))
+
+    def draw(seed):
+        rng, by_row = np.random.default_rng(seed), {}
+        rows = rng.integers(len(y), size=n)
+        if grouped:
+            members = [np.flatnonzero(groups == g) for g in rng.choice(np.unique(groups), n)]
+            rows = np.concatenate(members)
+            by_row["groups"] = np.repeat(np.arange(n), list(map(len, members)))
+        if subgroups is not None:
+            by_row["subgroups"] = subgroups[rows]
+        if method == "certify":
+            certificate = certify(rule, X[rows], y[rows], risk=risk, delta=DELTA, **by_row)
+            answers, truth = rule(X), of_rule()
+        else:
+            model = estimator(method, risk, seed).fit(X[rows], y[rows], **by_row)
+            certificate, answers = model.certificate_, model.predict(X)
+            truth = truths(risk, y, answers, subgroups, groups)
+        by_class = np.bincount(y, answers != y) / np.bincount(y)
+        bounds = unbreached(certificate).class_bounds or {}
+        return is_false(certificate, truth), any(by_class[k] > bounds[k] for k in bounds)
+
     with config_context(assume_finite=True, skip_parameter_validation=True):  # for speed
-        for seed in range(draws):
-            rng, by_row = np.random.default_rng(seed), {}
-            rows = rng.integers(SIZE, size=n)
-            if grouped:
-                members = [np.flatnonzero(groups == g) for g in rng.choice(np.unique(groups), n)]
-                rows = np.concatenate(members)
-                by_row["groups"] = np.repeat(np.arange(n), list(map(len, members)))
-            if subgroups is not None:
-                by_row["subgroups"] = subgroups[rows]
-            if method == "certify":
-                certificate = certify(rule, X[rows], y[rows], risk=risk, delta=DELTA, **by_row)
-                answers = rule(X)
-            else:
-                model = estimator(method, risk, seed).fit(X[rows], y[rows], **by_row)
-                certificate, answers, truth = model.certificate_, model.predict(X), None
-            truth = truth or truths(risk, y, answers, subgroups, groups)
-            by_class = np.bincount(y, answers != y) / np.bincount(y)
-            bounds = certificate.class_bounds or {}
-            count += is_false(certificate, truth), any(by_class[k] > bounds[k] for k in bounds)
-    return count
+        return redraw(draw, draws, first_seed=first_seed)
 
 
 def only(*names):
@@ -158,14 +152,24 @@ CASES = {
 )
 def test_all_claims_hold_together(method, case, times, draws, table_row):
     risk, settings = CASES[case]
-    draws *= times
-    claims, classes = failures(method, risk, draws, **settings)
-    rates = {"claims": f"{claims / draws:.4f}", "classes": f"{classes / draws:.4f}"}
+    found, (claims, classes), too_often = failures(
+        method, risk, draws and draws * times, **settings
+    )
+    rates = {"claims": f"{claims:.4f}", "classes": f"{classes:.4f}"}
     table_row(
         f"Share of draws with a false claim; δ = {DELTA}",
-        {"method": method, "case": case, "draws": str(draws), **rates},
+        {"method": method, "case": case, "draws": str(len(found)), **rates},
     )
-    assert max(claims, classes) <= allowed(draws)
+    assert not too_often.any()
+
+
+def test_a_bound_that_is_false_in_three_draws_of_ten_is_caught_in_19_runs_of_20(monkeypatch):
+    honest = Task.scopes
+    monkeypatch.setattr(Task, "scopes", lambda *a: [replace(s, delta=0.35) for s in honest(*a)])
+    # With 60 rows, the greatest binomial tail within that δ is 0.300.
+    runs = [failures("certify", only("error"), n=60, first_seed=1000 * k) for k in range(20)]
+    assert 0.27 < np.concatenate([run.found[:, 0] for run in runs]).mean() < 0.33
+    assert sum(run.too_often[0] for run in runs) >= 19
 
 
 @pytest.mark.parametrize(
@@ -186,15 +190,15 @@ def test_leaving_out_a_payment_is_caught(method, case, payment, monkeypatch, dra
 
     monkeypatch.setattr(Task, "scopes", unpaid)
     risk, settings = CASES[case]
-    draws = min(max(draws, LEAK_DRAWS), MOST_LEAK_DRAWS)
-    claims, classes = failures(method, risk, draws, **settings)
-    count = classes if payment == "class_cost" else claims
+    draws = draws and min(draws, MOST_LEAK_DRAWS)
+    _, rates, too_often = failures(method, risk, draws, **settings)
+    which = int(payment == "class_cost")
     row = {"method": method, "case": case, "left out": payment, "draws": str(draws)}
-    table_row(f"The same without a payment; δ = {DELTA}", row | {"false": f"{count / draws:.4f}"})
-    assert count > allowed(draws)
+    table_row(f"The same without a payment; δ = {DELTA}", row | {"false": f"{rates[which]:.4f}"})
+    assert too_often[which]
 
 
 def test_charging_a_class_its_cheapest_error_is_caught(monkeypatch):
     cheapest = np.sort(MATRIX, axis=1)[:, 1] / MATRIX.max()
     monkeypatch.setattr(Cost, "_error_costs", lambda cost, outcomes: cheapest)
-    assert failures("prior", only("cost"), LEAK_DRAWS, n=3000)[0] > allowed(LEAK_DRAWS)
+    assert failures("prior", only("cost"), n=3000).too_often[0]

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from scipy.stats import binom
+from redrawing import DELTA, SPARE, allowed, negative, redraw, unbreached
 from structures import chains, f1_loss, label_sets, mean_loss, quick
 
 from skpacbayes._certifiers import _discounted
@@ -16,9 +16,7 @@ from skpacbayes._core import _arguments
 from skpacbayes._core._sample import Sample
 from skpacbayes.structured import Chain, Multilabel, _fitted, _posterior
 
-DELTA = 0.1
-LEAK_DRAWS = 6
-SIZE = 500
+GROUPS, FAMILY = 24, 8
 PROBLEMS = {
     "chain": Chain(labels=[0, 1, 2]),
     "multilabel": Multilabel(),
@@ -26,35 +24,39 @@ PROBLEMS = {
 }
 
 
-def allowed(draws):
-    """Give the count of failures that a true bound exceeds at most once in 1,000 runs."""
-    return int(binom.isf(1e-3, draws, DELTA))
-
-
 @cache
-def population(name):
-    return (chains if name == "chain" else label_sets)(SIZE, width=200, noise=0.6)
+def population(name, size, grouped):
+    """Give structures and labels. With groups, each run of `FAMILY` records one case."""
+    X, y = (chains if name == "chain" else label_sets)(size, width=200, noise=0.6)
+    if not grouped:
+        return X, y
+    rng, cases = np.random.default_rng(0), np.arange(size).repeat(FAMILY)
+    return [X[i] + 0.05 * rng.normal(size=X[i].shape) for i in cases], [y[i] for i in cases]
 
 
-def redraw(name, prior, draws, *, n=80, grouped=False, **params):
+def slacks(name, prior, draws=None, *, n=80, grouped=False, **params):
     """Subtract the true losses from both bounds, for one fit a draw."""
-    (X, y), found = population(name), []
-    for seed in range(draws):
+    X, y = population(name, SPARE * (GROUPS if grouped else n), grouped)
+
+    def draw(seed):
         rng = np.random.default_rng(seed)
-        groups = np.repeat(np.arange(24), 8) if grouped else None  # a group is one row, repeated
-        rows = rng.integers(SIZE, size=n)[slice(None) if groups is None else groups]
+        rows, groups = rng.integers(len(y), size=n), None
+        if grouped:  # a group is one family
+            groups, members = np.divmod(rng.permutation(GROUPS * FAMILY), FAMILY)
+            rows = FAMILY * rng.integers(len(y) // FAMILY, size=GROUPS)[groups] + members
         model = quick(PROBLEMS[name], prior=prior, delta=DELTA, random_state=seed, **params)
         model.fit([X[i] for i in rows], [y[i] for i in rows], groups=groups)
         # The Gibbs loss is itself sampled, with a standard error below 0.02.
         gibbs = mean_loss(model.problem, y, model.predict_gibbs(X, seed))
-        bounds = np.array([model.certificate_.risk_bound, model.certificate_.gibbs_bound])
-        found.append(bounds - [1 - model.score(X, y), gibbs])
-    return np.array(found)
+        certificate = unbreached(model.certificate_)
+        return certificate.risk_bound - (1 - model.score(X, y)), certificate.gibbs_bound - gibbs
+
+    return redraw(draw, draws, is_false=negative)
 
 
 def caught(name, prior, **options):
     """Say whether each of the two bounds fails too often."""
-    return (redraw(name, prior, LEAK_DRAWS, **options) < 0).sum(axis=0) > allowed(LEAK_DRAWS)
+    return slacks(name, prior, **options).too_often
 
 
 CASES = [
@@ -65,19 +67,18 @@ CASES += [("multilabel_f1", "learned", False), ("multilabel", "origin", True)]
 
 @pytest.mark.parametrize(("name", "prior", "grouped"), CASES)
 def test_failures_are_consistent_with_delta(name, prior, grouped, draws, table_row):
-    found = redraw(name, prior, draws, grouped=grouped)
-    failures = (found < 0).sum(axis=0)
+    found, rates, too_often = slacks(name, prior, draws, grouped=grouped)
     table_row(
         f"Structured prediction: share of {draws} draws with a false bound; δ = {DELTA}",
         {
             "problem": f"{name}, by group" if grouped else name,
             "prior": prior,
-            "predict": f"{failures[0] / draws:.4f}",
-            "predict_gibbs": f"{failures[1] / draws:.4f}",
+            "predict": f"{rates[0]:.4f}",
+            "predict_gibbs": f"{rates[1]:.4f}",
             "mean slack": f"{found[:, 0].mean():.3f}",
         },
     )
-    assert failures.max() <= allowed(draws)
+    assert not too_often.any()
 
 
 @pytest.mark.parametrize("name", ["chain", "multilabel"])
@@ -93,7 +94,6 @@ def test_dropping_the_divergence_is_caught(name, monkeypatch):
     assert caught(name, "origin", lam=0.001, hinge_epochs=5, n_draws=1000).all()
 
 
-@pytest.mark.filterwarnings("ignore:Many rows of X are exact copies")
 @pytest.mark.parametrize("name", ["chain", "multilabel"])
 def test_ignoring_the_groups_is_caught(name, monkeypatch):
     monkeypatch.setattr(_arguments, "_read_groups", lambda groups, n: np.arange(n))
@@ -109,7 +109,8 @@ def false_choices(draws, kl):
 
 
 def test_the_discounted_bound_covers_a_chosen_predictor(draws):
-    assert false_choices(10 * draws, np.log(200)) <= allowed(10 * draws)
+    draws = 10 * (draws or 16)
+    assert false_choices(draws, np.log(200)) <= allowed(draws)
 
 
 def test_discounting_too_deeply_is_caught(monkeypatch):
