@@ -2,9 +2,8 @@
 
 import csv
 import gzip
-import math
+import io
 import os
-import re
 import warnings
 import zlib
 from collections.abc import Callable
@@ -38,10 +37,6 @@ _BENCHMARKS = {
     "spam": _Benchmark(4601, 57, ("0", "1"), 44),
 }
 
-_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "vertical bars", " ": "spaces"}
-# Only to word a refusal: a line that ends in the column "target", with what stands before that.
-_HEADER = re.compile(r"""([,;\t|] *| )["']?target["']?[\s,;|]*$""", re.IGNORECASE)
-
 
 def load_uci(
     name: str,
@@ -57,7 +52,7 @@ def load_uci(
     name : {"digits", "waveform", "pima", "ringnorm", "spam"}
         The set.
     folder : path-like, default=None
-        A folder that holds ``NAME.csv.gz`` or ``NAME.csv``: comma-separated UTF-8, with a header,
+        A folder that holds ``NAME.csv.gz`` or ``NAME.csv``: UTF-8 text with a header,
         and the original classes 0, 1, … in a last column named ``target``. Without a folder,
         digits, pima and spam come from OpenML, and waveform and ringnorm are drawn afresh.
     binary : bool, default=True
@@ -106,7 +101,7 @@ def load_uci(
 def _layout(name: str) -> str:
     benchmark = _BENCHMARKS[name]
     return (
-        f"comma-separated UTF-8 text with a header, {benchmark.n_features} numeric features, and "
+        f"UTF-8 text with a header on its first line, {benchmark.n_features} numeric features, and "
         f"a last column named 'target' that holds the classes 0 to {len(benchmark.labels) - 1}"
     )
 
@@ -126,77 +121,41 @@ def _find(name: str, folder: Path) -> Path:
 
 
 def _read(path: Path, name: str) -> Sample:
+    import pandas as pd  # slow to import
+
     opener = gzip.open if path.suffix == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, skipinitialspace=True)
-            lines = [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
-        table = _parse(lines, _BENCHMARKS[name])
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            text = io.StringIO(file.read().lstrip())  # the first line shows pandas the separator
+        # With the header as a row, pandas cannot take a surplus column for an index.
+        cells = pd.read_csv(
+            text, sep=None, engine="python", header=None, dtype=str, skipinitialspace=True
+        )
+        return _checked(cells.dropna(how="all").to_numpy(object), _BENCHMARKS[name])
     except (ValueError, csv.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"Cannot read {path}: {error}. It must be {_layout(name)}.") from error
-    return np.ascontiguousarray(table[:, :-1]), table[:, -1].astype(np.int64)
 
 
-def _parse(lines: list[tuple[int, list[str]]], benchmark: _Benchmark) -> NDArray[np.float64]:
-    if len(lines) < 2:
+def _checked(cells: NDArray, benchmark: _Benchmark) -> Sample:
+    if len(cells) < 2:
         raise ValueError("it has no rows under a header")
-    _check_header(lines, benchmark.n_features)
-    width = benchmark.n_features + 1
-    for line, cells in lines:
-        if len(cells) != width:
-            raise ValueError(f"line {line} has {len(cells)} column(s), not {width}")
-    (line, header), *rows = lines
+    if cells.shape[1] != benchmark.n_features + 1:
+        raise ValueError(f"it has {cells.shape[1]} column(s), not {benchmark.n_features + 1}")
     # The name is the only evidence that the first line is a header and the last column the label.
-    if header[-1].strip().lower() != "target":
-        raise ValueError(f"the header on line {line} ends in {header[-1]!r}, not 'target'")
-    table = np.empty((len(rows), width))
-    for values, (line, cells) in zip(table, rows, strict=True):
-        values[:] = [_number(cell, line) for cell in cells]
-        if float(values[-1]) not in range(len(benchmark.labels)):
-            raise ValueError(f"line {line} has the unknown class {cells[-1]!r}")
-    return table
-
-
-def _check_header(lines: list[tuple[int, list[str]]], n_features: int) -> None:
-    """Name a title or another separator, which would otherwise show only as a count of columns."""
-    for position, (line, cells) in enumerate(lines):
-        # A line that fits is never second-guessed, and a title may well end in "target".
-        fits = len(cells) == n_features + 1 and cells[-1].strip().lower() == "target"
-        text = ",".join(cells)
-        end = _HEADER.search(text)
-        separator = "," if fits or end is None else end[1].strip(" ") or " "
-        if not fits and (end is None or text.count(separator) < n_features):
-            continue
-        faults = []
-        if position:
-            faults.append(
-                f"line {lines[0][0]} stands above the header on line {line} "
-                "(delete titles and comments, so that the header comes first)"
-            )
-        if separator != ",":
-            faults.append(
-                f"the header on line {line} is separated by {_SEPARATORS[separator]} "
-                "(save the file with commas, and with a decimal point)"
-            )
-        if faults:
-            raise ValueError(", and ".join(faults))
-        return
-
-
-def _number(cell: str, line: int) -> float:
-    try:
-        value = float(cell)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise ValueError(f"line {line} has {cell!r}, which is not a finite number")
-    return value
+    if str(cells[0, -1]).strip().lower() != "target":
+        raise ValueError(f"its header ends in {cells[0, -1]!r}, not 'target'")
+    table = cells[1:].astype(np.float64)
+    X, y = np.ascontiguousarray(table[:, :-1]), table[:, -1]
+    if len(gaps := np.argwhere(~np.isfinite(table))):
+        raise ValueError("row {} has no finite number in column {}".format(*gaps[0] + 1))
+    if len(odd := np.flatnonzero(~np.isin(y, range(len(benchmark.labels))))):
+        raise ValueError(f"row {odd[0] + 1} has the unknown class {y[odd[0]]:g}")
+    return X, y.astype(np.int64)
 
 
 def _download(name: str) -> Sample:
     benchmark = _BENCHMARKS[name]
     try:
-        # This parser is the one that works without pandas.
         X, labels = fetch_openml(
             data_id=benchmark.source, return_X_y=True, as_frame=False, parser="liac-arff"
         )
