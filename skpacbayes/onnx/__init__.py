@@ -1,26 +1,28 @@
-"""Export to ONNX. Import this module, and then call ``skl2onnx.to_onnx(model, X[:1])``.
+"""Export to ONNX.
 
-It has no names of its own. The file's first output is ``label``, and its metadata holds the
-certificate's JSON under the key ``"skpacbayes.certificate"``.
+`to_onnx` checks the file on your rows, and puts the certificate into it. Once this module is
+imported, ``skl2onnx.to_onnx`` converts our estimators too, with no check and no certificate.
 """
 
 # `_models` walks through a model, and writes what its `predict` does into a `_graph`. It leaves
-# the arithmetic to `_kernels`, `_threshold` and `_forests`, and other libraries' models to
-# `_foreign`. `_converters` and `_metadata` attach all that to skl2onnx.
+# the arithmetic to `_kernels`, `_threshold`, `_forests`, `_ensembles` and `_preprocessing`, and
+# all other models to `_foreign`. `_export` makes a file of the graph and has `_check` run it.
+# `_converters` hands the graph to skl2onnx instead.
 
 try:
     import onnxruntime  # noqa: F401
     import skl2onnx  # noqa: F401
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "skpacbayes.onnx needs skl2onnx and onnxruntime, which come with skpacbayes[onnx]. "
-        'In a clone of the project, run: pip install ".[onnx]"',
+except ImportError as error:
+    raise type(error)(
+        f"{error}. skpacbayes.onnx needs onnxruntime, skl2onnx, and a scikit-learn that skl2onnx "
+        "supports (before 1.10), which all come with skpacbayes[onnx]. In a clone of the project, "
+        'run: pip install ".[onnx]"',
         name=error.name,
     ) from error
 
-from . import _converters, _metadata
+from . import _converters
+from ._export import to_onnx
 
-__all__: list[str] = []
+__all__ = ["to_onnx"]
 
 _converters.register()
-_metadata.register()

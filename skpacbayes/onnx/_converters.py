@@ -12,12 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._selection._pairwise import OnPriorColumns, PriorCenterer
 from .._selection._selector import PACBayesModelSelector
 from ._foreign import described, has_converter, onnx_type
-from ._graph import ML, Graph
-from ._models import KERNELS, WRAPPERS, classify, labels_of, score_method, transform
-
-_OLDEST_OPSET = 13
-_DOUBLE = np.dtype(np.float64)
-_OUTPUTS = {"predict_proba": ["probabilities"], "decision_function": ["scores"], None: []}
+from ._graph import Graph, Tensor
+from ._models import KERNELS, WRAPPERS, outputs_of, transform, write_classifier
 
 
 def register() -> None:
@@ -42,37 +38,33 @@ def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
         raise ValueError(f"Cannot export {model!r}: it neither classifies nor transforms.")
     operator = scope.declare_local_operator(skl2onnx.get_model_alias(type(model)), model)
     operator.inputs = inputs
-    for name in ["label", *_OUTPUTS[score_method(model)]] if is_classifier(model) else ["features"]:
-        operator.outputs.append(scope.declare_local_variable(name, onnx_type(_DOUBLE, (None,))))
-    if is_classifier(model):
-        _set_types(operator)
+    # Only the conversion tells a step's type.
+    for output in outputs_of(model) if is_classifier(model) else [Tensor.table("features", None)]:
+        kind = onnx_type(output.dtype, output.shape)
+        operator.outputs.append(scope.declare_local_variable(output.name, kind))
     return operator.outputs
 
 
 def _set_types(operator: Any) -> None:
     model = operator.raw_operator
     if not is_classifier(model):
-        return  # only the conversion tells a step's type
-    label, *others = operator.outputs
-    label.set_type(onnx_type(labels_of(model).dtype, ()))
-    k = len(model.classes_)
-    shape = () if k == 2 and score_method(model) == "decision_function" else (k,)
-    for scores in others:
-        scores.set_type(onnx_type(_DOUBLE, shape))
+        return
+    for variable, output in zip(operator.outputs, outputs_of(model), strict=True):
+        variable.set_type(onnx_type(output.dtype, output.shape))
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     model, opset = operator.raw_operator, container.target_opset_any_domain("")
-    if opset < _OLDEST_OPSET:
-        raise ValueError(f"target_opset must be at least {_OLDEST_OPSET}; got {opset}.")
     opsets = {**container.target_opset_all, "": opset}
     graph = Graph(scope.get_unique_variable_name, opsets, container.options or {})
     rows = [described(v.full_name, v.type.to_onnx_type(), v.raw_name) for v in operator.inputs]
-    graph.rounds = any(part.dtype == np.float32 for part in rows)
     if is_classifier(model):
-        results = list(classify(graph, model, rows, score_method(model)))
+        results = write_classifier(graph, model, rows)
     else:
-        (features,) = transform(graph, model, rows)
+        graph.rounds = any(part.dtype == np.float32 for part in rows)
+        features, *others = parts = transform(graph, model, rows)
+        if others:
+            features = Tensor.table(graph.table(parts, None), None)
         # The next step may be one that takes no doubles, so keep the precision that came in.
         dtype = np.dtype(np.float32) if graph.rounds else features.dtype
         dtype = dtype if features.dtype.kind == "f" else features.dtype
@@ -84,9 +76,10 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         content = list(constant.string_data) if texts else numpy_helper.from_array(values)
         container.add_initializer(constant.name, constant.data_type, values.shape, content)
     for node in graph.nodes:
-        version = {"": opset, ML: graph.ml_opset}.get(node.domain, 1)
         ends = list(node.input), list(node.output)
+        version = graph.versions[node.domain]
         container.add_node(node.op_type, *ends, node.domain, version, name=node.name)
         container.nodes[-1].attribute.extend(node.attribute)
-    for result, output in zip(results, operator.outputs, strict=False):
+    container.node_domain_version_pair_sets.update(graph.versions.items())  # of nested nodes too
+    for result, output in zip(results, operator.outputs, strict=True):
         container.add_node("Identity", result, output.full_name)

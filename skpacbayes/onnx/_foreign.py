@@ -1,7 +1,8 @@
 """Other libraries' models. skl2onnx converts each by itself, and its graph is copied into ours."""
 
+import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from textwrap import shorten
 from typing import Any
@@ -9,21 +10,18 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import skl2onnx
-from numpy.typing import NDArray
-from onnx import ModelProto, compose, helper
-from scipy import sparse
+from onnx import ModelProto, TensorProto, compose, helper, shape_inference
 from skl2onnx.common import data_types
-from sklearn.base import is_classifier
-from sklearn.compose import ColumnTransformer
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.feature_extraction.text import CountVectorizer
 
-from ._graph import ML, Answers, Graph, Tensor
+from ._graph import ML, Answers, Borrowed, Graph, Tensor
 from ._labels import tensor_of
 
 # The other operators of that domain hold their parameters in single precision.
 _EXACT = {"ArrayFeatureExtractor", "LabelEncoder", "OneHotEncoder"}
-_PROBES = 32
-_MOST = 0.9  # a row may fall on a tie, but a wrong sign or formula shows in more than a few
-_EXACTLY, _ROUGHLY = 1e-12, 1e-3
+# A token pattern that takes runs of letters, as the default does. The group has the shortest.
+_WORDS = re.compile(r"(?:\(\?u\))?(?:\\b)?((?:\\w)+)\+(?:\\b)?")
 
 
 def has_converter(kind: type) -> bool:
@@ -35,36 +33,50 @@ def has_converter(kind: type) -> bool:
     return True
 
 
+def load(file: ModelProto) -> onnxruntime.InferenceSession:
+    """Open a file in onnxruntime, quietly and on one thread."""
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level, settings.intra_op_num_threads = 4, 1
+    try:
+        return onnxruntime.InferenceSession(
+            file.SerializeToString(), settings, providers=["CPUExecutionProvider"]
+        )
+    except Exception as error:  # onnxruntime's errors have no narrower base
+        raise ValueError(f"onnxruntime cannot open the file: {error}") from error
+
+
 def foreign_step(graph: Graph, step: Any, rows: list[Tensor]) -> Tensor:
     """Write ``transform``."""
     if is_classifier(step):
         raise ValueError(
             f"Cannot export {type(step).__name__} as a step: skl2onnx converts only its predict."
         )
+    options: dict[str, Any] = {}
+    if isinstance(step, CountVectorizer):
+        chosen = {**graph.options.get(type(step), {}), **graph.options.get(id(step), {})}
+        options = _unicode_options(step) | ({"tokenexp": None} if "separators" in chosen else {})
+        options |= chosen
+    return _copied(graph, step, rows, [options])[-1]  # KMeans gives its labels first
 
-    def error(outputs: list[NDArray], X: NDArray) -> float:
-        return _error(outputs[-1], step.transform(X))
 
-    return _copied(graph, step, rows, [{}], error)[-1]  # KMeans gives its labels first
+def _unicode_options(vectorizer: Any) -> dict[str, Any]:
+    """Read all of Unicode's letters, as Python does. By default, skl2onnx knows only ASCII."""
+    options = {"locale": "C.UTF-8"}
+    words = _WORDS.fullmatch(vectorizer.token_pattern or "")
+    if words and vectorizer.analyzer == "word":
+        options["tokenexp"] = words[1].replace(r"\w", r"[\pL\pN_]") + "+"
+    return options
 
 
 def foreign_answers(graph: Graph, model: Any, rows: list[Tensor], method: str | None) -> Answers:
     """Write ``predict``, and the `method` that gives scores."""
     labels = tensor_of(model.classes_)
     single = method == "decision_function" and len(labels) == 2
-
-    def error(outputs: list[NDArray], X: NDArray) -> float:
-        if np.mean(outputs[0].ravel() == model.predict(X)) < _MOST:
-            return np.inf
-        if method is None:
-            return 0.0
-        return _error(outputs[1][:, -1] if single else outputs[1], getattr(model, method)(X))
-
     # A converter refuses the options that it does not know, and does not list the others.
     options: list[dict[str, bool]] = [{"zipmap": False}, {}]
     if method == "decision_function":
         options = [{**own, "raw_scores": True} for own in options] + options
-    first, *others = _copied(graph, model, rows, options, error)
+    first, *others = _copied(graph, model, rows, options)
     label = graph.op("Reshape", first.name, [-1])
     if labels.dtype != object:
         label = graph.cast(label, labels.dtype)
@@ -74,13 +86,7 @@ def foreign_answers(graph: Graph, model: Any, rows: list[Tensor], method: str | 
     return Answers(label, graph.column(scores, -1) if single else scores)
 
 
-def _copied(
-    graph: Graph,
-    model: Any,
-    rows: list[Tensor],
-    options: list[dict[str, bool]],
-    error: Callable[[list[NDArray], NDArray], float],
-) -> list[Tensor]:
+def _copied(graph: Graph, model: Any, rows: list[Tensor], options: list[dict]) -> list[Tensor]:
     """Convert a model in the best precision that works, and give its outputs."""
     name = type(model).__name__
     if not has_converter(type(model)):
@@ -88,7 +94,12 @@ def _copied(
             f"Cannot export {name}: skl2onnx has no converter for it. Register one with "
             "skl2onnx.update_registered_converter."
         )
-    if not isinstance(model, ColumnTransformer) and all(part.dtype != object for part in rows):
+    if _splits_on_gaps(model):
+        raise ValueError(
+            f"Cannot export {name}: it holds a tree that was fitted on missing values, on which "
+            "skl2onnx's converter never ends. Put a SimpleImputer before it."
+        )
+    if all(part.dtype != object for part in rows):
         width = getattr(model, "n_features_in_", rows[0].shape[0] if len(rows) == 1 else None)
         if len(rows) > 1 or len(rows[0].shape) == 1:
             rows = [Tensor.table(graph.table(rows, width), width)]
@@ -96,17 +107,29 @@ def _copied(
     for inputs in _typings(rows):
         try:
             converted = _converted(model, inputs, options, graph)
-            exact = _tried(converted, model, inputs, error)
+            _check_usable(converted, inputs)
         except Exception as raised:  # converters and onnxruntime raise every kind
             failure = raised
             continue
-        graph.rounds |= not exact
+        graph.borrowed.append(Borrowed(name, double := _in_double(converted)))
+        graph.rounds |= not double
         names = [
             old.name if old.dtype == new.dtype else graph.cast(old.name, new.dtype)
             for old, new in zip(rows, inputs, strict=True)
         ]
         return _inline(graph, converted, names)
     raise ValueError(f"Cannot export {name}: {shorten(str(failure), 400)}") from failure
+
+
+def _splits_on_gaps(part: Any) -> bool:
+    """Look for a tree that parts missing values from all others, by an infinite threshold."""
+    if isinstance(part, list | tuple) or (isinstance(part, np.ndarray) and part.dtype == object):
+        return any(map(_splits_on_gaps, part))
+    if not isinstance(part, BaseEstimator):
+        return False
+    if hasattr(part, "tree_"):
+        return bool(np.isinf(part.tree_.threshold).any())
+    return _splits_on_gaps(list(vars(part).values()))
 
 
 def _typings(rows: list[Tensor]) -> Iterator[list[Tensor]]:
@@ -142,6 +165,8 @@ def _converted(
     model: Any, rows: list[Tensor], options: list[dict[str, bool]], graph: Graph
 ) -> ModelProto:
     types = [(part.title, onnx_type(part.dtype, part.shape)) for part in rows]
+    if len(dict(types)) < len(types):
+        types = [(f"X{number}", kind) for number, (_, kind) in enumerate(types)]
 
     def convert(chosen: dict[str, bool]) -> ModelProto:
         settings = {**graph.options, id(model): {**graph.options.get(id(model), {}), **chosen}}
@@ -157,51 +182,20 @@ def _converted(
     return convert(options[-1])
 
 
-def _tried(
-    converted: ModelProto,
-    model: Any,
-    rows: list[Tensor],
-    error: Callable[[list[NDArray], NDArray], float],
-) -> bool:
-    """Run the graph on made-up rows. Raise if it is wrong; say whether it was exact."""
+def _check_usable(converted: ModelProto, rows: list[Tensor]) -> None:
     if converted.functions:
         raise ValueError("skl2onnx's graph has functions that cannot be copied into another.")
     coarse = [n for n in converted.graph.node if n.domain == ML and n.op_type not in _EXACT]
     if coarse and any(part.dtype == np.float64 for part in rows):
         raise TypeError(f"{coarse[0].op_type} works in single precision.")
-    settings = onnxruntime.SessionOptions()
-    settings.log_severity_level, settings.intra_op_num_threads = 4, 1
-    session = onnxruntime.InferenceSession(
-        converted.SerializeToString(), settings, providers=["CPUExecutionProvider"]
-    )
-    if len(rows) > 1 or rows[0].dtype.kind != "f" or not hasattr(model, "n_features_in_"):
-        return False
-    X = np.random.default_rng(0).normal(size=(_PROBES, model.n_features_in_))
-    # Far from its support vectors, an SVM gives every row the same score.
-    if isinstance(near := getattr(model, "support_vectors_", None), np.ndarray) and near.size:
-        X = near[:: -(-len(near) // _PROBES)]
-    X = X.astype(np.float32).astype(np.float64)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of missing feature names
-            (model.transform if hasattr(model, "transform") else model.predict)(X.copy())
-    except (ValueError, IndexError):  # it takes only certain values, such as categories
-        return False
-    outputs = session.run(None, {session.get_inputs()[0].name: X.astype(rows[0].dtype)})
-    with warnings.catch_warnings(action="ignore"):
-        found = error(outputs, X)
-    if not found <= _ROUGHLY:
-        raise ValueError("skl2onnx's graph for it gives other answers or scores than Python does.")
-    return found <= _EXACTLY and rows[0].dtype == np.float64
+    load(converted)  # many operators have no version for doubles
 
 
-def _error(ours: NDArray, theirs: Any) -> float:
-    """Give the relative error that most rows stay within."""
-    theirs = np.asarray(theirs.toarray() if sparse.issparse(theirs) else theirs, float)
-    if ours.shape != theirs.shape:
-        return np.inf
-    ours, theirs = np.nan_to_num(ours), np.nan_to_num(theirs)
-    errors = np.abs(ours - theirs).reshape(len(ours), -1).max(axis=1)
-    return float(np.quantile(errors, _MOST) / (np.abs(theirs).max() or 1))
+def _in_double(converted: ModelProto) -> bool:
+    """Say whether a graph is free of values in single precision."""
+    body = shape_inference.infer_shapes(converted).graph
+    kinds = [v.type.tensor_type.elem_type for v in (*body.input, *body.value_info, *body.output)]
+    return TensorProto.FLOAT not in kinds + [constant.data_type for constant in body.initializer]
 
 
 def _inline(graph: Graph, converted: ModelProto, inputs: list[str]) -> list[Tensor]:
@@ -210,6 +204,6 @@ def _inline(graph: Graph, converted: ModelProto, inputs: list[str]) -> list[Tens
         graph.nodes.append(helper.make_node("Identity", [name], [taken.name], taken.name))
     graph.nodes += own.node
     graph.constants += own.initializer
-    versions = {opset.domain: opset.version for opset in converted.opset_import}
-    graph.ml_opset = max(graph.ml_opset, versions.get(ML, 1))
+    for opset in converted.opset_import:
+        graph.versions[opset.domain] = max(graph.versions.get(opset.domain, 1), opset.version)
     return [described(output.name, output.type) for output in own.output]

@@ -23,6 +23,7 @@ def forest_answers(graph: Graph, model: Any, rows: list[Tensor]) -> Answers:
     X = graph.cast(graph.table(rows, model.n_features_in_), np.float32)  # as scikit-learn does
     finder = _leaf_finder(trees)
     leaves = graph.op("TreeEnsembleRegressor", X, domain=ML, n_targets=len(trees), **finder)
+    graph.versions.setdefault(ML, 1)
     firsts = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
     leaves = graph.op("Add", graph.cast(leaves, np.int64), firsts)
     votes = graph.op("Gather", np.concatenate([tree.value[:, 0] for tree in trees]), leaves)

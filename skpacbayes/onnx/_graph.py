@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from numpy.typing import DTypeLike, NDArray
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from scipy import sparse
 
 ML = "ai.onnx.ml"
+_OLDEST_OPSET = 13
 _MAX_BYTES = 2**31  # of a protocol buffer
 
 
@@ -25,6 +26,18 @@ class Tensor(NamedTuple):
         """Describe a matrix of doubles."""
         return cls(name, np.dtype(np.float64), (width,))
 
+    def declared(self) -> ValueInfoProto:
+        """Describe any number of such rows to ONNX."""
+        kind = helper.np_dtype_to_tensor_dtype(self.dtype)
+        return helper.make_tensor_value_info(self.name, kind, [None, *self.shape])
+
+
+class Borrowed(NamedTuple):
+    """A part that skl2onnx converted."""
+
+    name: str
+    double: bool  # whether all its arithmetic is in double precision
+
 
 class Answers(NamedTuple):
     """What a classifier gives in a graph."""
@@ -37,11 +50,16 @@ class Graph:
     """Nodes and constants. A value in it is known by its name."""
 
     def __init__(self, unique: Callable[[str], str], opsets: dict, options: dict) -> None:
-        self.unique = unique
-        self.opsets, self.options = opsets, options  # the user's, for skl2onnx's own converters
+        if opsets[""] < _OLDEST_OPSET:
+            raise ValueError(f"target_opset must be at least {_OLDEST_OPSET}; got {opsets['']}.")
+        self.unique, self.opsets = unique, opsets
+        # The user's, for skl2onnx's own converters. One that names no model, such as "zipmap", is
+        # for the outermost, whose scores are always a plain array.
+        self.options = {key: own for key, own in options.items() if not isinstance(key, str)}
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
-        self.ml_opset = 1  # the version that the nodes of that domain need
+        self.versions = {"": opsets[""]}  # that the nodes of each domain need
+        self.borrowed: list[Borrowed] = []
         self.rounds = False  # whether anything so far may have run in single precision
 
     def op(self, kind: str, *inputs: Any, domain: str = "", **attributes: Any) -> str:
@@ -72,12 +90,18 @@ class Graph:
         """Join numbers into one matrix of doubles, for a model of `width` features."""
         if odd := [part.title for part in rows if part.dtype == object or len(part.shape) != 1]:
             raise ValueError(f"The model takes a table of numbers, which the inputs {odd} are not.")
-        widths = [part.shape[0] for part in rows]
-        given = None if None in widths else sum(filter(None, widths))
-        if None not in (given, width) and given != width:
-            raise ValueError(f"X has {given} features, but the model was fitted on {width}.")
+        _check_width(rows, width)
         parts = [self.cast(part.name, np.float64) for part in rows]
         return parts[0] if len(parts) == 1 else self.op("Concat", *parts, axis=1)
+
+    def pick(self, rows: Sequence[Tensor], positions: NDArray, width: int) -> list[Tensor]:
+        """Take some of `width` columns, and keep their types."""
+        _check_width(rows, width)
+        if len(rows) == width or not len(positions):
+            return [rows[position] for position in positions]
+        whole = rows[0] if len(rows) == 1 else Tensor.table(self.table(rows, width), width)
+        taken = self.op("Gather", whole.name, positions.astype(np.int64), axis=1)
+        return [Tensor(taken, whole.dtype, (len(positions),))]
 
     def column(self, table: str, position: int) -> str:
         """Take one column, as a vector."""
@@ -95,8 +119,35 @@ class Graph:
         loop = helper.make_graph(body.nodes, row, first, last, body.constants)
         return self.op("Scan", table, body=loop, num_scan_inputs=1)
 
+    def unless_empty(
+        self, rows: Tensor, write: Callable[[], list[str]], outputs: list[Tensor]
+    ) -> list[str]:
+        """Skip what `write` adds if there are no rows, since several operators fail on none."""
+
+        def nothing() -> list[str]:
+            return [self.constant(np.zeros((0, *o.shape), o.dtype)) for o in outputs]
+
+        branches, outer = {}, (self.nodes, self.constants)
+        for title, fill in (("then_branch", nothing), ("else_branch", write)):
+            self.nodes, self.constants = [], []
+            names = [self.op("Identity", name) for name in fill()]
+            ends = [o._replace(name=n).declared() for o, n in zip(outputs, names, strict=True)]
+            branches[title] = helper.make_graph(self.nodes, title, [], ends, self.constants)
+        self.nodes, self.constants = outer
+        empty = self.op("Equal", self.op("Gather", self.op("Shape", rows.name), 0), 0)
+        results = [self.unique("skpacbayes_If") for _ in outputs]
+        self.nodes.append(helper.make_node("If", [empty], results, results[0], **branches))
+        return results
+
     def repeat(self, value: Any, rows: Tensor) -> str:
         """Give the same value for each of the `rows`."""
         count = self.op("Gather", self.op("Shape", rows.name), [0])
         zeros = self.op("Expand", 0, count)
         return self.op("Gather", value, zeros, axis=0)
+
+
+def _check_width(rows: Sequence[Tensor], width: int | None) -> None:
+    widths = [part.shape[0] if part.shape else 1 for part in rows]
+    given = None if None in widths else sum(filter(None, widths))
+    if None not in (given, width) and given != width:
+        raise ValueError(f"X has {given} features, but the model was fitted on {width}.")

@@ -70,14 +70,14 @@ def _mapped(graph: Graph, learnt: FeatureMap, X: str) -> str:
         X = graph.op("Clip", graph.op("Sub", X, scale.centre), -LARGEST, LARGEST)
     X = graph.op("Clip", graph.op("Mul", X, scale.factor), -LIMIT, LIMIT)
     if scale.knots is not None and scale.levels is not None:
-        X = _interpolated(graph, X, scale.knots, scale.levels)
+        X = interpolated(graph, X, scale.knots, scale.levels)
     if learnt.metric is None:
         return X
     return graph.op("Mul" if learnt.metric.ndim == 1 else "MatMul", X, learnt.metric)
 
 
-def _interpolated(graph: Graph, X: str, knots: np.ndarray, levels: np.ndarray) -> str:
-    """Find each value's piece by bisection, and follow that piece's line."""
+def interpolated(graph: Graph, X: str, knots: np.ndarray, levels: np.ndarray) -> str:
+    """Find each value's piece by bisection, and follow its line. A row of knots has 2ⁿ."""
     n_features, step = knots.shape
     X = graph.op("Min", graph.op("Max", X, knots[:, 0]), knots[:, -1])
     flat, left = graph.constant(knots.ravel()), graph.constant(np.arange(n_features) * step)

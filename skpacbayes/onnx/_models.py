@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from .._core._contract import CertifiedEstimator
@@ -21,11 +24,13 @@ from .._estimators._threshold import ThresholdClassifier
 from .._selection._pairwise import OnPriorColumns, PriorCenterer
 from .._selection._steps import working_steps
 from .._wrapping._trained import NEVER, TrainedModel
+from ._ensembles import ENSEMBLES, ensemble_answers
 from ._foreign import foreign_answers, foreign_step, has_converter
 from ._forests import FORESTS, forest_answers
 from ._graph import Answers, Graph, Tensor
 from ._kernels import kernel_answers
 from ._labels import tensor_of
+from ._preprocessing import SCALERS, imputed, scaled, selected
 from ._threshold import thresholded
 
 # Exactly these classes, since a subclass may predict in its own way.
@@ -63,6 +68,28 @@ def labels_of(model: Any) -> NDArray:
     return tensor_of([*model.classes_, *([] if abstain is None else [abstain])])
 
 
+def outputs_of(model: Any) -> list[Tensor]:
+    """Describe what a classifier's file gives."""
+    label, method = Tensor("label", labels_of(model).dtype, ()), score_method(model)
+    if method is None:
+        return [label]
+    k = len(model.classes_)
+    if method == "predict_proba":
+        return [label, Tensor.table("probabilities", k)]
+    return [label, Tensor("scores", np.dtype(np.float64), () if k == 2 else (k,))]
+
+
+def write_classifier(graph: Graph, model: Any, rows: list[Tensor]) -> list[str]:
+    """Write all that a classifier's file gives."""
+    graph.rounds = any(part.dtype == np.float32 for part in rows)
+    outputs = outputs_of(model)
+
+    def write() -> list[str]:
+        return list(filter(None, classify(graph, model, rows, score_method(model))))[: len(outputs)]
+
+    return graph.unless_empty(rows[0], write, outputs)
+
+
 def classify(graph: Graph, model: Any, rows: list[Tensor], method: str | None) -> Answers:
     """Write ``predict``, and the `method` that gives scores."""
     _check_columns(model, rows)
@@ -89,6 +116,8 @@ def classify(graph: Graph, model: Any, rows: list[Tensor], method: str | None) -
         return Answers(graph.repeat(label, rows[0]), graph.repeat(fixed.astype(float), rows[0]))
     if type(model) in FORESTS:
         return forest_answers(graph, model, rows)
+    if type(model) in ENSEMBLES:
+        return ensemble_answers(graph, model, rows, method, classify)
     return foreign_answers(graph, model, rows, method)
 
 
@@ -102,10 +131,33 @@ def transform(graph: Graph, model: Any, rows: list[Tensor]) -> list[Tensor]:
             X = graph.op("Sub", X, graph.op("Div", total, float(len(step.columns))))
             rows = [Tensor.table(X, step.n_features_in_)]
         elif isinstance(step, OnPriorColumns):
-            rows = transform(graph, step.step_, _columns(graph, step, rows, step.columns))
-        else:
+            rows = transform(graph, step.step_, graph.pick(rows, step.columns, step.n_features_in_))
+        elif type(step) in SCALERS:
+            rows = [scaled(graph, step, rows)]
+        elif type(step) is SimpleImputer and all(part.dtype != object for part in rows):
+            rows = [imputed(graph, step, rows)]
+        elif type(step) in (ColumnTransformer, FeatureUnion):
+            rows = _branches(graph, step, rows)
+        elif type(step) is not FunctionTransformer or step.func is not None:
             rows = [foreign_step(graph, step, rows)]
     return rows
+
+
+def _branches(graph: Graph, union: Any, rows: list[Tensor]) -> list[Tensor]:
+    """Write steps whose results stand side by side."""
+    parts, weights = [], union.transformer_weights or {}
+    by_columns = isinstance(union, ColumnTransformer)
+    for name, step, *columns in union.transformers_ if by_columns else union.transformer_list:
+        if step == "drop":
+            continue
+        own = selected(graph, union, rows, *columns) if by_columns else rows
+        if own and step != "passthrough":
+            own = transform(graph, step, own)
+        if own and name in weights:
+            weighted = graph.op("Mul", graph.table(own, None), np.asarray(weights[name], float))
+            own = [Tensor.table(weighted, None)]
+        parts += own
+    return parts
 
 
 def _unfolded(model: Any) -> list[Any]:
@@ -121,7 +173,7 @@ def _wrapped(graph: Graph, wrapper: Any, rows: list[Tensor], method: str | None)
     """Write the methods of a `TrainedModel`."""
     trained = TrainedModel.stored_in(wrapper)
     if trained.kernel_columns is not None:
-        rows = _columns(graph, wrapper, rows, np.flatnonzero(trained.kernel_columns))
+        rows = graph.pick(rows, np.flatnonzero(trained.kernel_columns), wrapper.n_features_in_)
     label, scores = classify(graph, trained.model, rows, method)
     if trained.labels is not None:
         label = graph.op("Gather", tensor_of(trained.labels), graph.cast(label, np.int64))
@@ -140,11 +192,6 @@ def _wrapped(graph: Graph, wrapper: Any, rows: list[Tensor], method: str | None)
     if leads and len(classes) == 2:
         scores = graph.op("Sub", graph.column(scores, 1), graph.column(scores, 0))
     return Answers(label, scores)
-
-
-def _columns(graph: Graph, model: Any, rows: list[Tensor], kept: NDArray) -> list[Tensor]:
-    X = graph.table(rows, model.n_features_in_)
-    return [Tensor.table(graph.op("Gather", X, kept, axis=1), len(kept))]
 
 
 def _check_columns(model: Any, rows: list[Tensor]) -> None:

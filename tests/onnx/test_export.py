@@ -1,6 +1,5 @@
 """Exported files, run in onnxruntime, answer as `predict` does and carry the right certificate."""
 
-import json
 import subprocess
 import sys
 import warnings
@@ -12,6 +11,20 @@ from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from samples import KERNEL, blobs, each, make
 from scipy import sparse
+from serving import (
+    NAMES,
+    THREE,
+    TWO,
+    assert_serves,
+    carried,
+    data,
+    export,
+    load,
+    run,
+    skl2onnx,
+    to_onnx,
+    two_and_three,
+)
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -30,7 +43,6 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skpacbayes import (
-    Certificate,
     CertificateWarning,
     HoldoutClassifier,
     PACBayesModelSelector,
@@ -41,60 +53,6 @@ from skpacbayes._kernel_machines._learned import FeatureMap
 from skpacbayes._kernel_machines._learned._scales import candidate_scales
 from skpacbayes.risks import Precision, Recall
 from skpacbayes.structured import Multilabel, StructuredProbit
-
-onnx = pytest.importorskip("onnx")
-onnxruntime = pytest.importorskip("onnxruntime")
-skl2onnx = pytest.importorskip("skl2onnx")
-pytest.importorskip("skpacbayes.onnx")
-
-NAMES = np.array(["ash", "bouleau é", "cedar"])
-TWO, THREE = (0.5, 0.5), (0.4, 0.3, 0.3)
-two_and_three = pytest.mark.parametrize("shares", [TWO, THREE], ids=["two", "three"])
-
-
-def data(shares=TWO, n=200):
-    """Draw training rows, with texts as the labels of three classes, and new rows."""
-    X, y = blobs(n, shares=shares)
-    return X, NAMES[y] if len(shares) == 3 else 7 * y - 2, blobs(300, 1, shares)[0]
-
-
-def load(file):
-    onnx.checker.check_model(file)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(file.SerializeToString(), options)
-
-
-def export(model, X, **options):
-    return load(skl2onnx.to_onnx(model, X[:1], **options))
-
-
-def run(session, X):
-    if isinstance(X, pd.DataFrame):
-        return session.run(None, {name: X[[name]].to_numpy() for name in X})
-    return session.run(None, {"X": X})
-
-
-def carried(session):
-    text = session.get_modelmeta().custom_metadata_map.get("skpacbayes.certificate")
-    return text and Certificate.from_dict(json.loads(text))
-
-
-def assert_serves(model, X, tolerance=1e-11, **options):
-    """Compare labels, scores and the certificate, in a batch and one row at a time."""
-    session = export(model, X, **options)
-    label, scores = run(session, X)
-    X_python = X if isinstance(X, pd.DataFrame) else X.astype(float)
-    expected = model.predict(X_python).tolist()
-    assert label.tolist() == expected
-    assert [run(session, X[i : i + 1])[0].item() for i in range(40)] == expected[:40]
-    name = "probabilities" if hasattr(model, "predict_proba") else "scores"
-    assert [output.name for output in session.get_outputs()] == ["label", name]
-    theirs = (model.decision_function if name == "scores" else model.predict_proba)(X_python)
-    np.testing.assert_allclose(scores, theirs, tolerance, tolerance, strict=True)
-    last = model[-1] if hasattr(model, "steps") else model
-    assert carried(session) == getattr(last, "certificate_", None)
-    return session
 
 
 @each(KERNEL)
@@ -145,7 +103,9 @@ def test_rows_far_from_the_origin_keep_their_digits():
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "learned"])
 def test_a_model_of_sparse_rows_takes_dense_ones(kernel):
     X, y, new = data()
-    assert_serves(make("prior", kernel=kernel).fit(sparse.csr_array(X), y), new)
+    model = make("prior", kernel=kernel).fit(sparse.csr_array(X), y)
+    assert to_onnx(model, sparse.coo_array(new)) == to_onnx(model, new)
+    assert_serves(model, new)
 
 
 @pytest.mark.parametrize("given", [SVC(gamma=0.5), LogisticRegression()], ids=["rbf", "linear"])
@@ -313,9 +273,8 @@ def test_the_selector_carries_a_certificate_unless_it_refits(estimator, refit):
     X, y, new = data(THREE)
     search = PACBayesModelSelector(estimator, {}, refit=refit).fit(X, y)
     assert (carried(assert_serves(search, new.astype(np.float32))) is None) == refit
-    if not hasattr(type(estimator), "fit_resample"):  # skl2onnx cannot read such a pipeline itself
-        assert (carried(export(search.best_estimator_, new)) is None) == refit
-        assert carried(export(search.certified_estimator_, new)) is not None
+    assert (carried(export(search.best_estimator_, new)) is None) == refit
+    assert carried(export(search.certified_estimator_, new)) is not None
 
 
 def test_data_frames():
@@ -337,7 +296,9 @@ def test_texts_with_options_for_a_steps_converter():
     texts = np.array([f"Left{a:.0f} right{b:.0f}" for a, b in X + 9], object)
     steps = make_pipeline(CountVectorizer(), make("prior", kernel="linear"))
     search = PACBayesModelSelector(steps, {}).fit(texts, y)
-    session = export(search, texts, options={CountVectorizer: {"locale": "C"}})
+    session = export(search, texts, options={CountVectorizer: {"separators": [" "]}})
+    with pytest.raises(ValueError, match="split a text into words"):
+        export(search, texts, options={CountVectorizer: {"separators": [","]}})
     assert run(session, texts)[0].tolist() == search.predict(texts).tolist()
 
 
@@ -354,7 +315,7 @@ def test_a_converter_that_disagrees_with_python_is_refused():
         options={"zipmap": None, "nocl": None, "raw_scores": None},
     )
     X, y = blobs()
-    with pytest.raises(ValueError, match="other answers or scores"):
+    with pytest.raises(ValueError, match="converter for Flipped computes something else"):
         export(ThresholdClassifier(Flipped(), Recall(1), 0.7).fit(X, y), X)
 
 
@@ -372,11 +333,28 @@ def test_only_the_model_that_answers_lends_its_certificate():
     inner = HoldoutClassifier(LogisticRegression(), random_state=0)
     vote = VotingClassifier([("a", inner), ("b", GaussianNB())], flatten_transform=False)
     vote.set_params(voting="soft").fit(X, y)
-    assert not skl2onnx.to_onnx(vote, new[:1]).metadata_props
-    assert not skl2onnx.to_onnx(GaussianNB().fit(X, y), new[:1]).metadata_props
-    types = [("X", skl2onnx.common.data_types.DoubleTensorType([None, 2]))]
-    file = skl2onnx.convert_sklearn(inner.fit(X, y), initial_types=types)
-    assert carried(load(file)) == inner.certificate_
+    for model in (vote, GaussianNB().fit(X, y), GridSearchCV(inner, {}, cv=2).fit(X, y)):
+        assert not to_onnx(model, new).metadata_props
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make("prior"),
+        HoldoutClassifier(RandomForestClassifier(3), random_state=0),
+        HoldoutClassifier(make_pipeline(StandardScaler(), SVC()), random_state=0),
+        make_pipeline(FrozenEstimator(PCA().fit(blobs(seed=2)[0])), make("prior")),
+    ],
+    ids=["kernel", "forest", "borrowed", "pipeline"],
+)
+@pytest.mark.parametrize("options", [None, {"zipmap": False}])
+def test_skl2onnx_converts_too_but_attaches_no_certificate(model, options):
+    X, y, new = data(THREE)
+    session = load(skl2onnx.to_onnx(model.fit(X, y), X[:1], options=options))
+    assert run(session, new)[0].tolist() == model.predict(new).tolist()
+    assert [output.shape for output in run(session, new[:0])] == [(0,), (0, 3)]
+    assert carried(session) is None
+    assert carried(export(model, X, options=options)) is not None
 
 
 class Contrary(PriorSVC):
@@ -424,7 +402,13 @@ def test_bad_arguments():
     X, y, new = data()
     with pytest.raises(NotFittedError):
         export(make("prior"), new)
+    with pytest.raises(ValueError, match="not a classifier"):
+        export(StandardScaler().fit(X), new)
     model = make("prior").fit(X, y)
+    with pytest.raises(ValueError, match="X must hold rows"):
+        export(model, new[:0])
+    with pytest.raises(ValueError, match="contains NaN"):
+        export(model, new * np.nan)
     with pytest.raises(ValueError, match="X has 1 features"):
         export(model, new[:, :1])
     with pytest.raises(ValueError, match="table of numbers"):
