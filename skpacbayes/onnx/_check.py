@@ -99,6 +99,8 @@ def _with_gaps(model: Any, rows: Rows) -> Rows | None:
         return True
 
     if floats.any() and not takes(floats):
+        if rows.sparse:  # too wide to try each column
+            return None
         floats = np.array([floats[column] and takes(columns == column) for column in columns])
     if not floats.any():
         return None

@@ -17,7 +17,8 @@ class Rows:
 
     def __init__(self, X: Any) -> None:
         self.frame = nw.dependencies.is_into_dataframe(X)
-        if sparse.issparse(X):
+        self.sparse = sparse.issparse(X)
+        if self.sparse:
             X = X.tocsr()
         elif not self.frame:
             X = np.asarray(X)
@@ -39,13 +40,13 @@ class Rows:
     def for_file(self) -> dict[str, NDArray]:
         """Give each input's values."""
         if not self.frame:
-            return {"X": _typed("X", self.X.toarray() if sparse.issparse(self.X) else self.X)}
+            return {"X": _typed("X", self.X.toarray() if self.sparse else self.X)}
         columns = nw.from_native(self.X, eager_only=True).iter_columns()
         return {str(c.name): _typed(c.name, c.to_numpy())[:, None] for c in columns}
 
     def tensors(self) -> list[Tensor]:
         """Describe the file's inputs."""
-        rows = self.take(np.arange(1)) if sparse.issparse(self.X) else self
+        rows = self.take(np.arange(1)) if self.sparse else self
         return [Tensor(name, v.dtype, v.shape[1:], name) for name, v in rows.for_file().items()]
 
     def blanked(self, gaps: NDArray[np.bool_]) -> "Rows":
