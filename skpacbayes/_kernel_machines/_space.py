@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._core._sample import Sample, SampleRows, stream
 from ._kernels._functions import UNIT_NORM, Kernel
 from ._kernels._landmarks import Landmarks
+from ._kernels._threads import loading
 from ._kernels._validity import check_kernel
 from ._kernels._width import data_width, ladder_width
 from ._solvers._primal import MAX_ROWS, PrimalProblem
@@ -42,9 +43,9 @@ class Space:
         arguments = self.kernel, rows.X, rows.index, self.effort
         if (solver or self.solver) == "cvxpy":
             return PrimalProblem(*arguments)
-        # These import numba, which a small fit never needs.
-        from ._solvers._features import FeatureProblem
-        from ._solvers._working_set import KernelProblem
+        with loading:  # numba, which a small fit never needs
+            from ._solvers._features import FeatureProblem
+            from ._solvers._working_set import KernelProblem
 
         if self.landmarks is not None or self.kernel.function == "linear":
             return FeatureProblem(*arguments, self.landmarks)

@@ -7,12 +7,16 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from skpacbayes import PACBayesSVC, ProbitClassifier
+from skpacbayes._core._errand import Errand
 from skpacbayes._kernel_machines._kernels import _threads
-from skpacbayes._kernel_machines._kernels._threads import for_blocks, own_cores
+from skpacbayes._kernel_machines._kernels._threads import for_blocks, loading, own_cores
 
 # In a process of its own: what threadpoolctl lets a thread do depends on earlier calls.
 OVERLAP = """
@@ -142,8 +146,8 @@ def test_a_job_that_ctrl_c_leaves_behind_does_nothing(monkeypatch):
     use_libraries(monkeypatch, blas := PerThreadBlas())
     left, done = [], []
 
-    def submit(job):
-        left.append(job)
+    def submit(*job):
+        left.append(partial(*job))
         raise KeyboardInterrupt
 
     monkeypatch.setattr(_threads, "_helpers", lambda: SimpleNamespace(submit=submit))
@@ -151,3 +155,95 @@ def test_a_job_that_ctrl_c_leaves_behind_does_nothing(monkeypatch):
         for_blocks(done.append, 8, 1, work=10**9)
     left[0]()
     assert (done, blas.num_threads) == ([], 4)
+
+
+def test_a_job_that_is_queued_without_its_thread_is_waited_for(monkeypatch):
+    use_libraries(monkeypatch, PerThreadBlas())
+    started, returned, done = threading.Event(), threading.Event(), []
+
+    def submit(job, *arguments):
+        threading.Thread(target=job, args=arguments).start()  # as a helper that was busy would
+        started.wait(60)
+        raise RuntimeError("can't start new thread")
+
+    def task(block):
+        if block.start == 0:
+            started.set()
+            returned.wait(0.2)
+        done.append(block.start)
+
+    monkeypatch.setattr(_threads, "_helpers", lambda: SimpleNamespace(submit=submit))
+    for_blocks(task, 2, 1, work=10**9)
+    assert sorted(done) == [0, 1]
+    returned.set()
+
+
+LATE_THREAD = """
+import threading
+from skpacbayes import PriorSVC
+from skpacbayes.datasets import make_waveform
+
+X, y = make_waveform(20_000, random_state=0)
+model = PriorSVC().fit(X[:1000], y[:1000])
+expected = model.predict(X)
+
+def late():
+    threading.main_thread().join()
+    print((model.predict(X) == expected).all(), model.fit(X[:100], y[:100]).solver_)
+
+threading.Thread(target=late).start()
+"""
+
+
+def test_a_thread_predicts_and_fits_after_the_main_one_has_ended():
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "2")
+    command = [sys.executable, "-c", LATE_THREAD]
+    run = subprocess.run(command, env=os.environ | threads, capture_output=True, text=True)
+    assert run.stdout == "True cvxpy\n", run.stderr
+
+
+class SharedBlas:
+    num_threads = 4
+    set_num_threads = PerThreadBlas.set_num_threads
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("hold", [lambda: _threads._Cores.lock, lambda: loading, own_cores])
+def test_a_forked_child_inherits_nothing_that_another_thread_holds(hold, monkeypatch):
+    use_libraries(monkeypatch, blas := SharedBlas())
+    held, forked = threading.Event(), threading.Event()
+
+    def parent():
+        with hold():
+            held.set()
+            forked.wait(0.2)
+
+    def child():
+        assert blas.num_threads == 4
+        with loading:
+            meet_a_helper()
+
+    other = threading.Thread(target=parent)
+    other.start()
+    held.wait(60)
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    forked.set()
+    other.join()
+    process.join(60)
+    process.kill()
+    assert process.exitcode == 0
+
+
+@pytest.mark.parametrize("kind", [PACBayesSVC, ProbitClassifier])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_fit_in_a_worker_ends_once_its_caller_has_left(kind, kernel):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    model = kind(kernel=kernel, solver="dual", random_state=0)
+    with ThreadPoolExecutor(1) as worker:
+        with Errand() as errand:
+            assert worker.submit(errand.run, model.fit, X, X[:, 0] > 0).result() is model
+        left = worker.submit(errand.run, model.fit, X, X[:, 0] > 0)
+        assert isinstance(left.exception(), KeyboardInterrupt)
+        assert worker.submit(model.fit, X, X[:, 0] > 0).result() is model

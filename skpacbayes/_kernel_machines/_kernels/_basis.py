@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import manhattan_distances
 from sklearn.utils.extmath import safe_sparse_dot
 
-from ._threads import for_blocks
+from ._threads import for_blocks, loading
 
 if TYPE_CHECKING:
     from ._functions import Kernel
@@ -96,7 +96,8 @@ def exponentiate(values: NDArray) -> None:
 
     In float32, on which no certificate rests, an x below −30 counts as −30.
     """
-    from . import _exp  # numba is slow to import
+    with loading:
+        from . import _exp  # numba is slow to import
 
     flat = values.ravel()
     (_exp.single if values.dtype == np.float32 else _exp.double)(flat)

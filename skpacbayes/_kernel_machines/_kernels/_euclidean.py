@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from ._basis import Basis, exponentiate, finite
+from ._threads import loading
 
 if TYPE_CHECKING:
     from ._functions import Kernel
@@ -37,7 +38,8 @@ class _EuclideanBasis(Basis):
         if self.centre is None:
             scaled = X / self.kernel.sigma
             return scaled, finite(row_norms(scaled, squared=True))
-        from ._dense import widen  # numba is slow to import
+        with loading:
+            from ._dense import widen  # numba is slow to import
 
         # A row that overflows here is far, and is computed again.
         wide = np.empty((len(X), X.shape[1] + 2), self.dtype)

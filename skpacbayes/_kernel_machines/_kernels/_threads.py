@@ -7,15 +7,21 @@ results. Threading whole blocks also spreads the exponentials, which BLAS would 
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import ClassVar
 
 from joblib import cpu_count
 from threadpoolctl import LibController, ThreadpoolController
 
+from ..._core._errand import checkpoint
+
 _MIN_THREADED_WORK = 400_000  # kernel values of wide rows; for fewer, a helper does not pay
+
+# Held while a thread imports or compiles for a first use. A fork waits for it, since the child
+# would inherit Python's or numba's lock without the thread that gives it back.
+loading = threading.RLock()
 
 
 class _Cores:
@@ -94,8 +100,21 @@ def _helpers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cpu_count() + 4, "skpacbayes")  # each starts when first needed
 
 
-if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
-    os.register_at_fork(after_in_child=_helpers.cache_clear)
+def _forget_other_threads() -> None:
+    """In a forked child, drop the helpers and the holds on BLAS of threads that it lacks."""
+    _helpers.cache_clear()
+    users = int(getattr(_Cores.local, "inside", False))
+    if _Cores.users and not users:
+        _set_limits(_Cores.shared_limits)
+    _Cores.users = users
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
+    for lock in (_Cores.lock, loading):  # a fork takes the last one first
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
 
 
 def for_blocks(task: Callable[[slice], None], n: int, step: int, *, work: int) -> None:
@@ -105,31 +124,42 @@ def for_blocks(task: Callable[[slice], None], n: int, step: int, *, work: int) -
         helpers = min(_Cores.count // _Cores.users, len(blocks)) - 1
         if helpers < 1 or work < _MIN_THREADED_WORK:
             for block in blocks:
+                checkpoint()
                 task(block)
             return
-        queue = iter(blocks)
+        queue, errors = iter(blocks), list[BaseException]()
 
         def drain() -> None:
             try:
                 for block in queue:
+                    checkpoint()
                     task(block)
             finally:
                 blocks.clear()  # an error or Ctrl-C stops the other threads too
 
-        def help_out() -> None:
-            with _Cores.lock:
-                # For limits that are kept per thread, unless the caller has given BLAS back.
-                if blocks:
-                    _set_limits(dict.fromkeys(_blas().lib_controllers, 1))
-            drain()
+        def help_out(busy: threading.Lock) -> None:
+            with busy:
+                try:
+                    with _Cores.lock:
+                        # For limits that are kept per thread, unless the caller has left.
+                        if blocks:
+                            _set_limits(dict.fromkeys(_blas().lib_controllers, 1))
+                    drain()
+                except BaseException as error:
+                    errors.append(error)
 
-        futures: list[Future] = []
+        # Not futures: a `submit` that fails or is interrupted may still have queued its job.
+        locks = [threading.Lock() for _ in range(helpers)]
         try:
-            futures += (_helpers().submit(help_out) for _ in range(helpers))
+            # The pool closes when the main thread ends, and the system may refuse a thread.
+            with suppress(RuntimeError):
+                for busy in locks:
+                    _helpers().submit(help_out, busy)
             drain()
         finally:
-            blocks.clear()  # Ctrl-C within `submit` leaves a job that is not in `futures`
-            started = [future for future in futures if not future.cancel()]
-            errors = [future.exception() for future in started]  # waits for them all
-        for error in filter(None, errors):
-            raise error
+            blocks.clear()  # a helper that starts after this finds nothing to do
+            for busy in locks:
+                with busy:
+                    pass
+        if errors:
+            raise errors[0]

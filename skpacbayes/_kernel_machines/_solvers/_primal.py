@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels._landmarks import factorise
+from .._kernels._threads import loading
 from ._gap import duality_gap
 from ._problem import DualState, Hinge, Problem, Solution
 
@@ -51,7 +52,8 @@ class PrimalProblem(Problem):
         self, hinge: Hinge, prior_scores: NDArray, start: Solution | None, eta: float
     ) -> tuple[float, Solution]:
         """Solve the η-prior SVM."""
-        import cvxpy as cp
+        with loading:
+            import cvxpy as cp
 
         scale = cp.Variable()
         solution = self._minimise(hinge, scale * prior_scores)
@@ -65,9 +67,9 @@ class PrimalProblem(Problem):
 
     @cached_property
     def _dual(self) -> Problem:
-        # These import numba, which a small fit seldom needs.
-        from ._features import FeatureProblem
-        from ._working_set import KernelProblem
+        with loading:  # numba, which a small fit seldom needs
+            from ._features import FeatureProblem
+            from ._working_set import KernelProblem
 
         if self.kernel.function == "linear":
             return FeatureProblem(self.kernel, self.X, self.index, self.effort, None)
@@ -86,7 +88,8 @@ class PrimalProblem(Problem):
         return replace(solution, converged=solution.converged and closed)
 
     def _minimise(self, hinge: Hinge, fixed: Any) -> Solution:
-        import cvxpy as cp
+        with loading:
+            import cvxpy as cp
 
         y, cost = hinge.y, np.broadcast_to(hinge.cost, hinge.y.shape)
         v = cp.Variable((len(y), self.factor.shape[1]))

@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 from tqdm.auto import tqdm
 
+from ..._core._errand import checkpoint
 from .._kernels._functions import Kernel
 from .._kernels._weights import Weights
 
@@ -159,13 +160,16 @@ class Problem:
 
     @contextmanager
     def progress(self, task: str) -> Iterator[Callable[[int], Any]]:
-        """Give a function that counts steps, on a progress bar if the user asked for one."""
+        """Give a function that counts steps, on a progress bar if the user asked for one.
+
+        Every solver calls it often, so it is also where an abandoned solve ends.
+        """
         if not self.effort.verbose:
-            yield lambda steps: None
+            yield lambda steps: checkpoint()
             return
         title = f"{task} on {len(self.index)} rows"
         with tqdm(desc=title, unit=" steps", unit_scale=True, leave=False) as bar:
-            yield bar.update
+            yield lambda steps: (checkpoint(), bar.update(steps))
 
     def _initial_state(self, hinge: Hinge, start: Solution | None) -> DualState:
         """Lay the programme out as the compiled steps need it."""
