@@ -36,7 +36,7 @@ def double(values: NDArray) -> None:
         held = x if x > _DOUBLE_FLOOR else 0.0
         k = np.rint(held * (1 / _LN2))
         # 2ᵏ may be a denormal, whose bits are laid out otherwise.
-        power = np.int64((np.int32(k) + 1023 + 64) << 52).view(np.float64) * 2.0**-64
+        power = np.int64(np.int64(np.int32(k) + 1023 + 64) << 52).view(np.float64) * 2.0**-64
         values[i] = 0.0 if x <= _DOUBLE_FLOOR else _series(_DOUBLE_SERIES, x - k * _LN2) * power
 
 

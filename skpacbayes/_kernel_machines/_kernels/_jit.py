@@ -1,11 +1,15 @@
 """Compile with numba, and cache the result where that is possible."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from contextlib import nullcontext, suppress
+from functools import partial, wraps
 from typing import Any
 
-from numba import njit
+import numpy as np
+from numba import config, njit
+from numba.extending import overload
+
+from ._threads import loading
 
 # No "nnan" or "ninf": the compiler must not assume away an overflow.
 _LIBERTIES = {"reassoc", "contract", "arcp", "nsz"}
@@ -13,31 +17,44 @@ _LIBERTIES = {"reassoc", "contract", "arcp", "nsz"}
 
 def compiled(function: Callable) -> Any:
     """Compile `function` at its first call, with leave to reorder its arithmetic."""
-    return _cached(function, _LIBERTIES)
+    return _compiled(function, {"error_model": "numpy", "fastmath": _LIBERTIES})
 
 
 def compiled_in_order(function: Callable) -> Any:
     """Compile `function` at its first call, with its arithmetic as it is written."""
-    return _cached(function, False)
+    return _compiled(function, {"error_model": "numpy", "fastmath": False})
 
 
-def _cached(function: Callable, fastmath: set[str] | bool) -> Any:
-    """Compile with a cache. One that cannot be used only costs time."""
-    jit: Any = partial(njit, function, nogil=True, error_model="numpy", fastmath=fastmath)
-    try:
-        dispatcher = jit(cache=True)
-    except RuntimeError:  # no folder can be written to
-        return jit()
-    # A folder that passed numba's trial may still fill up, or hold another user's files. numba has
-    # no setting for that, and raises from inside the compilation of the caller.
-    cache = getattr(dispatcher, "_cache", None)
-    for name in ("load_overload", "save_overload"):
-        if hasattr(cache, name):
-            setattr(cache, name, partial(_none_on_os_error, getattr(cache, name)))
-    return dispatcher
+def _compiled(function: Callable, options: dict[str, Any]) -> Callable:
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return np.errstate(all="ignore")(function)  # compiled code overflows in silence
+    call = wraps(function)(_with_cache(partial(njit, function, nogil=True, **options)))
+    # Compiled callers build the function in, so only a call from Python ever meets the cache.
+    overload(call, jit_options=options, strict=False)(lambda *types: function)
+    return call
 
 
-def _none_on_os_error(method: Callable, *arguments: Any) -> Any:
-    with suppress(OSError):
-        return method(*arguments)
-    return None
+def _with_cache(jit: Callable) -> Callable:
+    """Run from numba's cache. One that cannot be used only costs time."""
+    current = uncached = jit()
+    with suppress(RuntimeError):  # no folder can be written to
+        current = jit(cache=True)
+    loaded = set()
+
+    def call(*arguments: Any) -> Any:
+        nonlocal current
+        types = tuple([getattr(argument, "dtype", None) for argument in arguments])
+        with nullcontext() if types in loaded else loading:
+            try:
+                result = current(*arguments)
+            except Exception:
+                # A damaged or full cache raises anything, before the function runs. An error
+                # of the function's own comes again.
+                current = uncached
+                result = current(*arguments)
+                with suppress(RuntimeError, OSError):
+                    jit(cache=True).recompile()  # empties the index, for the next process to fill
+        loaded.add(types)
+        return result
+
+    return call
