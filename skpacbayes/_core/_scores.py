@@ -23,3 +23,12 @@ def winners(scores: NDArray) -> NDArray:
     """Give the position of each row's predicted class. A tie goes to the first."""
     scores = scores.reshape(len(scores), -1)
     return (scores[:, 0] > 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def in_doubt(scores: NDArray, slack: NDArray) -> NDArray:
+    """Mark the rows whose winner could change if each score moved by its `slack`."""
+    if scores.shape[1] == 1:
+        return (np.abs(scores) <= slack)[:, 0]
+    scores = np.asfortranarray(scores)  # NumPy is slow along rows of a few values
+    floor = np.subtract(scores, slack, order="F").max(axis=1, keepdims=True)
+    return (np.add(scores, slack, order="F") >= floor).sum(axis=1) > 1

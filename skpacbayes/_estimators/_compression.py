@@ -171,7 +171,7 @@ class CompressionSVC(KernelClassifier):
         if not np.isin(model.weights.index, np.union1d(sample.prior.index, fitted.picks)).all():
             raise ValueError("The model rests on bound rows that were not picked.")
         scores, picked = (
-            model.weights.scores(model.features(bound.X)),
+            model.weights.class_scores(model.features(bound.X)),
             np.isin(bound.index, fitted.picks),
         )
         certifier: Certifier

@@ -100,7 +100,7 @@ class KernelClassifier(CertifiedClassifier):
         """
         X = self._read_query(X)
         model = KernelFit.stored_in(self)
-        scores = model.weights.scores(model.features(X))
+        scores = model.weights.class_scores(model.features(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def set_params(self, **params: Any) -> Self:

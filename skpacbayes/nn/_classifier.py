@@ -276,6 +276,7 @@ class PACBayesNetClassifier(CertifiedClassifier):
             raise ValueError(f"X has rows of shape {X.shape[1:]}, but fit saw {self._row_shape_}.")
         return X
 
+    @torch.inference_mode(False)  # a caller's would leave tensors that cannot be trained
     def _train(self, sample: Sample, task: Task) -> NetworkFit:
         def seed(purpose: str) -> int:
             return int(stream(sample.seed, purpose).integers(2**62))

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from torch import nn
 from tqdm.auto import tqdm
 
+from .._core._scores import in_doubt
 from ._distributions import Arrays
 from ._gaussian import GaussianNetwork
 from ._precision import full_precision
 
 _BATCH = 256
 _DRAWN_AT_ONCE = 2**23
+_ROUNDING = 1000  # times the type's ε, the greatest input or score, and at least 1
 
 
 def to_tensor(array: NDArray, like: torch.Tensor) -> torch.Tensor:
@@ -28,11 +30,19 @@ def _to_scores(output: torch.Tensor) -> NDArray:
 
 @torch.no_grad()
 def fixed_scores(module: nn.Module, X: NDArray) -> NDArray:
-    """Score the rows with the module's own weights."""
-    like = next(module.parameters())
-    batches = (to_tensor(X[start : start + _BATCH], like) for start in range(0, len(X), _BATCH))
+    """Score the rows with the module's own weights, with the same winner in any batch."""
+    like, parts = next(module.parameters()), []
     with full_precision(like.device):
-        return np.concatenate([_to_scores(module(batch)) for batch in batches])
+        for start in range(0, len(X), _BATCH):
+            rows = X[start : start + _BATCH]
+            scores = _to_scores(module(to_tensor(rows, like)))
+            sizes = (np.abs(a).reshape(len(a), -1).max(axis=1, initial=1) for a in (rows, scores))
+            slack = _ROUNDING * torch.finfo(like.dtype).eps * np.maximum(*sizes)
+            # A row's rounding depends on its batch, so near a tie it is scored alone.
+            for i in np.flatnonzero(in_doubt(scores, slack[:, None])):
+                scores[i] = _to_scores(module(to_tensor(rows[i : i + 1], like)))[0]
+            parts.append(scores)
+    return np.concatenate(parts)
 
 
 @torch.no_grad()

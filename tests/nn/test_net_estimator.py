@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from ties import assert_same_in_any_batch, rows_at_ties
 from torch import nn
 
 from skpacbayes import PACBayesModelSelector, verify_certificate
@@ -258,3 +259,26 @@ def test_a_callable_objective_trains_as_the_named_one_does():
 def test_an_objective_without_one_gradient_is_refused(objective):
     with pytest.raises(ValueError, match="must return a scalar tensor"):
         network(objective=objective, prior_epochs=0).fit(X, y)
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_a_fit_inside_inference_mode_is_the_same(own):
+    def fit():
+        model = network(module=convolutional() if own else None, prior_epochs=2)
+        return model.fit(IMAGES[:100], y[:100])
+
+    with torch.inference_mode():
+        model = fit()
+        assert torch.is_inference_mode_enabled()
+        scores = model.decision_function(IMAGES)
+    expected = fit()
+    assert model.certificate_ == expected.certificate_
+    np.testing.assert_array_equal(scores, expected.decision_function(IMAGES))
+    np.testing.assert_array_equal(scores, model.decision_function(IMAGES))
+
+
+@pytest.mark.parametrize("name", ["dense", "conv"])
+def test_a_row_at_a_tie_gets_one_answer_in_any_batch(name, request):
+    model = request.getfixturevalue(name)
+    rows = rows_at_ties(model.predict, X if name == "dense" else IMAGES)
+    assert_same_in_any_batch(model.predict, rows)

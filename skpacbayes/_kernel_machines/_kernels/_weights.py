@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
 from ._functions import Kernel
+from ._ties import settled_scores
 
 _FEW = 4  # rows, which are scored sooner than the vectors are prepared for a matrix product
 _WIDE = 2**20  # entries, beyond which the vectors of sparse rows stay sparse until they are stored
@@ -57,6 +58,10 @@ class Weights:
         if X.shape[0] <= _FEW and (values := self.kernel.directly(X, self.vectors)) is not None:
             return values @ self.dual + self.intercept
         return self.kernel.against(self.vectors, self.index).apply(X, self.dual) + self.intercept
+
+    def class_scores(self, X: Any) -> NDArray:
+        """Score a classifier's columns, so that no row's winner depends on its batch."""
+        return settled_scores(self, X)
 
     def inner(
         self, other: "Weights", X: Any, index: NDArray, scores: NDArray | None = None
