@@ -1,7 +1,7 @@
 """scikit-learn classifiers that return a guaranteed error rate from ``fit``."""
 
-from . import bounds, datasets, risks
-from ._certificate import Certificate, CertificateWarning
+from . import bounds, datasets, pipeline, risks
+from ._certificate import Certificate, CertificateWarning, Claim
 from ._certify import certify
 from ._estimators._compression import CompressionSVC
 from ._estimators._eta_prior_svc import EtaPriorSVC
@@ -19,6 +19,7 @@ from ._version import __version__ as __version__
 __all__ = [
     "Certificate",
     "CertificateWarning",
+    "Claim",
     "CompressionSVC",
     "EtaPriorSVC",
     "HoldoutClassifier",
@@ -31,6 +32,7 @@ __all__ = [
     "bounds",
     "certify",
     "datasets",
+    "pipeline",
     "risks",
     "transfer_certificate",
     "verify_certificate",

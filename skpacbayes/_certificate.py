@@ -1,9 +1,9 @@
 """The frozen record of what a fit has proved."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from types import MappingProxyType
 from typing import Any
 
@@ -14,19 +14,41 @@ from ._storage import FORMAT, current_certificate
 
 _BOUNDS = frozenset({"risk_bound", "gibbs_bound", "class_bounds", "claims", "terms"})
 # These describe a certificate's origin. They can be neither recomputed nor compared.
-DESCRIPTIVE = ("model", "version", "seed")
+DESCRIPTIVE = ("model", "version", "seed", "checks")
 
 
 class CertificateWarning(UserWarning):
     """A certificate is not, or may not be, a guarantee. The message says why, and what to do.
 
-    It is raised whenever a bound is read from a certificate that has `Certificate.breaches`.
+    It is raised whenever a bound is read from a certificate that has `Certificate.breaches`,
+    since that bound is the trivial one.
     """
 
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """A guarantee on one risk, in that risk's own units. See `Certificate.claims`."""
+    """A guarantee on one risk, in that risk's own units.
+
+    Attributes
+    ----------
+    bound : float
+        The risk is at most this, or at least this if `side` is ``"lower"``.
+    estimate : float or None
+        The figure on the bound rows, so it flatters a model that has trained on them. None where
+        there are no rows.
+    side : {"upper", "lower"}
+        ``"lower"`` for a figure of which more is better, such as a recall.
+    n : int
+        The rows or groups that count.
+    description : str
+        The risk in words.
+    constant : float or None
+        What the best constant answer reaches, if that is a mark to beat.
+    risk : mapping
+        The risk's ``kind`` and its settings, with JSON types.
+    subgroups : mapping
+        A `Claim` within each subgroup.
+    """
 
     bound: float
     estimate: float | None
@@ -43,6 +65,18 @@ class Claim:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _claim, (_claim_records({"": self})[0],)
+
+
+def greatest_loss(claim: Claim) -> float:
+    """Give the loss that no row exceeds, which is the trivial ``risk_bound``."""
+    costs = [cost for *_, cost in claim.risk.get("costs", ())]
+    return float(max(costs, default=claim.risk.get("high", 1.0)))
+
+
+def _trivial(claim: Claim) -> Claim:
+    subgroups = {name: _trivial(own) for name, own in claim.subgroups.items()}
+    bound = greatest_loss(claim) if claim.side == "upper" else 0.0
+    return replace(claim, bound=bound, subgroups=subgroups)
 
 
 def _claim_records(claims: Mapping[Any, Claim]) -> list[dict[str, Any]]:
@@ -81,14 +115,13 @@ class Certificate:
         Upper bound on the first risk of ``predict``. For a recall or a precision, it is one
         minus the lower bound.
     claims : mapping
-        For each risk's name, a record with ``bound`` and ``estimate`` in the risk's own units,
-        ``side`` (``"upper"`` or ``"lower"``), ``n`` (the rows or groups that count),
-        ``description``, ``constant`` (what the best constant answer reaches) and ``subgroups``,
-        a mapping of the same records. The estimate is the figure on the bound rows, so it
-        flatters a model that has trained on them; it is None where there are no rows.
+        A `Claim` for each risk's name.
     breaches : tuple of str
         The codes of assumptions that were seen to be broken; empty as a rule. If there is one,
-        nothing is guaranteed, and reading any bound raises a `CertificateWarning`.
+        every bound is the trivial one, and reading it raises a `CertificateWarning`.
+    checks : tuple of mappings
+        What the library looked for: the ``code`` of an assumption, the ``subject`` of the check,
+        and for a breach its ``cause`` and its ``fix``, which are otherwise None.
     gibbs_bound : float or None
         The same as `risk_bound` for the randomised classifier, ``predict_gibbs``, if there is one.
     class_bounds : mapping or None
@@ -113,7 +146,8 @@ class Certificate:
     n_priors : int
         The number of candidates that a search has paid for; 1 without a search.
     terms : mapping
-        For each bound, a mapping of its terms. Costs are in nats.
+        For each bound, a mapping of its terms. Costs are in nats. They keep the figure that was
+        computed, which after a breach is no bound.
     assumptions : tuple of str
         Stable codes for what the user must ensure.
     data_digest, model_digest : str
@@ -142,17 +176,23 @@ class Certificate:
     assumptions: tuple[str, ...]
     data_digest: str
     model_digest: str
-    claims: Mapping[str, Claim] = field(default_factory=dict)
+    claims: Mapping[str, Claim]
     breaches: tuple[str, ...] = ()
+    checks: tuple[Mapping[str, Any], ...] = ()
     model: str | None = None
     version: str | None = None
     seed: int | None = None
 
     def __post_init__(self) -> None:
         own = vars(self)
-        if not own["claims"]:  # built from the fields of format 1
-            (claim,) = current_certificate({**own, "schema_version": 1})["claims"]
-            own["claims"] = {claim["name"]: _claim(claim)}
+        if own["breaches"]:  # here, so that no way of making or loading one keeps its figures
+            own["claims"] = {name: _trivial(claim) for name, claim in own["claims"].items()}
+            own["risk_bound"] = greatest_loss(next(iter(own["claims"].values())))
+            if own["gibbs_bound"] is not None:
+                own["gibbs_bound"] = own["risk_bound"]
+            if own["class_bounds"] is not None:
+                own["class_bounds"] = dict.fromkeys(own["class_bounds"], 1.0)
+        own["checks"] = tuple(MappingProxyType(dict(check)) for check in own["checks"])
         own["terms"] = {name: MappingProxyType(dict(row)) for name, row in own["terms"].items()}
         for name in ("terms", "claims", "class_bounds"):
             if own[name] is not None:
@@ -233,6 +273,7 @@ class Certificate:
             "class_bounds": None if bounds is None else [bounds[k] for k in self.classes],
             "terms": {name: dict(row) for name, row in own["terms"].items()},
             "claims": _claim_records(own["claims"]),
+            "checks": [dict(check) for check in self.checks],
         }
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
@@ -253,7 +294,6 @@ class Certificate:
 
     def __repr__(self) -> str:
         bound = f"risk_bound={round_up(vars(self)['risk_bound'])}"
-        # Debuggers and notebooks call this unasked, so a void bound is left out of it.
         first = f"breaches={self.breaches}" if self.breaches else bound
         return (
             f"Certificate({first}, delta={self.delta}, risk={self.risk!r}, "
@@ -265,14 +305,26 @@ class Certificate:
 
 
 def warn_if_void(certificate: Certificate) -> None:
-    """Warn the caller's caller, who is about to read a bound, if it guarantees nothing."""
+    """Tell the caller's caller, who is about to read a trivial bound, the cause and the fix."""
     if certificate.breaches:
-        warnings.warn(breach_notice(certificate.breaches), CertificateWarning, stacklevel=3)
+        notice = breach_notice(certificate.breaches, certificate.checks)
+        warnings.warn(notice, CertificateWarning, stacklevel=3)
 
 
-def amended(
-    certificate: Certificate, breaches: tuple[str, ...] = (), **changes: Any
-) -> Certificate:
-    """Copy a certificate with further breaches and other changes, without reading its bounds."""
-    changes["breaches"] = tuple(dict.fromkeys((*certificate.breaches, *breaches)))
+def amended(certificate: Certificate, **changes: Any) -> Certificate:
+    """Copy a certificate with some changes, without the warning that reading it may give."""
     return Certificate(**vars(certificate) | changes)
+
+
+def withdraw_if_breached(
+    certificate: Certificate, checks: Sequence[Mapping[str, Any]]
+) -> Certificate:
+    """Record some checks. If one has found a breach, every bound becomes trivial."""
+    found = (check["code"] for check in checks if check["cause"] is not None)
+    breaches = tuple(dict.fromkeys((*certificate.breaches, *found)))
+    # A later check of one subject replaces an earlier one that found nothing.
+    records: dict[str, Mapping[str, Any]] = {}
+    for check in (*certificate.checks, *checks):
+        if records.get(check["subject"], {}).get("cause") is None:
+            records[check["subject"]] = check
+    return amended(certificate, breaches=breaches, checks=tuple(records.values()))

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from ._certificate import Certificate, amended
+from ._certificate import Certificate, withdraw_if_breached
 from ._certifiers._held_out import HeldOutCertifier
 from ._core._arguments import make_sample
 from ._core._certification import issue_certificate
 from ._core._containers import indexable_rows, is_lazy
-from ._core._memory import has_seen
 from ._core._parameters import FRACTION
 from ._core._records import Proof
 from ._core._task import Task
+from ._leaks import Case, run_checks
 from ._streaming._blocks import is_large
 from ._streaming._certify import certify_streamed
 from ._wrapping._answers import (
@@ -88,12 +88,11 @@ def certify(
     sample = make_sample(X, targets, groups=groups, subgroups=subgroups)
     task = Task.on(sample.rows, sample.classes, risks, delta)
     task.check_groups()
-    breaches = ("unseen_rows",) if has_seen(model, X) else ()
     certifier = HeldOutCertifier(predicted)
     certifier.bounds_classes = sample.classes is not None and len(sample.classes) <= MOST_CLASSES
-    evidence = Proof(certifier, FIXED_MODEL, breaches=breaches)
-    certificate = issue_certificate(model, [for_digest(predicted)], evidence, sample, task)
-    return amended(certificate, seed=None)
+    proof = Proof(certifier, FIXED_MODEL)
+    certificate = issue_certificate(model, [for_digest(predicted)], proof, sample, task)
+    return withdraw_if_breached(certificate, run_checks(Case(model, sample)))
 
 
 def check_delta(delta: Any) -> None:

@@ -7,10 +7,10 @@ raise `FORMAT`, add one function to each chain, and write new fixtures.
 
 from collections.abc import Callable, Mapping
 from inspect import signature
-from math import log
+from math import log, nan
 from typing import Any
 
-FORMAT = 2
+FORMAT = 3
 
 Record = dict[str, Any]
 Chain = Mapping[int, Callable[[Record], Record]]
@@ -56,8 +56,27 @@ def _estimator_1_to_2(state: Record) -> Record:
     return state
 
 
-_CERTIFICATE: Chain = {1: _certificate_1_to_2}
-_ESTIMATOR: Chain = {1: _estimator_1_to_2}
+def _certificate_2_to_3(record: Record) -> Record:
+    """Format 2 did not record its checks. `Certificate` makes a breached one's bounds trivial."""
+    return {**record, "checks": []}
+
+
+def _estimator_2_to_3(state: Record) -> Record:
+    """List the searches that chose the settings. Format 2 did not count their candidates."""
+    state, sketches = dict(state), []
+    known = state.pop("_tuned_on", None)
+    while known is not None:
+        sketches.append({key: value for key, value in known.items() if key != "earlier"})
+        known = known.get("earlier")
+    if sketches:
+        state["_searches"] = [{"count": None, "rows": sketches}]
+    if "_results_" in state:
+        state["_fit_times_"] = [nan] * len(state["_results_"]["params"])
+    return state
+
+
+_CERTIFICATE: Chain = {1: _certificate_1_to_2, 2: _certificate_2_to_3}
+_ESTIMATOR: Chain = {1: _estimator_1_to_2, 2: _estimator_2_to_3}
 
 
 def _upgrade(record: Record, version: Any, chain: Chain, what: str) -> Record:

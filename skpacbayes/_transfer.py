@@ -7,12 +7,15 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ._certificate import Certificate, amended
+from ._certificate import Certificate, amended, withdraw_if_breached
 from ._certify import check_delta
 from ._core._certification import describe
 from ._core._containers import indexable_rows
 from ._core._fingerprint import digest
-from ._core._memory import has_seen
+from ._leaks import record_of
+from ._leaks._case import finding
+from ._leaks._seen_rows import SEEN, seen_rows
+from ._leaks._traces import has_seen
 from ._version import __version__
 from ._wrapping._answers import answers_of
 from .bounds import binomial_tail_bound
@@ -80,9 +83,8 @@ def transfer_certificate(
         "n": float(n),
     }
     seen = has_seen(certified, X) or has_seen(model, X)
-    return amended(
+    passed = amended(
         first,
-        ("unseen_rows",) if seen else (),
         risk_bound=bound,
         gibbs_bound=None,
         class_bounds=None,
@@ -96,6 +98,7 @@ def transfer_certificate(
         model=describe(model),
         version=__version__,
     )
+    return withdraw_if_breached(passed, [record_of(seen_rows, finding(seen, SEEN))])
 
 
 def _certified_model(certified: Any) -> tuple[Any, Certificate]:
@@ -109,6 +112,8 @@ def _certified_model(certified: Any) -> tuple[Any, Certificate]:
     if hasattr(certified, "certified_estimator_"):
         winner = certified.certified_estimator_
         return winner, getattr(certified, "certificate_", None) or _certified_model(winner)[1]
+    if hasattr(certified, "best_estimator_"):  # another tool's search
+        return _certified_model(certified.best_estimator_)
     if not isinstance(getattr(certified, "certificate_", None), Certificate):
         raise ValueError(
             f"certified must be a fitted model that has a certificate_; got {certified!r}."

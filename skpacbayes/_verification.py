@@ -1,40 +1,31 @@
 """Check a stored certificate against its model and its data."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import isclose
-from typing import Any, NamedTuple
+from typing import Any
 
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ._certificate import DESCRIPTIVE, Certificate, warn_if_void
+from ._callers import Callers
+from ._certificate import DESCRIPTIVE, Certificate, amended
 from ._certify import certify
-from ._core._arguments import data_digest, make_sample
-from ._core._attributes import stored_payment, stored_resampling, task_of
-from ._core._certification import issue_certificate
+from ._core._arguments import make_sample
 from ._core._containers import count_rows, indexable_rows, is_lazy
-from ._core._contract import CertifiedEstimator
 from ._core._fingerprint import digest
-from ._core._records import Proof
 from ._core._sample import Sample
-from ._core._task import Task
+from ._core._task import Payment, Task
+from ._driver._candidate import Candidate, Steps, Winner, leading_steps
+from ._driver._run import Outcome, run
+from ._driver._split import Data
+from ._driver._steps import transform, working_steps
 from ._reporting._codes import breach_notice
-from ._selection._selector import PACBayesModelSelector
-from ._selection._steps import Steps, leading_steps, transform, working_steps
 from ._streaming._blocks import Blocks
-from ._streaming._draw import Draw
+from .base import CertifiedEstimator
 from .risks._base import from_record
 
-
-class Audit(NamedTuple):
-    """A certificate that has been recomputed, and what it was recomputed from."""
-
-    certificate: Certificate
-    estimator: CertifiedEstimator
-    sample: Sample
-    task: Task
-    evidence: Proof
+_REFUSAL = "The certificate does not verify: "
 
 
 def verify_certificate(
@@ -87,11 +78,9 @@ def verify_certificate(
     if certificate is not None and "fixed_model" in certificate.assumptions:
         _recertify(certificate, model, X, y, groups, subgroups, risk)
         return True
-    _, final, stored = _opened(model)
-    if hasattr(final, "_drawn_"):
-        held = _restream(stored, model, X, y, groups, subgroups)
-    else:
-        held = audit(model, X, y, groups, subgroups).certificate
+    held = _opened(model)[2]
+    _refuse_breached(held)
+    recompute(model, X, y, groups, subgroups)
     if certificate is not None and certificate != held:
         raise _refusal("the model holds another certificate than the one that was given")
     return True
@@ -100,11 +89,12 @@ def verify_certificate(
 def _recertify(
     stored: Certificate, model: Any, X: Any, y: Any, groups: Any, subgroups: Any, risk: Any
 ) -> None:
+    _refuse_breached(stored)
     _check_arguments(stored, groups, subgroups)
     if risk is None:
         risk = {name: from_record(claim.risk) for name, claim in stored.claims.items()}
     fresh = certify(model, X, y, risk=risk, delta=stored.delta, groups=groups, subgroups=subgroups)
-    _check_arguments(fresh, groups, subgroups)
+    _refuse_breached(fresh)
     if fresh.data_digest != stored.data_digest:
         raise _refusal(
             "the data or its partitions have changed" if is_lazy(X) else "the data has changed"
@@ -114,145 +104,145 @@ def _recertify(
     _compare(stored, fresh)
 
 
-def _restream(
-    stored: Certificate, model: Any, X: Any, y: Any, groups: Any, subgroups: Any
-) -> Certificate:
-    """Verify a fit that trained on a draw of the rows, and streamed over the others."""
-    final = _opened(model)[1]
+def recompute(model: Any, X: Any, y: Any, groups: Any, subgroups: Any) -> Outcome:
+    """Run the driver with the stored model in the place of training, and compare the results.
+
+    A certificate with breaches is recomputed as it stands, with trivial bounds.
+    """
+    stages, final, stored = _opened(model)
     _check_arguments(stored, groups, subgroups)
-    # In an ordinary Pipeline, fit met the rows after these steps, and still not in memory.
-    while isinstance(model, Pipeline) and not (model[-1] is final and final._drawn_["with_steps"]):
-        for step in working_steps(leading_steps(model)):
-            X = step.transform(X)
-        model = model[-1]
-    stages = _opened(model)[0]
-    blocks = Blocks(X, y, subgroups)
-    if (n := sum(blocks.sizes)) != len(final.prior_mask_):
-        raise _refusal(f"the data has {n} rows, and the fit had {len(final.prior_mask_)}")
-    draw, inner = (
-        Draw.of(blocks, final.prior_mask_),
-        Certificate.from_dict(final._drawn_["certificate"]),
-    )
-    _replay(stages, final, inner, final._drawn_["prior_mask"], *draw.rows[:2], None, None)
-    fresh = draw.certificate(getattr(model, "certified_estimator_", model), final, inner)[0]
+    data, inner = Data(X, y, None, groups, subgroups, final.prior_mask_, verifies=True), stored
+    if (drawn := getattr(final, "_drawn_", None)) is not None:
+        inner = Certificate.from_dict(drawn["certificate"])
+        data = data._replace(prior_mask=drawn["prior_mask"], drawn=final.prior_mask_)
+    data, steps = _as_fit_met_it(data, stages, final, stored)
+    fitted_model = Pipeline([*steps, ("certified", final)]) if steps else final
+    replay = Replay([Candidate(fitted_model)], inner, stored.n_priors if drawn else 1)
+    try:
+        outcome = run(replay, data, Callers())
+    except (KeyError, IndexError) as error:
+        raise _refusal(f"its terms are incomplete or out of range ({error})") from error
+    except ValueError as error:
+        if str(error).startswith(_REFUSAL):
+            raise
+        raise _refusal(f"the data or the terms are not such as fit takes ({error})") from error
+    fresh = outcome.certificate
+    if stored.breaches:
+        fresh = amended(fresh, breaches=stored.breaches)
+    else:
+        _refuse_breached(fresh)
     if fresh.data_digest != stored.data_digest:
         raise _refusal("the data or its partitions have changed")
     _compare(stored, fresh)
-    return stored
+    return outcome._replace(certificate=stored)
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """Give the driver a stored model, with the payment and the choices that it has recorded."""
+
+    candidates: Sequence[Candidate]
+    stored: Certificate  # of a streamed fit, that on the drawn rows
+    outer_count: int
+
+    def run(self, sample: Sample) -> Winner:
+        """Check that the data and the weights are those of the certificate, and measure again."""
+        (candidate,), stored = self.candidates, self.stored
+        final, method = candidate.estimator, candidate.method
+        if sample.digest != stored.data_digest:
+            raise _refusal("the data or its split has changed")
+        if sample.classes is not None and list(sample.classes) != list(final.classes_):
+            raise _refusal("the labels have changed")
+        X = final._read_query(transform(leading_steps(candidate.model), sample.rows.X))
+        sample = replace(sample, mask_given="blind_mask" in stored.assumptions).with_features(X)
+        if (resampled := final._resampled_) is not None:
+            sample = sample.with_stored_prior(resampled["X"], resampled["y"])
+        fitted = method.restore(final)
+        if digest(*fitted.arrays(sample)) != stored.model_digest:
+            raise _refusal("the model's weights have changed")
+        if not fitted.rests_on(sample):
+            raise _refusal("the pipeline's steps have changed")
+        task = Task.of(final, sample, Payment(final._search_["n_priors"], final._search_["cost"]))
+        task, proof = replace(task, recorded=vars(stored)["terms"]), method.proof(fitted, sample)
+        return Winner(candidate, candidate.model, fitted, proof, sample, task, self.outer_count)
+
+
+def _as_fit_met_it(
+    data: Data, stages: list[Steps], final: Any, stored: Certificate
+) -> tuple[Data, Steps]:
+    """Run the steps of plain pipelines, which came before ``fit``. Give the steps that are left."""
+    X, n = data.X, len(final.prior_mask_)
+    if data.drawn is not None:
+        while len(stages) > final._drawn_["with_steps"]:
+            for step in working_steps(stages.pop(0)):  # X is still not in memory after them
+                X = step.transform(X)
+        rows = sum(Blocks(X, data.y, data.subgroups).sizes)
+    else:
+        X, rows = indexable_rows(X), count_rows(data.y)
+    if rows != n:
+        raise _refusal(f"the data has {rows} rows, and the model was fitted on {n}")
+    # A selector's winner is a plain pipeline too, so only the digest tells where fit began.
+    while (
+        stages and data.drawn is None and _digest(data._replace(X=X), final) != stored.data_digest
+    ):
+        X = transform(stages.pop(0), X)
+    steps = [step for stage in stages for step in working_steps(stage)]
+    return data._replace(X=X), [(f"step{i}", step) for i, step in enumerate(steps)]
+
+
+def _digest(data: Data, final: Any) -> str:
+    try:
+        targets = final._read_targets(data.y)
+        arguments = data.X, targets, None, data.groups, data.prior_mask
+        return make_sample(*arguments, subgroups=data.subgroups).digest
+    except ValueError as error:
+        raise _refusal(f"fit would not have taken this data ({error})") from error
+
+
+def _refuse_breached(certificate: Certificate) -> None:
+    if certificate.breaches:
+        raise ValueError(f"{_REFUSAL}{breach_notice(certificate.breaches, certificate.checks)}")
 
 
 def _check_arguments(stored: Certificate, groups: Any, subgroups: Any) -> None:
-    if stored.breaches:
-        raise ValueError(f"The certificate does not verify: {breach_notice(stored.breaches)}")
     if (stored.unit == "groups") != (groups is not None):
         raise _refusal(f"it is by {stored.unit}, so pass groups exactly if it was made with them")
-    if any(claim.subgroups for claim in stored.claims.values()) != (subgroups is not None):
+    if any(claim.subgroups for claim in vars(stored)["claims"].values()) != (subgroups is not None):
         raise _refusal("pass subgroups exactly if it was made with them")
 
 
 def _compare(stored: Certificate, fresh: Certificate) -> None:
-    claimed = {k: v for k, v in stored.to_dict().items() if k not in DESCRIPTIVE}
-    for difference in _differences(claimed, fresh.to_dict(), "certificate"):
+    claimed = {k: v for k, v in stored.__getstate__().items() if k not in DESCRIPTIVE}
+    for difference in _differences(claimed, fresh.__getstate__(), "certificate"):
         raise _refusal(difference)
 
 
-def audit(model: Any, X: Any, y: Any, groups: Any, subgroups: Any, *, strict: bool = True) -> Audit:
-    """Verify the certificate that a model holds. Unless `strict`, a breach only warns."""
-    stages, final, stored = _opened(model)
-    if hasattr(final, "_drawn_"):
-        raise ValueError(
-            "This model was certified on rows that are not in memory, so there are no margins or "
-            "terms to show."
-        )
-    if not strict:
-        warn_if_void(stored)
-        stored = Certificate.from_dict(stored.__getstate__() | {"breaches": []})
-    return _replay(stages, final, stored, final.prior_mask_, X, y, groups, subgroups)
-
-
 def _opened(model: Any) -> tuple[list[Steps], Any, Certificate]:
-    """Find the steps that X passes, the certified estimator, and the certificate."""
+    """Find each pipeline's steps that X passes, the certified estimator, and the certificate."""
     if not hasattr(model, "fit"):
         raise ValueError("This model holds no certificate. Pass the one from certify too.")
     check_is_fitted(model)
-    stages, final, holders = _unwrap(model)
-    try:
-        return stages, final, holders[0].certificate_
-    except AttributeError as error:
-        raise _refusal("a refitted model has none; verify the certified_estimator_") from error
-
-
-def _replay(
-    stages: list[Steps],
-    final: Any,
-    stored: Certificate,
-    mask: Any,
-    X: Any,
-    y: Any,
-    groups: Any,
-    subgroups: Any,
-) -> Audit:
-    _check_arguments(stored, groups, subgroups)
-    if (n := count_rows(y)) != len(mask):
-        raise _refusal(f"the data has {n} rows, and the model was fitted on {len(mask)}")
-    X = indexable_rows(X)
-    try:
-        targets = final._read_targets(y)
-        sample = make_sample(X, targets, None, groups, mask, subgroups=subgroups, warn=False)
-    except ValueError as error:
-        raise _refusal(f"fit would not have taken this data ({error})") from error
-    for steps in stages:
-        X, rows = transform(steps, X), sample.rows
-        if sample.digest != stored.data_digest:  # in an ordinary Pipeline, fit saw only this X
-            sample = replace(
-                sample, digest=data_digest(X, rows.y, mask, rows.groups, rows.subgroups)
-            )
-    if sample.digest != stored.data_digest:
-        raise _refusal("the data or its split has changed")
-    if sample.classes is not None and list(sample.classes) != list(final.classes_):
-        raise _refusal("the labels have changed")
-    sample = replace(sample, mask_given="blind_mask" in stored.assumptions)
-    sample = sample.with_features(final._read(X, reset=False))
-    if (resampled := stored_resampling(final)) is not None:
-        sample = sample.with_resampled_prior(*resampled)
-    fitted = final._restore()
-    arrays = fitted.arrays(sample)
-    if digest(*arrays) != stored.model_digest:
-        raise _refusal("the model's weights have changed")
-    if not fitted.rests_on(sample):
-        raise _refusal("the pipeline's steps have changed")
-    task = task_of(final, sample, stored_payment(final))
-    try:
-        evidence = final._evidence(fitted, sample)
-        replay = replace(task, recorded=stored.terms)
-        fresh = issue_certificate(final, arrays, evidence, sample, replay)
-    except (KeyError, IndexError, ValueError) as error:
-        raise _refusal(f"its terms are incomplete or out of range ({error})") from error
-    _compare(stored, fresh)
-    return Audit(stored, final, sample, task, evidence)
-
-
-def _unwrap(model: Any) -> tuple[list[Steps], CertifiedEstimator, list[Any]]:
-    """Find the steps that X passes, the certified estimator, and all that hold its certificate."""
     stages, holders = [], []
-    while isinstance(model, Pipeline | PACBayesModelSelector):
-        if isinstance(model, PACBayesModelSelector):
-            holders.append(model)
+    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
+        if isinstance(model, Pipeline):
+            stages += [steps] if (steps := leading_steps(model)) else []
+            model = model[-1]
+        else:  # our selector answers for its certificate; another tool's search has none
+            holders += [model] * hasattr(model, "certified_estimator_")
             model = model.best_estimator_
-            continue
-        if steps := leading_steps(model):
-            stages.append(steps)
-        model = model[-1]
     if not isinstance(model, CertifiedEstimator):
         raise ValueError(
             f"{type(model).__name__} is no estimator of skpacbayes, so it holds no certificate. "
             "For one from certify, pass certificate= too."
         )
-    return stages, model, [*holders, model]
+    try:
+        return stages, model, [*holders, model][0].certificate_
+    except AttributeError as error:
+        raise _refusal("a refitted model has none; verify the certified_estimator_") from error
 
 
 def _refusal(cause: str) -> ValueError:
-    return ValueError(f"The certificate does not verify: {cause}.")
+    return ValueError(f"{_REFUSAL}{cause}.")
 
 
 def _differences(stored: Any, fresh: Any, path: str) -> Iterator[str]:

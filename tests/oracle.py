@@ -26,7 +26,7 @@ def inner(one, other):
 
 def shifted_losses(model, X, y, mu, theta):
     """Give each row's chance that a draw from N(μw/‖w‖, I) has a margin of at most θ."""
-    X = model._restore().model.features(X)
+    X = model._method().restore(model).model.features(X)
     scores = gram(model, X, model.support_vectors_) @ model.dual_coef_.T + model.intercept_
     f = mu * scores / np.sqrt(inner(model, model) * (1 + bias(model)))
     if f.shape[1] == 1:

@@ -1,13 +1,11 @@
 """Check the arguments of ``fit``, and split the rows blindly."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import chdtrc
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
@@ -15,16 +13,10 @@ from sklearn.utils.validation import assert_all_finite, check_consistent_length,
 from ..risks._base import plain
 from ._containers import count_rows, indexable_rows
 from ._fingerprint import digest, is_numeric, spelled_out
-from ._recognition import looks_copied, row_hashes, sketch
+from ._recognition import row_hashes, sketch
 from ._sample import FitParams, Sample, SampleRows, codes_of, stream
 
 MAX_SUBGROUPS = 200
-COPIES = (
-    "Many rows of X are exact copies of other rows, in a pattern that chance does not "
-    "explain. Copies are not independent rows: if these came from stacking, joining or "
-    "oversampling, undo that. If they are separate cases that happen to agree, keep them "
-    "all, since dropping or grouping those would make the bound false."
-)
 
 
 class Targets(NamedTuple):
@@ -45,12 +37,11 @@ def make_sample(
     fit_params: Mapping[str, Any] | None = None,
     prior_fraction: float = 0.0,
     seed: int = 0,
-    warn: bool = True,
 ) -> Sample:
     """Check the arguments of ``fit`` and split the rows. `X` is only counted and hashed."""
     y, classes = targets
     check_consistent_length(X, y)
-    n, labels, hashes = len(y), None if classes is None else y, row_hashes(X)
+    n, hashes = len(y), row_hashes(X)
     weight = np.ones(n) if sample_weight is None else _read_weights(sample_weight, targets)
     units = None if groups is None else _read_groups(groups, n)
     names, parts = ((), None) if subgroups is None else read_subgroups(subgroups, n)
@@ -58,14 +49,6 @@ def make_sample(
         mask = _blind_split(np.arange(n) if units is None else units, prior_fraction, seed)
     else:
         mask = _read_mask(prior_mask, n, units)
-        if warn and units is None and labels is not None and _follows_labels(mask, labels):
-            warnings.warn(
-                "prior_mask follows the labels. A mask that was chosen by looking at the data "
-                "voids the certificate; leave it out for a random split.",
-                stacklevel=4,
-            )
-    if warn and units is None and looks_copied(X, hashes, labels):
-        warnings.warn(COPIES, stacklevel=4)
     return Sample(
         SampleRows(X, y, weight, units, np.arange(n), parts, _read_fit_params(fit_params or {}, n)),
         classes,
@@ -196,13 +179,3 @@ def _read_mask(prior_mask: Any, n: int, units: NDArray | None) -> NDArray:
     if units is not None and len(np.intersect1d(units[mask], units[~mask])):
         raise ValueError("prior_mask cuts a group: all rows of a group must be on one side.")
     return mask
-
-
-def _follows_labels(mask: NDArray, codes: NDArray) -> bool:
-    """Run a chi-squared test at a level that a blind mask practically never trips."""
-    if not mask.any():
-        return False
-    totals, share = np.bincount(codes), mask.mean()
-    excess = np.bincount(codes, mask) - share * totals
-    statistic = (excess**2 / (totals * share * (1 - share))).sum()
-    return bool(chdtrc(len(totals) - 1, statistic) < 1e-6)

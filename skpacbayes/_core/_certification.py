@@ -26,16 +26,21 @@ _LONGEST_DESCRIPTION = 5000
 
 
 def issue_certificate(
-    model: Any, arrays: Sequence[Any], evidence: Proof, sample: Sample, task: Task
+    model: Any,
+    arrays: Sequence[Any],
+    proof: Proof,
+    sample: Sample,
+    task: Task,
+    seed: Any = None,
 ) -> Certificate:
     """Bound the task's risks, and record all that an audit needs. `arrays` identify the model."""
-    bounds, given = evidence.bounds(task), slice(sample.n_given)
+    bounds, given = proof.bounds(task), slice(sample.n_given)
     mask, all_groups = sample.prior_mask[given], sample.rows.groups
     groups = None if all_groups is None else all_groups[given]
-    task = task.judging(evidence.certifier)
+    task = task.judging(proof.certifier)
     unit = "rows" if groups is None else "groups"
     classes = () if sample.classes is None else tuple(map(plain, sample.classes.tolist()))
-    per_class, seed = bounds.class_bounds, getattr(model, "random_state", None)
+    per_class = bounds.class_bounds
     everyone = replace(task, outcomes=Outcomes(sample.rows.y[given], sample.classes), groups=groups)
 
     def claim(name: str, risk: Risk, k: int | None = None) -> Claim:
@@ -54,7 +59,7 @@ def issue_certificate(
         f"iid_{unit}",
         *_ALWAYS_ASSUMED,
         *(code for risk in task.risks.values() for code in risk._assumptions),
-        *evidence.assumptions,
+        *proof.assumptions,
         *(("known_subgroups",) if groups is not None and sample.subgroup_names else ()),
         *(("blind_mask", "no_derived_rows") if sample.mask_given else ()),
     )
@@ -78,7 +83,6 @@ def issue_certificate(
         n_priors=task.search.n_priors,
         terms=bounds.terms,
         assumptions=tuple(dict.fromkeys(assumptions)),
-        breaches=evidence.breaches,
         data_digest=sample.digest,
         model_digest=digest(*arrays),
         model=describe(model),

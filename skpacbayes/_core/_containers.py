@@ -43,6 +43,11 @@ def is_lazy(X: Any) -> bool:
     return hasattr(X, "__dask_graph__") and hasattr(X, "npartitions")
 
 
+def is_outside_memory(X: Any) -> bool:
+    """Say whether rows are read only when they are asked for."""
+    return is_lazy(X) or isinstance(X, np.memmap)
+
+
 def indexable_rows(X: Any) -> Any:
     """Return `X` itself wherever its rows can be selected, else the nearest such container."""
     X = X.compute() if is_lazy(X) else X

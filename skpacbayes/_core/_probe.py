@@ -27,9 +27,8 @@ def mixes_rows(function: Callable[[Any], Any], X: Any, *, labels: bool = False) 
 
     With `labels`, one row of each answer is among those tried alone.
     """
-    # Sorted rows would make a leading block look constant.
-    n = min(count_rows(X), _BATCH)
-    X, everyone = take(X, np.arange(n) * count_rows(X) // n), np.arange(n)
+    X = take(X, _spread(X))
+    everyone = np.arange(n := count_rows(X))
 
     def run(rows: NDArray) -> Any:
         with np.errstate(all="ignore"):  # a single row has no variance to divide by
@@ -51,6 +50,21 @@ def mixes_rows(function: Callable[[Any], Any], X: Any, *, labels: bool = False) 
             if _differ(whole, rows, run(rows)):
                 return True
     return False
+
+
+def gives_other_rows(function: Callable[[Any], Any], X: Any, expected: Any) -> bool:
+    """Say whether a function's output differs from `expected` by more than rounding."""
+    rows = _spread(X)
+    found, wanted = (
+        _numbers(v, len(rows)) for v in (function(take(X, rows)), take(expected, rows))
+    )
+    return _differ(wanted, np.arange(len(rows)), found)
+
+
+def _spread(X: Any) -> NDArray:
+    """Pick some rows evenly, since sorted ones would make a leading block look constant."""
+    n = min(count_rows(X), _BATCH)
+    return np.arange(n) * count_rows(X) // n
 
 
 def _numbers(output: Any, n_rows: int) -> Any:

@@ -1,7 +1,7 @@
 """The training sample, split into prior rows and bound rows, and the random streams of a fit."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_consistent_length
 
 from ._containers import count_rows, stack, take
@@ -30,10 +29,18 @@ def stream(seed: int, purpose: str) -> np.random.Generator:
 
 @dataclass(frozen=True, eq=False)
 class FitParams:
-    """Further arguments for a wrapped model's ``fit``. Those with a value a row follow the rows."""
+    """Further arguments for a step or a wrapped model. Those with a value a row follow the rows."""
 
     shared: Mapping[str, Any] = field(default_factory=dict)
     per_row: Mapping[str, Any] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.shared or self.per_row)
+
+    def named(self, rename: Callable[[str], str | None]) -> "FitParams":
+        """Keep those to which `rename` gives a name."""
+        parts = (self.shared, self.per_row)
+        return FitParams(*({new: p[k] for k in p if (new := rename(k))} for p in parts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +74,7 @@ class SampleRows:
             totals = np.bincount(self.y, self.weight, len(classes))
             table = totals.sum() / np.where(totals > 0, totals * (totals > 0).sum(), np.inf)
         else:
-            table = compute_class_weight(dict(class_weight), classes=classes, y=classes)
+            table = _class_weights(class_weight, classes)
         return self.weight * table[self.y]
 
     def folds(self, n_folds: int, seed: int) -> NDArray:
@@ -88,8 +95,9 @@ class Sample:
     digest: str
     sketch: dict[str, Any]  # by which the rows can be recognised later
     subgroup_names: tuple[Any, ...] = ()
-    n_resampled: int = 0  # the last rows, which a sampler made of the prior rows, and replace them
-    prepared: Any = None  # what the estimator's `_prepare` learnt from the prior rows
+    n_resampled: int = 0  # the last rows, which steps made of the prior rows, and replace them
+    emphasis: NDArray | None = None  # the factor by which a sampler has changed each class's share
+    prepared: Any = None  # what `Method.prepare` learnt from the prior rows
 
     @cached_property
     def prior(self) -> SampleRows:
@@ -112,29 +120,57 @@ class Sample:
         rows, mask = self.prior, np.ones(len(self.prior), bool)
         if self.n_resampled:  # a sampler's rows have no position in the user's X
             rows = replace(rows, index=np.arange(len(rows)))
-        return replace(self, rows=rows, prior_mask=mask, n_resampled=0)
+        return replace(self, rows=rows, prior_mask=mask, n_resampled=0, emphasis=None)
+
+    def with_crossed_prior(self, X: Any) -> "Sample":
+        """Have the prior train on other features of its rows, as a step's cross-fitting gives."""
+        return self._with_prior(replace(self.prior, X=X))
 
     def with_resampled_prior(self, X: Any, y: NDArray) -> "Sample":
-        """Append rows that take the prior rows' place. Those stay, without weight."""
-        rows, n, extra = self.rows, len(self.rows), np.arange(count_rows(X))
+        """Have the prior train on a sampler's rows, and weigh the bound rows' classes as it did."""
+        rows = self.rows
         if (rows.weight != 1).any() or rows.params.per_row:
             raise ValueError("A sampler cannot resample sample_weight or other values by row.")
+        before, after = (np.bincount(v, minlength=len(self.classes)) for v in (self.prior.y, y))
+        emphasis = np.where(before, after / len(y) * len(self.prior) / np.maximum(before, 1), 1.0)
+        weighted = replace(self, rows=replace(rows, weight=emphasis[rows.y]), emphasis=emphasis)
+        return weighted.with_stored_prior(X, y)
+
+    def with_stored_prior(self, X: Any, y: NDArray) -> "Sample":
+        """Put rows in the prior rows' place, each a unit of its own."""
+        rows, extra = self.rows, np.arange(count_rows(X))
+        groups = None if rows.groups is None else rows.groups.max() + 1 + extra
+        subgroups = None if rows.subgroups is None else 0 * extra
+        return self._with_prior(SampleRows(X, y, np.ones(len(extra)), groups, extra, subgroups))
+
+    def _with_prior(self, new: SampleRows) -> "Sample":
+        """Append rows that take the prior rows' place. Those stay, without weight."""
+        rows, params = self.rows, self.rows.params
+        per_row = {name: stack(v, new.params.per_row[name]) for name, v in params.per_row.items()}
         joined = SampleRows(
-            stack(rows.X, X),
-            np.append(rows.y, y),
-            np.append(~self.prior_mask, np.ones(len(extra))),
-            None if rows.groups is None else np.append(rows.groups, rows.groups.max() + 1 + extra),
-            np.arange(n + len(extra)),
-            None if rows.subgroups is None else np.append(rows.subgroups, 0 * extra),
-            rows.params,
+            stack(rows.X, new.X),
+            stack(rows.y, new.y),
+            np.append(rows.weight * ~self.prior_mask, new.weight),
+            None if rows.groups is None else stack(rows.groups, new.groups),
+            np.arange(len(rows) + len(new)),
+            None if rows.subgroups is None else stack(rows.subgroups, new.subgroups),
+            FitParams(params.shared, per_row),
         )
-        mask = np.append(self.prior_mask, np.ones(len(extra), bool))
-        return replace(self, rows=joined, prior_mask=mask, n_resampled=len(extra))
+        mask = np.append(self.prior_mask, np.ones(len(new), bool))
+        return replace(self, rows=joined, prior_mask=mask, n_resampled=len(new))
 
     def with_features(self, X: Any) -> "Sample":
         """Keep labels and split, and swap in the same rows in another representation."""
         check_consistent_length(X, self.rows.y)
         return replace(self, rows=replace(self.rows, X=X))
+
+
+def _class_weights(by_label: Mapping[Any, float], classes: NDArray) -> NDArray:
+    """Look the classes up as they are. scikit-learn's own function reads the text "0" as 0."""
+    labels = classes.tolist()
+    if (unknown := [k for k in by_label if k not in labels]) and set(labels) - by_label.keys():
+        raise ValueError(f"class_weight names {unknown}, but the classes are {labels[:20]}.")
+    return np.array([by_label.get(label, 1.0) for label in labels], float)
 
 
 def codes_of(values: NDArray) -> NDArray:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..risks._argument import named_risks
 from ..risks._base import Detail, Outcomes, Risk
 from ..risks._error import BalancedError, Error
-from ._sample import SampleRows
+from ._sample import Sample, SampleRows
 from ._scope import Bound, Certifier, Scope, Terms, unit_shares
 
 _LEAST_DELTA = 1e-290  # below this, a share of δ could underflow, and the bound is 1
@@ -23,6 +24,10 @@ class Payment(NamedTuple):
     n_priors: int = 1
     cost: float = 0.0  # ln(1/π), for weights π that sum to at most 1 over the search's priors
     expected_risk: float = nan  # what the search estimated from the prior rows, if it did
+
+    def times(self, count: int) -> "Payment":
+        """Pay too for being one of `count` searches or fits, of which another tool keeps one."""
+        return self._replace(n_priors=self.n_priors * count, cost=self.cost + log(count))
 
 
 class Mean(NamedTuple):
@@ -45,12 +50,6 @@ class Bounds(NamedTuple):
     method: str
 
 
-def merit(risk_bound: float, gibbs_bound: float | None, criterion: str) -> tuple[float, float]:
-    """Give the key that ranks a candidate: its `criterion`, and for ties its other bound."""
-    gibbs = risk_bound if gibbs_bound is None else gibbs_bound
-    return (gibbs, risk_bound) if criterion == "gibbs_bound" else (risk_bound, gibbs)
-
-
 @dataclass(frozen=True, eq=False)
 class Task:
     """Which risks to bound on which rows, and what has to be paid beforehand."""
@@ -65,6 +64,20 @@ class Task:
     n_subgroups: int = 0  # in the whole sample
     recorded: Terms | None = None
     counts: NDArray | None = None  # how many alike each row stands for, where rows were tallied
+    # The factor by which a sampler has changed each class's share. Training and the choice among
+    # candidates aim at the error under those shares, or they would undo the sampler.
+    emphasis: NDArray | None = None
+
+    @classmethod
+    def of(cls, estimator: Any, sample: Sample, search: Payment | None = None) -> "Task":
+        """Set an estimator's task on the bound rows."""
+        task = cls.on(sample.bound, sample.classes, named_risks(estimator.risk), estimator.delta)
+        return replace(
+            task,
+            search=search or Payment(),
+            n_subgroups=len(sample.subgroup_names),
+            emphasis=sample.emphasis if task.objective == Error() else None,
+        )
 
     @classmethod
     def on(cls, rows: SampleRows, classes: Any, risks: Mapping[str, Risk], delta: float) -> "Task":
@@ -98,12 +111,6 @@ class Task:
                 raise ValueError(f"{risk!r} needs one class label for each row.")
             risk._parts(replace(outcomes, predicted=outcomes.classes[:1]))
             risk._error_costs(outcomes)
-
-    def class_costs(self) -> NDArray | None:
-        """Give the weights, of mean 1, that the first risk gives the classes in training."""
-        costs = None if self.first._conditional else self.first._error_costs(self.outcomes)
-        # A class that costs nothing is still needed to place the boundary.
-        return None if costs is None else np.maximum(costs, 1e-3) / costs.mean()
 
     def paying(self, **costs: float) -> "Task":
         """Add the cost of further choices."""
@@ -159,7 +166,11 @@ class Task:
 
     def objective_scopes(self) -> list[Scope]:
         """List the scopes that have rows, of the Gibbs bound that training aims at."""
-        return [scope for scope in self.scopes("gibbs_bound", self.objective) if scope.n]
+        scopes = [scope for scope in self.scopes("gibbs_bound", self.objective) if scope.n]
+        if self.emphasis is None:
+            return scopes
+        weights = (self.emphasis / self.emphasis.max())[self.outcomes.y]
+        return [replace(s, share=s.share * weights[s.rows], overall=False) for s in scopes]
 
     def estimate(self, risk: Risk, errors: NDArray | None = None) -> float:
         """Measure a mean loss, from each row's error or else the answers. It certifies nothing."""

@@ -1,5 +1,5 @@
 """The public estimators, one to a file. Stored models name these files, so they never move.
 
-Each holds parameters and their docs, and keeps the contract of `_core._contract`, directly or
-through a base in `_kernel_machines`. Formulas belong to the layers below.
+Each subclasses `skpacbayes.base`, holds parameters and their docs, and composes from them the
+`Method` that the driver runs. Formulas belong to the layers below.
 """

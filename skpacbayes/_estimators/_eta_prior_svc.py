@@ -3,16 +3,16 @@
 from typing import Any, ClassVar
 
 from .._core._parameters import POSITIVE, one_of
-from .._core._records import SearchTraits
 from .._kernel_machines._docs import documented
-from .._kernel_machines._gaussian import GaussianClassifier
+from .._kernel_machines._gaussian import GaussianMachine
 from .._kernel_machines._ladders import Stretched, mixture
-from .._kernel_machines._path import Recipe
+from .._kernel_machines._mixin import KernelMixin
 from .._kernel_machines._posteriors._prior_svm import PriorSVM, step_penalty
+from ..base import CertifiedClassifier
 
 
 @documented
-class EtaPriorSVC(GaussianClassifier):
+class EtaPriorSVC(KernelMixin, CertifiedClassifier):
     """The η-prior SVM: the SVM of the prior rows at a free scale, plus a penalised correction.
 
     With w_r the SVM of the prior rows, it minimises
@@ -57,11 +57,12 @@ class EtaPriorSVC(GaussianClassifier):
     """
 
     _rules: ClassVar = {
-        **GaussianClassifier._rules,
+        **KernelMixin._rules,
         "posterior_C": one_of("auto", "tied") | POSITIVE,
         "prior": one_of("stretched", "mixture"),
         "tau": one_of("auto") | POSITIVE,
     }
+    _bound_favours_small_C: ClassVar = True
 
     def __init__(
         self,
@@ -75,6 +76,7 @@ class EtaPriorSVC(GaussianClassifier):
         kernel: Any = "rbf",
         sigma: float | str = "scale",
         sigma_factor: float = 1.0,
+        gamma: float | str | None = None,
         degree: int = 3,
         coef0: float = 1.0,
         fit_intercept: bool | str = "auto",
@@ -99,6 +101,7 @@ class EtaPriorSVC(GaussianClassifier):
         self.kernel = kernel
         self.sigma = sigma
         self.sigma_factor = sigma_factor
+        self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
         self.fit_intercept = fit_intercept
@@ -114,15 +117,11 @@ class EtaPriorSVC(GaussianClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _search_traits(self) -> SearchTraits:
-        return self._with_accurate_grid(super()._search_traits())
-
-    def _recipe(self) -> Recipe:
+    def _method(self) -> GaussianMachine:
         stretched = Stretched(None if self.tau == "auto" else float(self.tau))
         C = step_penalty(self.posterior_C, self.C)
-        return Recipe(
-            C=self.C,
-            class_weight=self.class_weight,
-            ladder=mixture if self.prior == "mixture" else stretched,
+        return GaussianMachine(
+            kernel=self._kernel(),
+            prior=self._prior(mixture if self.prior == "mixture" else stretched),
             posterior=PriorSVM(C=C, eta=1.0, free_eta=True, class_weight=self.class_weight),
         )

@@ -1,27 +1,20 @@
 """Any classifier, certified on rows that it never saw."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
-from sklearn.base import MetaEstimatorMixin
-from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import validate_data
 
-from .._core._containers import indexable_rows
-from .._core._contract import CertifiedClassifier
-from .._core._records import Proof, SearchTraits
-from .._core._sample import Sample
-from .._core._task import Task
+from .._core._parameters import SHARED_RULES
+from .._driver._split import Data
+from .._wrapping._hold_out import HoldOut
 from .._wrapping._inspection import check_wrapped, wrapped_has
+from .._wrapping._mixin import WrapperMixin
 from .._wrapping._trained import TrainedModel
-from .._wrapping._training import cross_validated, frozen_warning, takes_costs, train_clone
-from ..risks._base import Detail
+from ..base import CertifiedClassifier
 
 
-class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
+class HoldoutClassifier(WrapperMixin, CertifiedClassifier):
     """Train any classifier on the prior rows, and certify it by its errors on the rest.
 
     The bound is the exact binomial tail, or the betting bound for groups and for losses other
@@ -68,6 +61,8 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
     >>> model.certificate_.risk_bound < 0.17
     True
     """
+
+    _rules: ClassVar = SHARED_RULES
 
     def __init__(
         self,
@@ -121,7 +116,7 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
         self
             The fitted estimator.
         """
-        return self._fit(X, y, sample_weight, groups, subgroups, prior_mask, fit_params)
+        return self._fit(Data(X, y, sample_weight, groups, subgroups, prior_mask, fit_params))
 
     def predict(self, X: Any) -> NDArray:
         """Classify rows. This is the classifier that ``risk_bound`` is about.
@@ -137,7 +132,7 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
             Labels.
         """
         X = self._read_query(X)
-        return self._restore().predict(X)
+        return TrainedModel.stored_in(self).predict(X)
 
     @available_if(wrapped_has("decision_function"))
     def decision_function(self, X: Any) -> NDArray:
@@ -154,7 +149,7 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
             Its scores. A class that the prior rows lack scores far below the others.
         """
         X = self._read_query(X)
-        return self._restore().decision_function(X, self.classes_)
+        return TrainedModel.stored_in(self).decision_function(X, self.classes_)
 
     @available_if(wrapped_has("predict_proba"))
     def predict_proba(self, X: Any) -> NDArray:
@@ -171,44 +166,8 @@ class HoldoutClassifier(MetaEstimatorMixin, CertifiedClassifier):
             A column for each of ``classes_``; 0 for a class that the prior rows lack.
         """
         X = self._read_query(X)
-        return self._restore().predict_proba(X, self.classes_)
+        return TrainedModel.stored_in(self).predict_proba(X, self.classes_)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.estimator).input_tags
-        return tags
-
-    def _check_parameters(self) -> None:
+    def _method(self) -> HoldOut:
         check_wrapped(self.estimator)
-        super()._check_parameters()
-
-    def _read(self, X: Any, *, reset: bool) -> Any:
-        X = indexable_rows(X)
-        if getattr(X, "ndim", 2) == 2:  # else they are texts, or for the estimator to refuse
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        return X
-
-    def _search_traits(self) -> SearchTraits:
-        return SearchTraits(
-            prior_share=self.prior_fraction,
-            detail=Detail.PREDICTIONS,
-            screens=True,
-            takes_costs=takes_costs(self.estimator),
-            takes_fit_params=True,
-        )
-
-    def _screen(self, candidates: Sequence[Self], prior: Sample, task: Task) -> list[float]:
-        answers = (cross_validated(candidate.estimator, prior) for candidate in candidates)
-        return [task.knowing(predicted).estimate(task.first) for predicted in answers]
-
-    def _train(self, sample: Sample, task: Task) -> TrainedModel:
-        trained = train_clone(self.estimator, sample)
-        if "unseen_rows" in trained.assumptions:
-            return replace(trained, notes=(*trained.notes, frozen_warning()))
-        return trained
-
-    def _restore(self) -> TrainedModel:
-        return TrainedModel.stored_in(self)
-
-    def _evidence(self, fitted: TrainedModel, sample: Sample) -> Proof:
-        return fitted.evidence(sample)
+        return HoldOut(self.estimator, self.prior_fraction)

@@ -3,17 +3,15 @@
 from typing import Any, ClassVar
 
 from .._core._parameters import FRACTION, one_of
-from .._core._records import Fitted
-from .._core._sample import Sample
-from .._core._task import Task
 from .._kernel_machines._docs import documented
-from .._kernel_machines._gaussian import GaussianClassifier
-from .._kernel_machines._path import Recipe
+from .._kernel_machines._gaussian import GaussianMachine
+from .._kernel_machines._mixin import KernelMixin
 from .._kernel_machines._posteriors._class_means import ClassMeans
+from ..base import CertifiedClassifier
 
 
 @documented
-class ParzenClassifier(GaussianClassifier):
+class ParzenClassifier(KernelMixin, CertifiedClassifier):
     """Predict the class whose mean in feature space is nearest, with a PAC-Bayes certificate.
 
     Nothing is optimised. For two classes, w is the difference of the means and the threshold
@@ -44,7 +42,7 @@ class ParzenClassifier(GaussianClassifier):
     True
     """
 
-    _rules: ClassVar = {**GaussianClassifier._rules, "prior_fraction": one_of(None) | FRACTION}
+    _rules: ClassVar = {**KernelMixin._rules, "prior_fraction": one_of(None) | FRACTION}
 
     def __init__(
         self,
@@ -53,6 +51,7 @@ class ParzenClassifier(GaussianClassifier):
         kernel: Any = "rbf",
         sigma: float | str = "scale",
         sigma_factor: float = 1.0,
+        gamma: float | str | None = None,
         degree: int = 3,
         coef0: float = 1.0,
         fit_intercept: bool | str = "auto",
@@ -65,6 +64,7 @@ class ParzenClassifier(GaussianClassifier):
         self.kernel = kernel
         self.sigma = sigma
         self.sigma_factor = sigma_factor
+        self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
         self.fit_intercept = fit_intercept
@@ -73,11 +73,6 @@ class ParzenClassifier(GaussianClassifier):
         self.delta = delta
         self.random_state = random_state
 
-    def _auto_intercept(self, n_classes: int) -> bool:
-        return True
-
-    def _refit(self, sample: Sample, task: Task, certified: Any) -> Fitted:
-        return self._train(sample, task).model
-
-    def _recipe(self) -> Recipe:
-        return Recipe(posterior=ClassMeans())
+    def _method(self) -> GaussianMachine:
+        kernel = self._kernel(intercept=True)
+        return GaussianMachine(kernel=kernel, prior=self._prior(None), posterior=ClassMeans())

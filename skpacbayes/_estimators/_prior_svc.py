@@ -3,24 +3,24 @@
 from typing import Any, ClassVar
 
 from .._core._parameters import NON_NEGATIVE, POSITIVE, one_of
-from .._kernel_machines._classifier import BUILT_IN
 from .._kernel_machines._docs import documented
-from .._kernel_machines._gaussian import GaussianClassifier
+from .._kernel_machines._gaussian import GaussianMachine
 from .._kernel_machines._ladders import hold_out_mixture
-from .._kernel_machines._path import Recipe
+from .._kernel_machines._mixin import KernelMixin
 from .._kernel_machines._posteriors._prior_svm import PriorSVM, step_penalty
-
-_MANY_CLASSES = 20
+from .._kernel_machines._screening import ROUGH_ROWS
+from .._strategies import LearntWeights
+from ..base import CertifiedClassifier
 
 
 @documented
-class PriorSVC(GaussianClassifier):
+class PriorSVC(KernelMixin, CertifiedClassifier):
     """The prior SVM: an SVM on the bound rows that is drawn towards the SVM of the prior rows.
 
     With w_r the SVM of the prior rows, it minimises ½‖w − η w_r‖² + C′ Σ max(0, 1 − y w·φ(x))
     over the bound rows. The prior is a mixture of Gaussians along w_r.
-    ``PriorSVC(posterior_C="tied", eta=1)`` is the textbook form with one C. From 20 classes,
-    ``fit_intercept="auto"`` gives every built-in kernel an intercept.
+    ``PriorSVC(posterior_C="tied", eta=1)`` is the textbook form with one C.
+    ``fit_intercept="auto"`` gives every built-in kernel an intercept, as ``SVC`` has one.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ class PriorSVC(GaussianClassifier):
     """
 
     _rules: ClassVar = {
-        **GaussianClassifier._rules,
+        **KernelMixin._rules,
         "posterior_C": one_of("auto", "tied") | POSITIVE,
         "eta": one_of("auto") | NON_NEGATIVE,
     }
@@ -74,6 +74,7 @@ class PriorSVC(GaussianClassifier):
         kernel: Any = "rbf",
         sigma: float | str = "scale",
         sigma_factor: float = 1.0,
+        gamma: float | str | None = None,
         degree: int = 3,
         coef0: float = 1.0,
         fit_intercept: bool | str = "auto",
@@ -97,6 +98,7 @@ class PriorSVC(GaussianClassifier):
         self.kernel = kernel
         self.sigma = sigma
         self.sigma_factor = sigma_factor
+        self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
         self.fit_intercept = fit_intercept
@@ -112,17 +114,14 @@ class PriorSVC(GaussianClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _auto_intercept(self, n_classes: int) -> bool:
-        # Without one, a class's vector must spend support vectors on lowering all the other rows.
-        many = n_classes >= _MANY_CLASSES and self._named(*BUILT_IN)
-        return many or super()._auto_intercept(n_classes)
-
-    def _recipe(self) -> Recipe:
-        posterior = PriorSVM(
-            C=step_penalty(self.posterior_C, self.C),
-            eta=None if self.eta == "auto" else float(self.eta),
-            class_weight=self.class_weight,
-        )
-        return Recipe(
-            C=self.C, class_weight=self.class_weight, ladder=hold_out_mixture, posterior=posterior
+    def _method(self) -> GaussianMachine:
+        return GaussianMachine(
+            kernel=self._kernel(intercept=self._is_built_in),
+            prior=self._prior(hold_out_mixture, rough=True),
+            posterior=PriorSVM(
+                C=step_penalty(self.posterior_C, self.C),
+                eta=None if self.eta == "auto" else float(self.eta),
+                class_weight=self.class_weight,
+            ),
+            search=LearntWeights(ROUGH_ROWS),
         )

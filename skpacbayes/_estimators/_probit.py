@@ -1,22 +1,21 @@
 """The classifier that minimises the probit bound itself."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
 from .._certifiers._ladder import Ladder
 from .._core._parameters import FRACTION, POSITIVE, one_of
-from .._core._records import SearchTraits
-from .._kernel_machines._classifier import BUILT_IN
 from .._kernel_machines._docs import documented
-from .._kernel_machines._gaussian import GaussianClassifier
+from .._kernel_machines._gaussian import GaussianMachine
 from .._kernel_machines._ladders import CatoniMixture
-from .._kernel_machines._path import Recipe
+from .._kernel_machines._mixin import KernelMixin
 from .._kernel_machines._posteriors._probit import ProbitDescent
+from .._strategies import ChooseOne
+from ..base import CertifiedClassifier
 
 
 @documented
-class ProbitClassifier(GaussianClassifier):
+class ProbitClassifier(KernelMixin, CertifiedClassifier):
     """Minimise the PAC-Bayes bound on the probit loss directly, starting from the SVM.
 
     A learnt prior cross-validates inside the prior rows, and takes from that all that a bound
@@ -59,7 +58,7 @@ class ProbitClassifier(GaussianClassifier):
     """
 
     _rules: ClassVar = {
-        **GaussianClassifier._rules,
+        **KernelMixin._rules,
         "prior": one_of("learned", "origin"),
         "lam": one_of("auto") | POSITIVE,
         "prior_fraction": one_of(None) | FRACTION,
@@ -76,6 +75,7 @@ class ProbitClassifier(GaussianClassifier):
         kernel: Any = "rbf",
         sigma: float | str = "scale",
         sigma_factor: float = 1.0,
+        gamma: float | str | None = None,
         degree: int = 3,
         coef0: float = 1.0,
         fit_intercept: bool | str = "auto",
@@ -99,6 +99,7 @@ class ProbitClassifier(GaussianClassifier):
         self.kernel = kernel
         self.sigma = sigma
         self.sigma_factor = sigma_factor
+        self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
         self.fit_intercept = fit_intercept
@@ -114,21 +115,15 @@ class ProbitClassifier(GaussianClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _auto_intercept(self, n_classes: int) -> bool:
-        free = self.prior == "learned" and self._named(*BUILT_IN)
-        return free or super()._auto_intercept(n_classes)
-
-    def _search_traits(self) -> SearchTraits:
-        learns = self.prior == "learned" and self.prior_model is None
-        return replace(super()._search_traits(), screens=learns)
-
-    def _recipe(self) -> Recipe:
+    def _method(self) -> GaussianMachine:
         c = None if self.lam == "auto" else 1 / float(self.lam)
         centred = self.prior == "learned" or self.prior_model is not None
-        return Recipe(
-            C=self.C,
-            class_weight=self.class_weight,
-            ladder=CatoniMixture(c, self.C, self.class_weight) if centred else None,
-            origin=Ladder if c is None else partial(Ladder, catoni_c=c),
+        return GaussianMachine(
+            kernel=self._kernel(intercept=self.prior == "learned" and self._is_built_in),
+            prior=self._prior(
+                CatoniMixture(c, self.C, self.class_weight) if centred else None,
+                origin=Ladder if c is None else partial(Ladder, catoni_c=c),
+            ),
             posterior=ProbitDescent(self.C, self.class_weight),
+            search=ChooseOne(),
         )

@@ -3,16 +3,16 @@
 from typing import Any, ClassVar
 
 from .._core._parameters import FRACTION, one_of
-from .._core._records import SearchTraits
 from .._kernel_machines._docs import documented
-from .._kernel_machines._gaussian import GaussianClassifier
+from .._kernel_machines._gaussian import GaussianMachine
 from .._kernel_machines._ladders import mixture
-from .._kernel_machines._path import Recipe
+from .._kernel_machines._mixin import KernelMixin
 from .._kernel_machines._posteriors._svm import AllRowsSVM
+from ..base import CertifiedClassifier
 
 
 @documented
-class PACBayesSVC(GaussianClassifier):
+class PACBayesSVC(KernelMixin, CertifiedClassifier):
     """The offset-free SVM, trained on all the rows, with a PAC-Bayes certificate.
 
     It minimises ½‖w‖² + C Σ max(0, 1 − y w·φ(x)). Several classes get a vector each.
@@ -49,10 +49,11 @@ class PACBayesSVC(GaussianClassifier):
     """
 
     _rules: ClassVar = {
-        **GaussianClassifier._rules,
+        **KernelMixin._rules,
         "prior": one_of("origin", "learned"),
         "prior_fraction": one_of(None) | FRACTION,
     }
+    _bound_favours_small_C: ClassVar = True
 
     def __init__(
         self,
@@ -64,6 +65,7 @@ class PACBayesSVC(GaussianClassifier):
         kernel: Any = "rbf",
         sigma: float | str = "scale",
         sigma_factor: float = 1.0,
+        gamma: float | str | None = None,
         degree: int = 3,
         coef0: float = 1.0,
         fit_intercept: bool | str = "auto",
@@ -86,6 +88,7 @@ class PACBayesSVC(GaussianClassifier):
         self.kernel = kernel
         self.sigma = sigma
         self.sigma_factor = sigma_factor
+        self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
         self.fit_intercept = fit_intercept
@@ -101,13 +104,10 @@ class PACBayesSVC(GaussianClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _search_traits(self) -> SearchTraits:
-        return self._with_accurate_grid(super()._search_traits())
-
-    def _recipe(self) -> Recipe:
-        return Recipe(
-            C=self.C,
-            class_weight=self.class_weight,
-            ladder=mixture if self.prior == "learned" or self.prior_model is not None else None,
+    def _method(self) -> GaussianMachine:
+        centred = self.prior == "learned" or self.prior_model is not None
+        return GaussianMachine(
+            kernel=self._kernel(),
+            prior=self._prior(mixture if centred else None),
             posterior=AllRowsSVM(self.C, self.class_weight),
         )

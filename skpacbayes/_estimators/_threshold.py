@@ -1,46 +1,21 @@
 """Any scoring classifier, with the threshold that guarantees a target."""
 
-from collections.abc import Sequence
-from copy import deepcopy
-from dataclasses import dataclass, replace
-from decimal import Decimal
-from math import inf, isfinite, nextafter
+from math import isfinite
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import MetaEstimatorMixin
-from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import (
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from .._certifiers._scoring import scored
-from .._certifiers._threshold import (
-    RecallCertifier,
-    Scored,
-    SequenceCertifier,
-    ThresholdCertifier,
-    Unreachable,
-)
-from .._core._containers import indexable_rows, unseen_categories
-from .._core._contract import CertifiedClassifier
 from .._core._parameters import FRACTION, SHARED_RULES, Rule, number
-from .._core._records import Fitted, Proof, SearchTraits
-from .._core._sample import Sample
-from .._core._task import Task
-from .._wrapping._inspection import check_wrapped, refuse_mixing, wrapped_has
-from .._wrapping._trained import TrainedModel
-from .._wrapping._training import train_clone
+from .._driver._split import Data
+from .._wrapping._inspection import check_wrapped, wrapped_has
+from .._wrapping._mixin import WrapperMixin
+from .._wrapping._thresholding import Thresholded, Thresholding
+from ..base import CertifiedClassifier
 from ..risks import Error, Precision, Recall
-from ..risks._answered import AnsweredError
 from ..risks._argument import named_risks
-from ..risks._base import Detail, plain
 
 _FINITE = number("a finite number", isfinite)
 _LABEL = Rule(
@@ -49,52 +24,7 @@ _LABEL = Rule(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Thresholded(Fitted):
-    """A trained model, and the rule that turns its scores into answers."""
-
-    trained: TrainedModel
-    classes: NDArray
-    label: int | None  # the position of the class that is scored; None where it abstains
-    abstain: Any
-    seed: int  # orders the ties among the bound rows
-    threshold: float = -inf
-
-    def attributes(self) -> dict[str, Any]:
-        """Name the model and the rule."""
-        rule = {"label": self.label, "abstain": self.abstain, "seed": self.seed}
-        return {**self.trained.attributes(), "threshold_": self.threshold, "_rule_": rule}
-
-    def arrays(self, sample: Sample) -> Sequence[Any]:
-        """Give the answers, since another library's weights have no stable form."""
-        return [self.answers(self.score_bound_rows(sample)), self.threshold]
-
-    def warnings(self) -> Sequence[Warning]:
-        """Pass on what training noticed."""
-        return self.trained.notes
-
-    def score(self, X: Any) -> Scored:
-        """Score rows, by their probabilities if the model has any."""
-        probabilities = hasattr(self.trained.model, "predict_proba")
-        method = self.trained.predict_proba if probabilities else self.trained.decision_function
-        output = np.asarray(method(X, self.classes))
-        return scored(output, len(self.classes), self.label, probabilities=probabilities)
-
-    def score_bound_rows(self, sample: Sample) -> Scored:
-        """Score a copy of them, since the model may work in place."""
-        with unseen_categories():
-            return self.score(deepcopy(sample.bound.X))
-
-    def answers(self, rows: Scored) -> NDArray:
-        """Give labels, in a dtype that changes none of them."""
-        labels = self.classes
-        if self.abstain is not None:
-            alike = labels.dtype.kind in ("U" if isinstance(self.abstain, str) else "iuf")
-            labels = np.append(labels, np.array(self.abstain, None if alike else object))
-        return labels[rows.answers(self.threshold)]
-
-
-class ThresholdClassifier(MetaEstimatorMixin, CertifiedClassifier):
+class ThresholdClassifier(WrapperMixin, CertifiedClassifier):
     """Give a classifier the best threshold that guarantees a target.
 
     `estimator` trains on the prior rows, and the threshold is chosen on the others. A class's
@@ -205,7 +135,7 @@ class ThresholdClassifier(MetaEstimatorMixin, CertifiedClassifier):
         self
             The fitted estimator.
         """
-        return self._fit(X, y, sample_weight, groups, subgroups, prior_mask, fit_params)
+        return self._fit(Data(X, y, sample_weight, groups, subgroups, prior_mask, fit_params))
 
     def predict(self, X: Any) -> NDArray:
         """Classify rows by the threshold. This is the classifier that meets the target.
@@ -220,7 +150,7 @@ class ThresholdClassifier(MetaEstimatorMixin, CertifiedClassifier):
         ndarray of shape (n_samples,)
             Labels, or `abstain`. If those differ in kind, the dtype is object.
         """
-        X, fitted = self._read_query(X), self._restore()
+        X, fitted = self._read_query(X), Thresholded.stored_in(self)
         return fitted.answers(fitted.score(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -234,139 +164,25 @@ class ThresholdClassifier(MetaEstimatorMixin, CertifiedClassifier):
     def decision_function(self, X: Any) -> NDArray:
         """Give the scores of `estimator`, if it has any. The threshold does not shift them."""
         X = self._read_query(X)
-        return self._restore().trained.decision_function(X, self.classes_)
+        return Thresholded.stored_in(self).trained.decision_function(X, self.classes_)
 
     @available_if(wrapped_has("predict_proba"))
     def predict_proba(self, X: Any) -> NDArray:
         """Give the probabilities of `estimator`, if it has any. They are not certified."""
         X = self._read_query(X)
-        return self._restore().trained.predict_proba(X, self.classes_)
+        return Thresholded.stored_in(self).trained.predict_proba(X, self.classes_)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.estimator).input_tags
-        return tags
-
-    def _read(self, X: Any, *, reset: bool) -> Any:
-        X = indexable_rows(X)
-        if getattr(X, "ndim", 2) == 2:  # else they are texts, or for the estimator to refuse
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        return X
-
-    def _search_traits(self) -> SearchTraits:
-        return SearchTraits(
-            prior_share=0.0 if isinstance(self.estimator, FrozenEstimator) else self.prior_fraction,
-            share_with_steps=self.prior_fraction,
-            detail=Detail.PREDICTIONS,
-            takes_fit_params=True,
-        )
-
-    def _only_risk(self) -> Any:
-        return next(iter(named_risks(self.risk).values()))
-
-    def _check_parameters(self) -> None:
+    def _method(self) -> Thresholding:
         check_wrapped(self.estimator)
-        super()._check_parameters()
         if not any(hasattr(self.estimator, m) for m in ("predict_proba", "decision_function")):
             raise ValueError("estimator needs predict_proba or decision_function, to be cut.")
-        kinds = Recall | Precision if self.abstain is None else Error
-        if len(named_risks(self.risk)) > 1 or not isinstance(self._only_risk(), kinds):
+        risk, *others = named_risks(self.risk).values()
+        if others or not isinstance(risk, Recall | Precision if self.abstain is None else Error):
             raise ValueError(
                 'A threshold serves one risk: Recall(label), Precision(label), or "error" with '
                 f"abstain=label; got risk={self.risk!r} and abstain={self.abstain!r}. For other "
                 "risks, call certify on new rows."
             )
-
-    def _check_sample(self, sample: Sample) -> None:
-        super()._check_sample(sample)
-        rows, classes = sample.rows, sample.classes.tolist()
-        plainly = rows.groups is None and rows.subgroups is None
-        if not (plainly or isinstance(self._only_risk(), Recall)):
-            raise ValueError(
-                "With groups or subgroups, only a Recall's threshold is proved. Fit on one row of "
-                "each group, without subgroups; certify takes both, on new rows."
-            )
-        if rows.subgroups is not None and len(
-            absent := np.setdiff1d(rows.subgroups, sample.bound.subgroups)  # type: ignore[arg-type]
-        ):
-            raise ValueError(
-                f"Cannot guarantee a target in the subgroup {sample.subgroup_names[absent[0]]!r}: "
-                "it has no bound rows. Collect more of it, or merge it with another."
-            )
-        if self.abstain in classes:
-            raise ValueError(f"abstain must not be one of the classes; got {self.abstain!r}.")
-        if isinstance(self.estimator, FrozenEstimator):
-            _check_frozen(self.estimator, classes)
-
-    def _train(self, sample: Sample, task: Task) -> Thresholded:
-        if task.search.n_priors > 1:
-            raise ValueError(
-                "Every ThresholdClassifier has its target as its bound, so the selector cannot "
-                "rank them. Search inside it: ThresholdClassifier(GridSearchCV(...), ...)."
-            )
-        abstain = None if self.abstain is None else plain(self.abstain)
-        label = task.outcomes.position(self._only_risk().label) if abstain is None else None
-        trained = train_clone(self.estimator, sample)
-        fitted = Thresholded(trained, sample.classes, label, abstain, sample.seed)
-        certifier = self._certifier(fitted, sample)
-        refuse_mixing(lambda X: fitted.score(X).score, sample.bound.X)
-        return replace(fitted, threshold=self._choose(certifier, sample, task))
-
-    def _choose(self, certifier: ThresholdCertifier, sample: Sample, task: Task) -> float:
-        """Meet the target in every scope. Only a recall has several, and the least serves all."""
-        thresholds, failures = [], {}
-        for (_, k), (scope,) in task.judging(certifier).claims():
-            try:
-                thresholds.append(certifier.choose(scope))
-            except Unreachable as failure:
-                failures[k] = failure
-        if failures:
-            k = max(failures, key=lambda k: failures[k].growth)
-            where = "" if k is None else f" in the subgroup {sample.subgroup_names[k]!r}"
-            goal = f"a target of {self.target}{where} at delta={self.delta}"
-            raise ValueError(failures[k].advice(goal, sample.n_given))
-        return min(thresholds)
-
-    def _refit(self, sample: Sample, task: Task, certified: Fitted) -> Fitted:
-        raise ValueError("A refit would change the scores under the threshold; use refit=False.")
-
-    def _restore(self) -> Thresholded:
-        trained = TrainedModel.stored_in(self)
-        return Thresholded(trained, self.classes_, threshold=self.threshold_, **self._rule_)
-
-    def _evidence(self, fitted: Thresholded, sample: Sample) -> Proof:
-        trained = fitted.trained
-        certifier = self._certifier(fitted, sample)
-        return Proof(certifier, trained.assumptions, breaches=trained.breaches)
-
-    def _certifier(self, fitted: Thresholded, sample: Sample) -> ThresholdCertifier:
-        rows, abstains = fitted.score_bound_rows(sample), fitted.abstain is not None
-        kind = RecallCertifier if isinstance(self._only_risk(), Recall) else SequenceCertifier
-        return kind(
-            scored=rows,
-            y=sample.bound.y,
-            limit=float(self.target) if abstains else _complement(float(self.target)),
-            delta=self.delta,
-            seed=fitted.seed,
-            threshold=fitted.threshold,
-            predicted=fitted.answers(rows),
-            narrowed=AnsweredError(fitted.abstain) if abstains else None,
+        return Thresholding(
+            self.estimator, risk, self.target, self.abstain, self.prior_fraction, self.delta
         )
-
-
-def _check_frozen(model: FrozenEstimator, classes: list[Any]) -> None:
-    check_is_fitted(model)
-    known = np.asarray(model.classes_).tolist()
-    if not set(known) <= set(classes):
-        raise ValueError(f"The frozen model has the classes {known}, but y only {classes}.")
-    if get_tags(model).input_tags.pairwise:
-        raise ValueError(
-            "A frozen model cannot take a precomputed kernel here. Freeze a Pipeline whose first "
-            "step computes the kernel against the training rows."
-        )
-
-
-def _complement(floor: float) -> float:
-    """Give 1 − `floor`, such that neither it nor the floor read back from it prints worse."""
-    limit = min(1 - floor, float(1 - Decimal(repr(floor))))
-    return limit if 1 - limit >= floor else nextafter(limit, 0)

@@ -12,11 +12,14 @@ kernel : str or callable, default="rbf"
     shapes from the prior rows, so raw numbers need no scaler. A callable maps two arrays of rows,
     which may be texts or other objects, to their kernel matrix.
 sigma : "scale" or float, default="scale"
-    The width; SVC's gamma is 1/(2σ²). ``"scale"`` is the root of the summed feature variances
+    The width σ. ``"scale"`` is the root of the summed feature variances
     of the prior rows (for ``"laplacian"``, the sum of their standard deviations). Without prior
     rows it is rounded to a fixed ladder, and the certificate pays for the rung.
 sigma_factor : float, default=1.0
     Multiplies `sigma`.
+gamma : float, "scale" or "auto", optional
+    The width as ``SVC`` takes it, in place of `sigma` and `sigma_factor`. ``"scale"`` is measured
+    on the prior rows. For ``"laplacian"`` and ``"exponential"`` it is 1/σ.
 degree : int, default=3
     The degree of ``"poly"``.
 coef0 : float, default=1.0

@@ -1,47 +1,45 @@
 """Train Gaussian classifiers along rising C, sharing kernel rows and warm starts."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._gaussian import GaussianCertifier, gibbs_length
 from .._certifiers._ladder import Ladder
-from .._core._records import PathPolicy, Proof, Result
-from .._core._task import Task, merit
+from .._core._records import Proof, Result
+from .._core._task import Task
+from .._strategies._pruning import is_behind
 from ._fitted import GaussianFit, KernelFit, Training
 from ._geometry import Posterior
 from ._kernels._weights import side_by_side
 from ._ladders import LadderRule, PriorRows
 from ._posteriors._problems import PosteriorProblem, PosteriorRule, Problems
-from ._priors import Prior, is_slow, is_very_slow, learn_priors
+from ._prior_model import GivenModel
+from ._priors import Prior, learn_priors
 from ._solvers._problem import Solution
 from ._space import width_costs
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Recipe:
-    """What sets one Gaussian classifier apart from another."""
+class PriorRule:
+    """How the prior comes about: the SVM of the prior rows, a given model, or the origin."""
 
-    posterior: PosteriorRule
-    C: float = 1.0  # of the prior's SVM
+    share: float | None  # of the rows; None leaves it to the method
+    C: float = 1.0
     class_weight: Any = None
-    ladder: LadderRule | None = None  # along a learnt prior; None for a prior at the origin
+    model: GivenModel | None = None  # in place of that SVM
+    ladder: LadderRule | None = None  # along either of those; None for a prior at the origin
     origin: Callable[[], Ladder] = Ladder  # where no prior is, or could be, learnt
+    rough: bool = False  # whether the ladder is tuned to a rough estimate of the SVM's risk
 
-
-class Step(NamedTuple):
-    """One candidate on the path."""
-
-    position: int
-    result: Result
-    solutions: tuple[Solution | None, ...]  # of the prior and the posterior
-    problem: PosteriorProblem
-    provisional: bool  # its posterior is the prior itself, and no other has been tried
+    @property
+    def is_learnt(self) -> bool:
+        """Whether the prior rows train it."""
+        return self.ladder is not None and self.model is None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,66 +47,42 @@ class PenaltyPath:
     """Candidates that share a feature space, and a prior for each C."""
 
     problems: Problems
-    recipes: Sequence[Recipe]
+    priors: Sequence[PriorRule]
+    posteriors: Sequence[PosteriorRule]
     tasks: Sequence[Task]
-    policy: PathPolicy
-    evidence: Callable[[GaussianCertifier, float], Proof]  # given the width's cost
-    given: Prior | None = None  # in place of the SVM of the prior rows
+    proof: Callable[[GaussianCertifier, float], Proof]  # given the width's cost
 
-    def results(self) -> Iterator[tuple[int, Result]]:
-        """Yield the candidates that survive pruning. Only the best prior earns a posterior."""
-
-        def rank(result: Result) -> tuple[float, float]:
-            return merit(result.bounds.risk_bound, result.bounds.gibbs_bound, self.policy.criterion)
-
-        best, failure = None, None
-        try:
-            prune = while_promising if self.policy.prune else chain.from_iterable
-            for step in prune(self._walk()):
-                if step.provisional and (best is None or rank(step.result) < rank(best.result)):
-                    best, step = step, best  # type: ignore[assignment]
-                if step is not None:
-                    yield step.position, step.result
-        except Exception as error:
-            failure = error  # a greater C has failed, which does not spoil the smaller ones
-        if best is not None:
-            posterior = self.recipes[best.position].posterior.train(best.problem, None)
-            moved = [] if posterior.step is None else [self._result(best.problem, posterior)]
-            yield best.position, min([*moved, best.result], key=rank)
-        if failure is not None:
-            raise failure
-
-    def _walk(self) -> Iterator[list[Step]]:
-        """Yield the candidates of each C in turn."""
+    def results(self, *, prune: bool) -> Iterator[tuple[int, Result]]:
+        """Yield the candidates of each C in turn, until a C's Gibbs bounds are behind the best."""
+        best = inf
         warm_start: Solution | None = None
         for C, prior, scores in self._priors():
-            steps = []
-            for position, recipe in enumerate(self.recipes):
-                if recipe.C != C:
-                    continue
+            reached = inf
+            for position in (k for k, rule in enumerate(self.priors) if rule.C == C):
                 task = self.tasks[position]
-                ladder = self._ladder(recipe, prior, task)
+                ladder = self._ladder(self.priors[position], prior, task)
                 paying = task.paying(**width_costs(self.problems.space.width_cost))
                 problem = PosteriorProblem(self.problems, paying, prior, scores, ladder)
-                many = len(self.recipes) > 1 and prior.weights is not None
-                posterior = recipe.posterior.prior_itself() if many else None
-                provisional = posterior is not None
-                if posterior is None:
-                    posterior = recipe.posterior.train(problem, warm_start)
-                    warm_start = posterior.warm_start or warm_start
-                solutions = prior.solution, posterior.solution
+                posterior = self.posteriors[position].train(problem, warm_start)
+                warm_start = posterior.warm_start or warm_start
                 result = self._result(problem, posterior)
-                steps.append(Step(position, result, solutions, problem, provisional))
-            yield steps
+                yield position, result
+                gibbs = result.bounds.gibbs_bound if result.score is None else result.score
+                reached = min(reached, (gibbs or 0.0) / task.first._high)
+            best = min(best, reached)
+            if prune and is_behind(reached, best, len(self.problems.sample.bound)):
+                return
 
     def _priors(self) -> Iterator[tuple[float, Prior, NDArray]]:
         """Yield each penalty with its prior, and that prior's scores on the bound rows."""
-        sample, first = self.problems.sample, self.recipes[0]
-        penalties = sorted({recipe.C for recipe in self.recipes})
+        sample, first = self.problems.sample, self.priors[0]
+        penalties = sorted({rule.C for rule in self.priors})
         nothing = np.zeros((len(sample.bound), 1))
-        if self.given is not None and self.given.weights is not None:
-            scores = self.given.weights.scores(sample.bound.X)
-            yield from ((C, self.given, scores) for C in penalties)
+        if first.model is not None:
+            given = first.model.prior(sample)
+            assert given.weights is not None
+            scores = given.weights.scores(sample.bound.X)
+            yield from ((C, given, scores) for C in penalties)
             return
         if first.ladder is None or not len(sample.prior):
             yield from ((C, Prior(), nothing) for C in penalties)
@@ -122,14 +96,14 @@ class PenaltyPath:
             for prior in run:
                 yield next(remaining), prior, nothing if prior.weights is None else next(columns)
 
-    def _ladder(self, recipe: Recipe, prior: Prior, task: Task) -> Ladder:
-        if recipe.ladder is None or prior.weights is None:
-            return recipe.origin()
+    def _ladder(self, rule: PriorRule, prior: Prior, task: Task) -> Ladder:
+        if rule.ladder is None or prior.weights is None:
+            return rule.origin()
         sample, space = self.problems.sample, self.problems.space
         source = PriorRows(
             space, sample.prior, sample.classes, sample.seed, task.search.expected_risk
         )
-        return recipe.ladder(prior, source)
+        return rule.ladder(prior, source)
 
     def _result(self, problem: PosteriorProblem, posterior: Posterior) -> Result:
         prior, space = problem.prior, self.problems.space
@@ -148,21 +122,8 @@ class PenaltyPath:
         scale = gibbs_length(bounds.terms) / geometry.norm if geometry.norm else 0.0
         record = GaussianFit.prior_record(prior, posterior)
         fitted = GaussianFit(model, problem.ladder, record, scale, certifier)
-        return Result(fitted, self.evidence(certifier, space.width_cost), bounds)
-
-
-def while_promising(path: Iterable[list[Step]]) -> Iterator[Step]:
-    """Prune a path: stop once solving is slow and has made the bound worse, or is very slow."""
-    best = inf
-    for steps in path:
-        yield from steps
-        reached = min(map(_score, steps))
-        solutions = [solution for step in steps for solution in step.solutions]
-        if any(map(is_slow if reached > best else is_very_slow, solutions)):
-            return
-        best = min(best, reached)
-
-
-def _score(step: Step) -> float:
-    assert step.result.bounds.gibbs_bound is not None
-    return step.result.bounds.gibbs_bound
+        result = Result(fitted, self.proof(certifier, space.width_cost), bounds)
+        if (emphasis := problem.task.emphasis) is None:
+            return result
+        aimed_at = certifier.estimate(problem.scopes, shifted=True).bound
+        return replace(result, score=aimed_at * float(emphasis.max()))

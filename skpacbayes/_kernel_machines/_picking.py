@@ -14,7 +14,6 @@ from .._core._sample import SampleRows
 from .._core._scores import leads
 from ._kernels._rescoring import Rescorer
 from ._kernels._weights import Weights
-from ._priors import is_very_slow
 from ._solvers._problem import Problem, Solution
 from ._space import Space
 
@@ -112,6 +111,10 @@ def _without_ties(problem: Problem, beta: NDArray) -> Weights:
     return replace(w, primal=primal, intercept=w.intercept - np.abs(w.intercept) * nudge)
 
 
+def _is_very_slow(solution: Solution | None) -> bool:
+    return solution is not None and solution.epochs > 16 and solution.beta.size >= 20_000
+
+
 def pick_to_learn(
     learner: Learner, rows: SampleRows, prior_mask: NDArray, keys: NDArray, max_picks: int | None
 ) -> tuple[Model, NDArray]:
@@ -124,7 +127,7 @@ def pick_to_learn(
         taught = rows.take(np.concatenate([prior, picks]))
         problem = learner.problem(taught, problem)
         model = learner.train(problem, taught, len(prior), model)
-        growth = _HASTY_GROWTH if is_very_slow(model.solution) else growth
+        growth = _HASTY_GROWTH if _is_very_slow(model.solution) else growth
         batch = 1 + len(picks) // growth
         if max_picks is not None:
             batch = min(batch, max_picks - len(picks))

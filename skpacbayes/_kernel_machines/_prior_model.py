@@ -60,16 +60,16 @@ class GivenModel:
             raise ValueError("prior_model cannot have a precomputed kernel; use a callable.")
         return cls(model, fit)
 
-    def check(self, reader: Any, classes: NDArray) -> None:
-        """Refuse data whose classes or features, which `reader` has noted, are not the model's."""
-        for name, own in (
-            ("classes_", classes),
-            ("n_features_in_", getattr(reader, "n_features_in_", None)),
-            ("feature_names_in_", getattr(reader, "feature_names_in_", None)),
-        ):
-            theirs = getattr(self.source, name, None)
-            if not (own is None or theirs is None or np.array_equal(own, theirs)):
-                raise ValueError(f"prior_model has {name} {theirs}, but this data has {own}.")
+    def check_features(self, reader: Any) -> None:
+        """Refuse data whose features, which `reader` has noted, are not the model's."""
+        for name in ("n_features_in_", "feature_names_in_"):
+            self.check(name, getattr(reader, name, None))
+
+    def check(self, name: str, own: Any) -> None:
+        """Refuse data whose `own` value of a fitted attribute is not the model's."""
+        theirs = getattr(self.source, name, None)
+        if not (own is None or theirs is None or np.array_equal(own, theirs)):
+            raise ValueError(f"prior_model has {name} {theirs}, but this data has {own}.")
 
     def prior(self, sample: Sample) -> Prior:
         """Give the prior, with its vectors placed after the sample's rows. No row shapes it."""

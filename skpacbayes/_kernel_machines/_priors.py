@@ -15,7 +15,7 @@ from ._kernels._weights import Weights, side_by_side
 from ._solvers._problem import Hinge, Problem, Solution
 from ._space import Space
 
-MANY_ROWS = 1000  # with fewer, no solve is dear enough to prune
+_SLOW = 4  # passes over the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,16 +43,6 @@ def _points(square: float, extent: float) -> bool:
     return square > 1e3 * ROUNDING * extent**2 + UNDERFLOW
 
 
-def is_slow(solution: Solution | None) -> bool:
-    """Say whether a greater C would be dear enough to ask first if it is worth solving."""
-    return solution is not None and solution.epochs > 4 and solution.beta.shape[1] >= MANY_ROWS
-
-
-def is_very_slow(solution: Solution | None) -> bool:
-    """Say whether a greater C would take longer than the rest of a search put together."""
-    return solution is not None and solution.epochs > 16 and solution.beta.size >= 20_000
-
-
 def svm_path(problem: Problem, hinge: Hinge, penalties: Sequence[float]) -> Iterator[Solution]:
     """Solve for rising multiples of the costs, each from the solution before."""
     solution = None
@@ -64,7 +54,7 @@ def svm_path(problem: Problem, hinge: Hinge, penalties: Sequence[float]) -> Iter
 def learn_priors(
     space: Space, rows: SampleRows, classes: NDArray, class_weight: Any, penalties: Sequence[float]
 ) -> Iterator[list[Prior]]:
-    """Yield the prior of each penalty in order, in runs that end at a slow solve."""
+    """Yield the prior of each penalty in runs, which end at a slow solve so the caller may stop."""
     problem = space.problem(rows, space.prior_solver)
     weight = rows.training_weight(class_weight, classes)
     run: list[Solution] = []
@@ -73,7 +63,7 @@ def learn_priors(
         run.append(solution)
         # Scoring a run together saves passes over the kernel. The linear one has none to save,
         # and its vectors are as long as the features are many.
-        if done == len(penalties) or is_slow(solution) or space.kernel.function == "linear":
+        if done == len(penalties) or solution.epochs > _SLOW or space.kernel.function == "linear":
             yield _describe(problem, rows, run)
             run = []
 

@@ -12,7 +12,7 @@ from ._kernels._functions import UNIT_NORM, Kernel
 from ._kernels._landmarks import Landmarks
 from ._kernels._threads import loading
 from ._kernels._validity import check_kernel
-from ._kernels._width import data_width, ladder_width
+from ._kernels._width import data_width, ladder_width, svc_width, width_of_gamma
 from ._solvers._primal import MAX_ROWS, PrimalProblem
 from ._solvers._problem import Effort, Hinge, Problem
 
@@ -66,12 +66,16 @@ class Space:
 class SpaceSettings:
     """A feature space and a solver as the user asked for them, before any row is seen."""
 
-    kernel: Kernel  # its width is a factor, unless `fixed_width`
-    fixed_width: bool
+    kernel: Kernel  # its width is a factor of the data's, if there is a `width_from`
+    width_from: str | None  # "spread", or SVC's "gamma_scale" or "gamma_auto"
     centre_cost: float = 0.0  # paid where bound rows decided on the rows' centring
     n_components: int | None = None
     solver: str = "dual"
     effort: Effort
+
+    def is_named(self, *names: str) -> bool:
+        """Say whether the kernel is one of these built-in ones."""
+        return isinstance(self.kernel.function, str) and self.kernel.function in names
 
     def for_sample(self, sample: Sample, sizes: Sizes | None = None) -> Space:
         """Settle the feature space of a fit, from the prior rows if there are any."""
@@ -92,12 +96,15 @@ class SpaceSettings:
         `sizes` are those of a single fit's programmes, or None where many are solved.
         """
         kernel, function, cost = self.kernel, self.kernel.function, self.centre_cost
-        if not self.fixed_width:
-            if paid:
-                width, rung_cost = ladder_width(source.X, function)
+        if self.width_from is not None:
+            measure = data_width if self.width_from == "spread" else svc_width
+            if self.width_from == "gamma_auto":
+                width = width_of_gamma(1 / source.X.shape[1], function)
+            elif paid:
+                width, rung_cost = ladder_width(source.X, function, measure)
                 cost += rung_cost
             else:
-                width = data_width(source.X, function)
+                width = measure(source.X, function)
             kernel = replace(kernel, sigma=float(width * kernel.sigma))
         landmarks = None
         if self.n_components is not None and function != "linear":

@@ -1,5 +1,8 @@
 """The stable codes of a certificate's assumptions, in words."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 VOIDED_BY = {
     "iid_rows": "rows that are not independent draws from the population that the model will meet",
     "iid_groups": "groups that are not independent draws from the population that it will meet",
@@ -20,43 +23,15 @@ VOIDED_BY = {
     "fixed_model": "choosing the model, its threshold or the risks by their results on these rows",
 }
 
-_INSIDE = "PACBayesModelSelector(pipeline, param_grid={})"
-# For the assumptions that can be seen to be broken: what happened, and the fix.
-BREACHES = {
-    "no_earlier_fit": (
-        "an earlier step was fitted on the rows that the bound counts",
-        f"Fit {_INSIDE}, which shows the steps the prior rows only.",
-    ),
-    "iid_rows": (
-        "the rows were resampled before they reached the estimator",
-        f"Fit {_INSIDE}, which resamples the prior rows only.",
-    ),
-    "no_outer_search": (
-        "a search chose these settings on the same rows, and the bound has not paid for it",
-        "Search with PACBayesModelSelector and keep its winner as fitted, or wrap the whole "
-        "search in HoldoutClassifier.",
-    ),
-    "row_by_row": (
-        "what an earlier step or an ensemble makes of a row depends on the other rows",
-        "Learn statistics in a step's fit, and wrap an ensemble in HoldoutClassifier.",
-    ),
-    "unseen_rows": (
-        "the model was trained on some of the rows that the bound counts",
-        "Certify it on rows that it has never seen.",
-    ),
-    "blind_fit_params": (
-        "a fit parameter, such as eval_set, holds rows that the bound counts",
-        "Take those rows out of X before fit.",
-    ),
-    "same_model": (
-        "the selector and its winner hold different certificates, as after a refit of the winner",
-        "Fit the selector again, and keep its winner as fitted.",
-    ),
-}
 
-
-def breach_notice(breaches: list[str] | tuple[str, ...]) -> str:
+def breach_notice(breaches: Sequence[str], checks: Sequence[Mapping[str, Any]]) -> str:
     """Say that a certificate is no guarantee, why, and what to do."""
-    found = [BREACHES.get(code, (f"{code} is broken", "")) for code in breaches]
-    causes, fixes = zip(*found, strict=True)
-    return f"This is not a guarantee: {'; '.join(causes)}. {' '.join(fixes)}".strip()
+    found = [(check["cause"], check["fix"]) for check in checks if check["cause"] is not None]
+    if not found:  # format 2 kept the codes alone
+        fix = "Fit or certify again, to be told the fix."
+        found = [(f"there was {VOIDED_BY.get(code, code)}", fix) for code in breaches]
+    causes, fixes = (dict.fromkeys(part) for part in zip(*found, strict=True))
+    return (
+        f"This is not a guarantee, so every bound is trivial: {'; '.join(causes)}. "
+        f"{' '.join(fixes)}"
+    )

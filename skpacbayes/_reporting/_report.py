@@ -72,7 +72,7 @@ def _headline(c: Record) -> str:
     first, *others = c["claims"]
     limit = _limit(first, c["risk_bound"] if first["side"] == "upper" else first["bound"])
     if c["breaches"]:
-        return breach_notice(c["breaches"])
+        return breach_notice(c["breaches"], c["checks"])
     where = "within a new group, on average," if c["unit"] == "groups" else "on new data"
     sentence = (
         f"With probability at least {confidence(c['delta'])}, this "
@@ -92,7 +92,7 @@ def _claims(c: Record) -> Iterator[tuple[str, ...]]:
         estimate, constant = (figure(claim, own[key]) for key in ("estimate", "constant"))
         return name, _limit(claim, own["bound"]), estimate, constant, str(own["n"])
 
-    bound = "void bound" if c["breaches"] else "guarantee"
+    bound = "trivial bound" if c["breaches"] else "guarantee"
     yield "", bound, "estimate", "best constant", c["unit"]
     for claim in c["claims"]:
         yield line(title_of(claim), claim, claim)

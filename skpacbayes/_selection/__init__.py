@@ -1,7 +1,4 @@
-"""Model selection by the bound.
+"""The selector: `_grid` expands grids into the driver's candidates, and `_results` tabulates them.
 
-The *plan* lists the grid's candidates before any row is seen. The *search* fits a pipeline's
-leading steps on the prior rows, *screens* candidates inside those rows where it can, fixes what
-each remaining one pays, and trains them in *batches* that share work. A *trial* is how one ended.
-Only the contract of `_core._contract` is used, so nothing here knows which estimator it holds.
+`_pairwise` belongs to the driver's steps, and stays here because stored models name its path.
 """

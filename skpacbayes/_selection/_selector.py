@@ -1,33 +1,33 @@
 """The drop-in replacement for ``GridSearchCV``."""
 
-import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._certificate import Certificate, amended, warn_if_void
-from .._core._arguments import make_sample
+from .._callers._searches import RemembersSearches
+from .._certificate import Certificate, warn_if_void, withdraw_if_breached
 from .._core._attributes import fresh_fit
-from .._core._certification import describe
-from .._core._containers import indexable_rows
-from .._core._habits import RemembersSearch, seen_breaches
 from .._core._parameters import BOOLEAN, COUNT, SHARED_RULES, check_parameters, one_of
-from .._core._sample import Sample, draw_seed
+from .._driver._candidate import last_step, leading_steps
+from .._driver._run import Outcome, fit, warn_of
+from .._driver._search import Search, SearchOptions
+from .._driver._split import Data
+from .._driver._steps import transform
 from .._storage import Versioned
-from .._streaming._blocks import is_outside_memory
-from .._streaming._draw import Draw
-from ._pairwise import takes_kernel
-from ._plan import Candidate, final_step, listed, make_plan, shared_prior_fraction
-from ._search import Search
-from ._steps import leading_steps, transform
+from ._grid import list_candidates, listed
+from ._results import as_cv_results, score_of, tabulate, trivial_bound, withdrawn
 
+_REFITTED_WINNER = {
+    "code": "same_model",
+    "subject": "a winner that was fitted again",
+    "cause": "the selector and its winner hold different certificates, as after a refit",
+    "fix": "Fit the selector again, and keep its winner as fitted.",
+}
 _RULES = {
     "criterion": one_of("gibbs_bound", "risk_bound"),
     "refit": BOOLEAN,
@@ -40,7 +40,7 @@ _RULES = {
 def _final_has(method: str) -> Callable[["PACBayesModelSelector"], bool]:
     def check(selector: "PACBayesModelSelector") -> bool:
         models = listed(getattr(selector, "best_estimator_", selector.estimator))
-        return all(hasattr(m[-1] if isinstance(m, Pipeline) else m, method) for m in models)
+        return all(hasattr(last_step(m), method) for m in models)
 
     return check
 
@@ -50,15 +50,16 @@ def _has_gibbs(selector: "PACBayesModelSelector") -> bool:
 
 
 class PACBayesModelSelector(
-    MetaEstimatorMixin, ClassifierMixin, RemembersSearch, Versioned, BaseEstimator
+    MetaEstimatorMixin, ClassifierMixin, RemembersSearches, Versioned, BaseEstimator
 ):
     """Choose hyperparameters, or estimators, by the certificate, with no test set.
 
     All candidates share one split. A pipeline's leading steps are fitted on the prior rows
     alone, and a sampler resamples only those. Every bound that the selector exposes has paid for
-    the search, by sharing δ out among the candidates. That costs nothing where the choice is made
-    inside the prior rows: `HoldoutClassifier`, `CompressionSVC`, and `ProbitClassifier` with a
-    learnt prior.
+    the search, by sharing δ out among the candidates, and the least bound wins. `PriorSVC` shares
+    it unevenly, by a rough cross-validation inside the prior rows. `HoldoutClassifier`,
+    `CompressionSVC`, and `ProbitClassifier` with a learnt prior choose by cross-validation there,
+    which costs nothing.
 
     Parameters
     ----------
@@ -69,6 +70,9 @@ class PACBayesModelSelector(
         As in ``GridSearchCV``. ``"auto"`` is each estimator's own grid of C and ``sigma_factor``,
         as far as it has those. ``{}`` certifies one model. For a list of estimators, a list
         holds one grid for each.
+    scoring : str, risk or dict, optional
+        What to certify and to choose by: anything that the estimators' ``risk`` takes, such as
+        ``"balanced_accuracy"``. It overrides theirs.
     criterion : {"risk_bound", "gibbs_bound"}, default="risk_bound"
         What to rank by; ties go to the other. A candidate without a Gibbs bound is ranked by its
         ``risk_bound``.
@@ -76,8 +80,7 @@ class PACBayesModelSelector(
         Predict with the winner's settings trained on all the rows, as ``GridSearchCV`` does. That
         model is usually more accurate, but has no certificate; see `transfer_certificate`.
     certify_all : bool, default=False
-        Give every candidate a bound, with none screened out or pruned. All the bounds in a column
-        of `results_` hold at once, which each one pays for.
+        Select by the bound alone: train and certify every candidate, each with an even share of δ.
     n_jobs : int, optional
         The number of joblib workers. It does not change the result, unless a network's or a
         wrapped model's rounding depends on its thread count.
@@ -100,6 +103,12 @@ class PACBayesModelSelector(
         Its point of the grid; from a list, also its ``"estimator"``.
     best_index_ : int
         Its row in `results_`.
+    best_score_ : float
+        The certified winner's guaranteed score, of which more is better: one minus ``risk_bound``
+        for a rate, and minus the bound for a cost or a loss.
+    cv_results_ : dict of columns
+        `results_` under ``GridSearchCV``'s keys: ``params``, ``param_*``, ``mean_test_score`` (the
+        guaranteed score), ``rank_test_score`` and ``mean_fit_time``.
     results_ : dict of columns
         ``params``, ``param_*``, ``risk_bound``, ``gibbs_bound``, ``prior_risk`` (the
         cross-validated estimate inside the prior rows, if any), ``rank`` and ``status``. The
@@ -133,6 +142,7 @@ class PACBayesModelSelector(
         estimator: Any,
         param_grid: Any = "auto",
         *,
+        scoring: Any = None,
         criterion: str = "risk_bound",
         refit: bool = False,
         certify_all: bool = False,
@@ -142,6 +152,7 @@ class PACBayesModelSelector(
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
+        self.scoring = scoring
         self.criterion = criterion
         self.refit = refit
         self.certify_all = certify_all
@@ -177,7 +188,8 @@ class PACBayesModelSelector(
         prior_mask : array-like of bool, shape (n_samples,), optional
             The prior rows, in place of the random split; chosen without looking at the data.
         **fit_params : dict
-            For the model that the last step wraps, as in `HoldoutClassifier.fit`.
+            For a leading step, as ``step__name``, or for the model that the last step wraps, as in
+            `HoldoutClassifier.fit`. One with a value for each row is cut to the prior rows.
 
         Returns
         -------
@@ -186,70 +198,31 @@ class PACBayesModelSelector(
         """
         with fresh_fit(self):
             check_parameters(self, _RULES)
-            plan = make_plan(self.estimator, self.param_grid)
-            base = final_step(listed(self.estimator)[0])[1]
-            finals, draw = [candidate.final for candidate in plan], None
-            streams = is_outside_memory(X) and groups is None and prior_mask is None
-            # A precomputed kernel's columns are rows too, so a draw of its rows is no sample.
-            if streams and not any(
-                takes_kernel(s) for c in plan for _, s in leading_steps(c.model)
-            ):
-                draw = Draw.for_fit(finals, X, y, subgroups, sample_weight)
-            if draw is not None:
-                (X, y, sample_weight), subgroups = draw.rows, None
-            sample = make_sample(
-                indexable_rows(X),
-                base._read_targets(y),
-                sample_weight,
-                groups,
-                prior_mask,
-                subgroups=subgroups,
-                fit_params=_for_wrapped_model(fit_params, plan),
-                prior_fraction=shared_prior_fraction(plan),
-                seed=draw_seed(base.random_state),
+            candidates = list_candidates(self.estimator, self.param_grid, self.scoring)
+            data = Data(X, y, sample_weight, groups, subgroups, prior_mask, fit_params)
+            options = SearchOptions(
+                self.criterion, bool(self.certify_all), self.n_jobs, self.batch_size, self.verbose
             )
-            breaches = seen_breaches(self, X, [self, *finals])
-            options = bool(self.certify_all), self.n_jobs, bool(self.verbose), self.batch_size
-            search = Search(plan, sample, self.criterion, *options)
-            winner, certified = search.run()
-            self._keep(search, winner, certified, sample, breaches, draw)
-            notes = [*search.failure_warnings(), *search.trials[winner.position].warnings]
+            outcome, search = fit(self, candidates, data.addressed(candidates), options)
+            self._keep(outcome, search)
+            notes = [*search.failure_warnings(), *outcome.winner.fitted.warnings()]
             if self.refit:
-                self.best_estimator_, more = search.refit(winner, certified)
-                final_step(self.best_estimator_)[1]._tuned_on = final_step(certified)[1]._tuned_on
+                self.best_estimator_, more = search.refit(outcome.winner)
                 notes += more
-            for note in {str(note): note for note in notes}.values():
-                warnings.warn(note, stacklevel=2)
+            warn_of(notes, stacklevel=2)
         return self
 
-    def _keep(
-        self,
-        search: Search,
-        winner: Candidate,
-        model: Any,
-        sample: Sample,
-        breaches: tuple[str, ...],
-        draw: Draw | None,
-    ) -> None:
-        final = final_step(model)[1]
-        final.certificate_ = amended(final.certificate_, breaches, model=describe(model))
-        if draw is not None:
-            draw.certify(model, final, [self, *(candidate.final for candidate in search.plan)])
-            breaches = final.certificate_.breaches
-            sample = replace(sample, prior_mask=final.prior_mask_, sketch=final._rows_)
-        # Whoever fits these settings again on the same rows would not pay for this search.
-        if len(search.plan) > 1 or "no_outer_search" in breaches:
-            final._remember(sample.sketch)
-        self._remember_search(breaches, sample)
-        self.certified_estimator_ = self.best_estimator_ = model
-        self.best_index_, self.best_params_ = winner.position, winner.params
-        self._certificate_, self._results_ = final.certificate_, search.results()
-        self.prior_mask_, self._rows_ = sample.prior_mask, sample.sketch
-        if sample.classes is not None:
-            self.classes_ = sample.classes
-        for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(model, name):
-                setattr(self, name, getattr(model, name))
+    def _keep(self, outcome: Outcome, search: Search) -> None:
+        certificate, winner, split = outcome
+        self.certified_estimator_ = self.best_estimator_ = winner.model
+        self.best_index_, self.best_params_ = winner.candidate.position, winner.candidate.params
+        self.prior_mask_, self._rows_ = (split.attributes()[k] for k in ("prior_mask_", "_rows_"))
+        params, trials = [c.params for c in search.candidates], list(search.trials.values())
+        self._results_ = tabulate(params, trials, self.criterion, trivial_bound(certificate))
+        self._certificate_, self._fit_times_ = certificate, [trial.seconds for trial in trials]
+        for name in ("classes_", "n_features_in_", "feature_names_in_"):
+            if hasattr(winner.model, name):
+                setattr(self, name, getattr(winner.model, name))
 
     @property
     def certificate_(self) -> Certificate:
@@ -264,26 +237,30 @@ class PACBayesModelSelector(
             )
         return self._current_certificate()
 
-    @certificate_.setter
-    def certificate_(self, certificate: Certificate) -> None:
-        self._certificate_ = certificate
-
     def _current_certificate(self) -> Certificate:
-        held = getattr(final_step(self.certified_estimator_)[1], "certificate_", None)
-        if held != self._certificate_:
-            return amended(self._certificate_, ("same_model",))
-        return self._certificate_
+        check_is_fitted(self)
+        held = getattr(last_step(self.certified_estimator_), "certificate_", None)
+        refitted = held != self._certificate_
+        return withdraw_if_breached(self._certificate_, [_REFITTED_WINNER] * refitted)
 
     @property
     def results_(self) -> dict[str, Any]:
         """The table of the candidates."""
-        check_is_fitted(self)
-        warn_if_void(self._current_certificate())
+        warn_if_void(certificate := self._current_certificate())
+        if certificate.breaches:
+            return withdrawn(self._results_, trivial_bound(certificate))
         return self._results_
 
-    @results_.setter
-    def results_(self, results: dict[str, Any]) -> None:
-        self._results_ = results
+    @property
+    def cv_results_(self) -> dict[str, Any]:
+        """That table, under ``GridSearchCV``'s keys."""
+        return as_cv_results(self.results_, self._fit_times_, self._certificate_)
+
+    @property
+    def best_score_(self) -> float:
+        """The certified winner's guaranteed score."""
+        certificate = self._current_certificate()
+        return score_of(certificate.risk_bound, certificate)
 
     def predict(self, X: Any) -> NDArray:
         """Classify rows with the winner.
@@ -317,7 +294,7 @@ class PACBayesModelSelector(
             Higher is better.
         """
         check_is_fitted(self)
-        steps, final = leading_steps(self.best_estimator_), final_step(self.best_estimator_)[1]
+        steps, final = leading_steps(self.best_estimator_), last_step(self.best_estimator_)
         if hasattr(self, "classes_") or not hasattr(final, "score"):
             return super().score(X, y, sample_weight)
         return final.score(transform(steps, X), y, sample_weight)
@@ -373,21 +350,10 @@ class PACBayesModelSelector(
             Labels.
         """
         check_is_fitted(self)
-        steps, final = leading_steps(self.best_estimator_), final_step(self.best_estimator_)[1]
+        steps, final = leading_steps(self.best_estimator_), last_step(self.best_estimator_)
         return final.predict_gibbs(transform(steps, X), random_state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(listed(self.estimator)[0]).input_tags
         return tags
-
-
-def _for_wrapped_model(params: Mapping[str, Any], plan: list[Candidate]) -> dict[str, Any]:
-    """Check that the last step takes these, and drop its name where it prefixes them."""
-    if params and not all(candidate.traits.takes_fit_params for candidate in plan):
-        raise TypeError(
-            f"fit got unexpected arguments {sorted(params)}. Only a wrapped model, as in "
-            "HoldoutClassifier, takes further ones; weights go in sample_weight."
-        )
-    prefix = final_step(plan[0].model)[0]
-    return {name.removeprefix(prefix): value for name, value in params.items()}

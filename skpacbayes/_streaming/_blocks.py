@@ -17,11 +17,6 @@ _FAN_IN = 8
 _SMALL_BYTES = 2**27
 
 
-def is_outside_memory(X: Any) -> bool:
-    """Say whether rows are read only when they are asked for."""
-    return is_lazy(X) or isinstance(X, np.memmap)
-
-
 def is_large(X: Any) -> bool:
     """Say whether this is a memory map of several blocks."""
     return isinstance(X, np.memmap) and len(X) > 2 * _block_rows(X)

@@ -1,18 +1,21 @@
 """Certify a fixed model from the summary of its answers."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._certificate import Certificate, amended
+from .._certificate import Certificate, amended, withdraw_if_breached
 from .._certifiers._held_out import HeldOutCertifier
-from .._core._arguments import COPIES, Targets, make_sample
+from .._core._arguments import Targets, make_sample
 from .._core._certification import issue_certificate
 from .._core._fingerprint import digest
 from .._core._records import Proof
 from .._core._scope import Bound, Scope
-from .._core._task import Task
+from .._core._task import Payment, Task
+from .._leaks import record_of
+from .._leaks._case import finding
+from .._leaks._copies import COPIES, copied_rows
+from .._leaks._seen_rows import SEEN, seen_rows
 from .._wrapping._answers import FIXED_MODEL, MOST_CLASSES, read_targets
 from ..risks._base import Risk
 from ._blocks import Blocks
@@ -24,29 +27,42 @@ def certify_streamed(
 ) -> Certificate:
     """Do what `certify` does, a block at a time."""
     summary = summarise(Blocks(X, y, subgroups), model, risks, model)
-    if summary.has_copies:
-        warnings.warn(COPIES, stacklevel=3)
     return certify_summary(model, summary, risks, delta, by_subgroup=subgroups is not None)
 
 
 def certify_summary(
-    model: Any, summary: Summary, risks: Mapping[str, Risk], delta: float, *, by_subgroup: bool
+    model: Any,
+    summary: Summary,
+    risks: Mapping[str, Risk],
+    delta: float,
+    *,
+    by_subgroup: bool,
+    count: int = 1,
 ) -> Certificate:
-    """Bound the risks, with each row of the tally in the place of those that it counts."""
+    """Bound the risks, with each row of the tally in the place of those that it counts.
+
+    The model is one of `count` among which these rows have chosen.
+    """
     (y, predicted, subgroups), counts = summary.outcomes
     targets = (
         read_targets(model, y, predicted, list(risks.values())) if summary.exact else Targets(y)
     )
-    sample = make_sample(counts, targets, subgroups=subgroups if by_subgroup else None, warn=False)
+    sample = make_sample(counts, targets, subgroups=subgroups if by_subgroup else None)
     sample = replace(sample, digest=digest(summary.data))
-    task = replace(Task.on(sample.rows, sample.classes, risks, delta), counts=counts)
+    task = replace(
+        Task.on(sample.rows, sample.classes, risks, delta),
+        counts=counts,
+        search=Payment().times(count),
+    )
     certifier = HeldOutCertifier(predicted)
     if sample.classes is None:
         certifier = _Measured(summary, task.knowing(predicted), sample.subgroup_names)
     certifier.bounds_classes = sample.classes is not None and len(sample.classes) <= MOST_CLASSES
-    evidence = Proof(certifier, FIXED_MODEL, breaches=("unseen_rows",) * summary.seen)
-    certificate = issue_certificate(model, [summary.answers], evidence, sample, task)
-    return amended(certificate, n_bound_rows=int(counts.sum()), seed=None)
+    proof = Proof(certifier, FIXED_MODEL)
+    certificate = issue_certificate(model, [summary.answers], proof, sample, task)
+    checks = [record_of(copied_rows, finding(summary.has_copies, COPIES))]
+    checks += [record_of(seen_rows, finding(True, SEEN))] * summary.seen
+    return withdraw_if_breached(amended(certificate, n_bound_rows=int(counts.sum())), checks)
 
 
 class _Measured(HeldOutCertifier):

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from .._core._arguments import read_subgroups
 from .._core._containers import count_rows, take
 from .._core._fingerprint import digest, spelled_out
-from .._core._memory import has_seen
-from .._core._recognition import looks_copied, looks_stacked, row_hashes, tallied_sketch
+from .._core._recognition import row_hashes, tallied_sketch
 from .._core._sample import codes_of
+from .._leaks._copies import looks_copied, looks_stacked
+from .._leaks._traces import has_seen
 from .._wrapping._answers import answers_of, for_digest, read_targets, targets_of
 from ..risks._base import Outcomes, Risk
 from ._blocks import Blocks

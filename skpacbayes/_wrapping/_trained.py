@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array
 
-from .._certifiers._held_out import HeldOutCertifier
 from .._core._containers import unseen_categories
-from .._core._records import Fitted, Proof
+from .._core._records import Fitted
 from .._core._sample import Sample, SampleRows
 
 NEVER = -1e30  # the score of a class that the model does not know
@@ -26,7 +25,6 @@ class TrainedModel(Fitted):
     kernel_columns: NDArray | None = None  # of a precomputed kernel: those of its training rows
     labels: NDArray | None = None  # what its answers 0, 1, … stand for, if it needed those
     assumptions: tuple[str, ...] = ()
-    breaches: tuple[str, ...] = ()
     notes: tuple[Warning, ...] = ()
     chernoff: bool = False  # whether groups get Chernoff's bound, as they did in format 1
 
@@ -54,11 +52,6 @@ class TrainedModel(Fitted):
     def warnings(self) -> Sequence[Warning]:
         """Pass on what training noticed."""
         return self.notes
-
-    def evidence(self, sample: Sample) -> Proof:
-        """Put the model to the test of the bound rows."""
-        certifier = HeldOutCertifier(self.answers(sample.bound), chernoff=self.chernoff)
-        return Proof(certifier, self.assumptions, breaches=self.breaches)
 
     def columns(self, X: Any) -> Any:
         """Cut a precomputed kernel down to the training rows' columns."""

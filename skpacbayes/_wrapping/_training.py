@@ -1,6 +1,6 @@
 """Train a clone of a wrapped model on the prior rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +16,6 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_array, has_fit_parameter
 
 from .._certificate import CertificateWarning
-from .._core._memory import has_seen
-from .._core._recognition import overlaps, row_hashes, sketch
 from .._core._sample import FOLDS, Sample, SampleRows
 from ._inspection import is_frozen, refuse_mixing
 from ._trained import TrainedModel
@@ -32,29 +30,8 @@ def train_clone(estimator: Any, sample: Sample) -> TrainedModel:
     prior, bound = sample.prior, sample.bound
     trained = _train(estimator, prior, sample.classes)
     refuse_mixing(trained.model, trained.columns((prior if len(prior) else bound).X))
-    seen = {}
-    if is_frozen(estimator):
-        seen["unseen_rows"] = _was_trained_on_bound_rows(trained.model, sample)
-    if prior.params.shared or prior.params.per_row:
-        seen["blind_fit_params"] = _params_hold_bound_rows(sample)
-    breaches = tuple(code for code, broken in seen.items() if broken)
-    return replace(trained, assumptions=tuple(seen), breaches=breaches)
-
-
-def _was_trained_on_bound_rows(model: Any, sample: Sample) -> bool:
-    # A forest shows only when it is given nearly all its rows, and the split has parted those.
-    return has_seen(model, sample.bound.X) or (
-        has_seen(model, sample.rows.X) and not has_seen(model, sample.prior.X)
-    )
-
-
-def _params_hold_bound_rows(sample: Sample) -> bool:
-    hashes, params = row_hashes(sample.bound.X), sample.prior.params
-    known = [sketch(hashes, None)]
-    if not overlaps(sample.sketch, hashes):  # steps have changed the rows, but no parameter
-        known.append(sample.sketch)
-    tables = map(row_hashes, _tables((params.shared, params.per_row)))
-    return any(overlaps(rows, table) for table in tables for rows in known)
+    assumptions = ("unseen_rows",) * is_frozen(estimator)
+    return replace(trained, assumptions=assumptions + ("blind_fit_params",) * bool(prior.params))
 
 
 def frozen_warning() -> Warning:
@@ -164,14 +141,3 @@ def _steps(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 def _last_step(model: Any) -> tuple[str, Any]:
     return list(_steps(model))[-1]
-
-
-def _tables(value: Any) -> Iterator[Any]:
-    """Find what may be rows in fit parameters, such as those in ``eval_set=[(X, y)]``."""
-    if len(getattr(value, "shape", ())) and value.shape[0]:
-        yield value
-    elif isinstance(value, list) and value and isinstance(value[0], str | list | Mapping):
-        yield value  # texts, or records
-    elif isinstance(value, list | tuple | Mapping):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _tables(item)

@@ -1,4 +1,4 @@
-"""The contract for your own certified estimator, and a check that it is kept.
+"""The contract of every certified estimator, yours and ours, and a check that it is kept.
 
 Subclass `CertifiedClassifier`, or `CertifiedEstimator` where the targets are no class labels. Its
 methods are handed `Rows`: ``train_prior`` the prior rows alone, and ``train`` and ``evidence`` the

@@ -14,13 +14,11 @@ from sklearn.base import clone
 from .._certificate import Claim
 from .._certify import certify
 from .._core._arguments import make_sample
-from .._core._attributes import task_of
 from .._core._containers import take
-from .._core._contract import CertifiedEstimator
 from .._core._parameters import COUNT
-from .._selection._selector import PACBayesModelSelector
-from .._verification import verify_certificate
-from ._estimator import CertifiedEstimator as OwnEstimator
+from .._core._task import Task
+from ._estimator import CertifiedEstimator
+from ._hooks import Hooks
 
 Draw = Callable[[int, np.random.Generator], tuple[Any, Any]]
 
@@ -104,6 +102,8 @@ def _require(holds: bool, fault: str) -> None:
 
 
 def _check_contract(model: Any, X: Any, y: Any) -> Any:
+    from .. import PACBayesModelSelector, verify_certificate  # they build on this package
+
     fitted = clone(model)
     before = {name: joblib.hash(value) for name, value in vars(fitted).items()}
     fitted.fit(X, y)
@@ -157,14 +157,15 @@ def _is_false(claim: Claim, truth: Claim) -> bool:
 
 def _gibbs_is_false(fitted: Any, X: Any, y: Any, truth: Claim) -> bool:
     """Test the inequality itself, since `gibbs_factor` can lift a false bound above the risk."""
-    bound = fitted.certificate_.gibbs_bound
-    if bound is None or truth.estimate is None or not isinstance(fitted, OwnEstimator):
+    bound, method = fitted.certificate_.gibbs_bound, fitted._method()
+    if bound is None or truth.estimate is None or not isinstance(method, Hooks):
         return False
     targets = fitted._read_targets(y)
-    if targets.classes is not None and not np.array_equal(targets.classes, fitted.classes_):  # type: ignore[attr-defined]
+    if targets.classes is not None and not np.array_equal(targets.classes, fitted.classes_):
         return False  # the small sample lacked a class, which the certificate assumes away
-    sample = make_sample(fitted._read_query(X), targets, warn=False)
-    task, losses = task_of(fitted, sample), fitted._certifier(fitted._restore(), sample).losses
+    sample = make_sample(fitted._read_query(X), targets)
+    certifier: Any = method.proof(method.restore(fitted), sample).certifier
+    task, losses = Task.of(fitted, sample), certifier.losses
     return task.first._high * task.estimate(task.first, losses) - bound > _allowance(truth)
 
 

@@ -1,59 +1,35 @@
-"""The public contract. It keeps the library's own, which thus stays free to change."""
+"""The one contract: every certified estimator, ours or a third party's, subclasses these."""
 
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import get_tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._certifiers._held_out import HeldOutCertifier
-from .._core import _contract, _records, _sample
+from .._callers._searches import RemembersSearches
 from .._core._arguments import Targets, read_labels
+from .._core._attributes import fresh_fit
 from .._core._containers import indexable_rows
-from .._core._parameters import SHARED_RULES, number
-from .._core._sample import SET_ASIDE, Sample, stream
-from .._core._task import Task
-from .._wrapping._inspection import refuse_mixing
-from ..risks._base import Detail, Outcomes
-from ._certifier import OwnCertifier
+from .._core._method import Method
+from .._core._parameters import SHARED_RULES, Rule, check_parameters, number
+from .._driver._candidate import Candidate
+from .._driver._run import fit, warn_of
+from .._driver._search import SearchOptions
+from .._driver._split import Data
+from .._storage import Versioned
+from ..risks._argument import named_risks
+from ..risks._base import Detail
+from ._hooks import Hooks
 from ._records import Evidence, Rows
 
 _PARAMETERS = ("prior_fraction", "risk", "delta", "random_state")
 
 
-@dataclass(frozen=True, eq=False)
-class _Trained(_records.Fitted):
-    """A third party's prior and model."""
-
-    prior: Any
-    model: Any
-    seed: int  # of the streams, since verification must draw what `evidence` drew
-
-    def attributes(self) -> dict[str, Any]:
-        return {"prior_": self.prior, "model_": self.model, "_seed_": self.seed}
-
-    def arrays(self, sample: Sample) -> Sequence[Any]:
-        answers = self.answers(sample.bound)
-        # A regressor's last digits differ from one machine to the next.
-        return [answers.astype(np.float32) if answers.dtype.kind == "f" else answers]
-
-    def answers(self, rows: _sample.SampleRows) -> NDArray:
-        answers = np.asarray(self.model.predict(deepcopy(rows.X)))
-        if answers.shape != rows.y.shape:
-            raise ValueError(
-                f"The model answers with shape {answers.shape}, but y has {rows.y.shape}."
-            )
-        return answers
-
-
-class CertifiedEstimator(_contract.CertifiedEstimator):
-    """The base of your own certified estimator, for any kind of target.
+class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
+    """The base of every certified estimator, for any kind of target. Subclass it for your own.
 
     Write `train_prior`, and you have a hold-out, for any risk. To learn from the bound rows too,
     also write `train` and `evidence`. Those methods return values and set no attribute.
@@ -75,12 +51,53 @@ class CertifiedEstimator(_contract.CertifiedEstimator):
         True for the prior rows.
     """
 
-    _rules: ClassVar = {
+    __metadata_request__fit: ClassVar = {"groups": True, "subgroups": True, "prior_mask": True}
+    _rules: ClassVar[Mapping[str, Rule]] = {
         "delta": SHARED_RULES["delta"],
         "prior_fraction": number("a number of at least 0 and below 1", lambda v: 0 <= v < 1),
     }
 
-    @abstractmethod
+    delta: float
+    risk: Any
+    prior_fraction: Any
+    random_state: Any
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        subgroups: Any = None,
+        prior_mask: Any = None,
+    ) -> Self:
+        """Train the model and certify it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Independent draws from the population that the model will meet.
+        y : array-like of shape (n_samples,)
+            The targets: for a classifier, its labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights that steer training. The certificate counts every row alike. A row's weight
+            must not depend on the other rows: for class frequencies, use ``class_weight``.
+        groups : array-like of shape (n_samples,), optional
+            Ids of independent groups of dependent rows. The split and the bound go by group.
+        subgroups : array-like of shape (n_samples,), optional
+            A category for each row, such as a sex or a site. Every risk is bounded within each too.
+        prior_mask : array-like of bool, shape (n_samples,), optional
+            The prior rows, in place of the random split. It must be chosen without looking at
+            the data, and may not mark rows that were derived from the other rows.
+
+        Returns
+        -------
+        self
+            The fitted estimator, with ``certificate_`` and ``prior_mask_``.
+        """
+        return self._fit(Data(X, y, sample_weight, groups, subgroups, prior_mask))
+
     def train_prior(self, rows: Rows) -> Any:
         """Learn all that the proof needs to be fixed before the bound rows are seen.
 
@@ -94,6 +111,7 @@ class CertifiedEstimator(_contract.CertifiedEstimator):
         object
             Anything that can be pickled. Unless you write `train`, it is the model too.
         """
+        raise NotImplementedError
 
     def train(self, prior: Any, rows: Rows) -> Any:
         """Train the model. By default it is the prior, and has seen no bound row.
@@ -153,36 +171,63 @@ class CertifiedEstimator(_contract.CertifiedEstimator):
             Its answers.
         """
         X = self._read_query(X)
-        return np.asarray(self._restore().model.predict(X))
+        return np.asarray(self.model_.predict(X))  # type: ignore[attr-defined]
 
-    def _writes(self, method: str) -> bool:
-        return getattr(type(self), method) is not getattr(CertifiedEstimator, method)
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "prior_mask_")
 
-    def _check_parameters(self) -> None:
+    def _fit(self, data: Data) -> Self:
+        """Fit as a search with one candidate."""
+        with fresh_fit(self):
+            self._check_parameters()
+            outcome, _ = fit(self, [Candidate(self)], data, SearchOptions())
+            warn_of(outcome.winner.fitted.warnings(), stacklevel=3)
+        return self
+
+    # The driver calls the four methods below, and no other private name of an estimator.
+
+    def _method(self) -> Method:
+        """Compose, from the parameters, the way to train and to prove.
+
+        By default it calls the hooks above. The library's own estimators have methods that also
+        share work among the candidates of a search.
+        """
         name = type(self).__name__
+
+        def writes(hook: str) -> bool:
+            return getattr(type(self), hook) is not getattr(CertifiedEstimator, hook)
+
         if missing := [p for p in _PARAMETERS if p not in self.get_params(deep=False)]:
             raise TypeError(f"{name}.__init__ must take and store {', '.join(missing)}.")
-        if self._writes("train") != self._writes("evidence"):
+        if not writes("train_prior"):
+            raise TypeError(f"{name} must write train_prior.")
+        if writes("train") != writes("evidence"):
             raise TypeError(
                 f"{name} must write both train and evidence, or neither: a model that has seen "
                 "the bound rows needs a proof of its own."
             )
-        if self._writes("predict"):
+        if writes("predict"):
             raise TypeError(
                 f"{name} must not write predict: the certificate is about the predict of the model "
                 "that it trains. Put the rule there."
             )
-        super()._check_parameters()
+        return Hooks(self, trains_on_bound_rows=writes("train"))
 
-    def _search_traits(self) -> _records.SearchTraits:
-        return _records.SearchTraits(
-            prior_share=self.prior_fraction,
-            share_with_steps=SET_ASIDE,
-            detail=Detail.COSTS if self._writes("train") else Detail.PREDICTIONS,
-            default_grid=self.default_grid(),
-        )
+    def _check_parameters(self) -> None:
+        """Refuse bad parameters before any data is read."""
+        check_parameters(self, self._rules)
+        covered = self._method().detail
+        for risk in named_risks(self.risk).values():
+            if risk._detail > covered:
+                others = "PriorSVC, " if risk._detail == Detail.COSTS else ""
+                raise ValueError(
+                    f"{type(self).__name__} cannot certify {risk!r}: it trains on the bound rows, "
+                    f"and its proof does not reach that risk. Use {others}HoldoutClassifier, "
+                    "CompressionSVC(max_picks=0) or certify."
+                )
 
     def _read(self, X: Any, *, reset: bool) -> Any:
+        """Validate X, and record its features if `reset`."""
         tags = get_tags(self)
         if tags.input_tags.pairwise:
             raise ValueError("A precomputed kernel would show bound rows to the prior.")
@@ -193,36 +238,17 @@ class CertifiedEstimator(_contract.CertifiedEstimator):
         return validate_data(self, X, reset=reset, accept_sparse=sparse, ensure_all_finite=finite)
 
     def _read_targets(self, y: Any) -> Targets:
+        """Validate y."""
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         return Targets(np.asarray(y))
 
-    def _train(self, sample: Sample, task: Task) -> _Trained:
-        seed, classes = sample.seed, sample.classes
-        prior = self.train_prior(_handed(sample.prior, classes, seed, "train_prior"))
-        model = prior
-        if self._writes("train"):  # on a copy, or training in place would move the prior along
-            model = self.train(deepcopy(prior), _handed(sample.bound, classes, seed, "train"))
-        if not hasattr(model, "predict"):
-            raise TypeError(f"The model needs a method predict; got {model!r}.")
-        refuse_mixing(model, sample.bound.X)
-        return _Trained(prior, model, seed)
-
-    def _restore(self) -> _Trained:
-        return _Trained(self.prior_, self.model_, self._seed_)  # type: ignore[attr-defined]
-
-    def _evidence(self, fitted: _Trained, sample: Sample) -> _records.Proof:
-        bound, classes = sample.bound, sample.classes
-        assumed = () if classes is None else ("known_classes",)
-        if not self._writes("train"):
-            return _records.Proof(HeldOutCertifier(fitted.answers(bound)), assumed)
-        return _records.Proof(self._certifier(fitted, sample), (*assumed, "valid_proof"))
-
-    def _certifier(self, fitted: _Trained, sample: Sample) -> OwnCertifier:
-        bound, classes = sample.bound, sample.classes
-        rows = _handed(bound, classes, fitted.seed, "evidence")
-        evidence = self.evidence(fitted.prior, fitted.model, rows)
-        return OwnCertifier(evidence, Outcomes(bound.y, classes, fitted.answers(bound)).wrong)
+    def _read_query(self, X: Any) -> Any:
+        """Validate new rows, and give them as the fitted model meets them."""
+        check_is_fitted(self)
+        if (scaler := getattr(self, "_scaler_", None)) is not None:
+            X = scaler.transform(X)
+        return self._read(X, reset=False)
 
 
 class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
@@ -247,14 +273,3 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
 
     def _read_targets(self, y: Any) -> Targets:
         return read_labels(y)
-
-
-def _handed(rows: _sample.SampleRows, classes: NDArray | None, seed: int, method: str) -> Rows:
-    """Copy rows out, so that nothing that is done to them can change the bound."""
-    y = rows.y if classes is None else classes[rows.y]
-    # Numbered afresh: among all the rows, the numbers would tell of the other groups.
-    groups = None if rows.groups is None else _sample.codes_of(rows.groups)
-    X, y, weight, classes = deepcopy((rows.X, y, rows.weight, classes))
-    return Rows(
-        X=X, y=y, weight=weight, groups=groups, classes=classes, random=stream(seed, method)
-    )

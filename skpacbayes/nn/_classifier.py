@@ -1,8 +1,6 @@
 """The scikit-learn estimator for probabilistic networks."""
 
 from collections.abc import Callable, Sequence
-from copy import deepcopy
-from math import ceil, prod
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,28 +9,15 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core._contract import CertifiedClassifier
-from .._core._records import Proof, SearchTraits
-from .._core._sample import Sample, SampleRows, draw_seed, stream
-from .._core._scope import unit_shares
+from .._core._sample import draw_seed, stream
 from .._core._scores import winners
-from .._core._task import Task
-from ..risks._base import Detail
-from ._dense import dense_network
-from ._descent import Schedule
-from ._distributions import WeightDistributions
+from ..base import CertifiedClassifier
 from ._fitted import NetworkFit
-from ._gaussian import parameter_name
-from ._layers import gaussian_layers, try_on_noise
+from ._method import GaussianNetwork
 from ._objectives import Objective
-from ._posterior import train_posterior
-from ._prior import train_prior
 from ._rules import RULES, read_device
 from ._scoring import fixed_scores
-from ._storage import on_cpu, to_arrays
-
-# prior_std="auto" in units of 1/√fan-in, the size of freshly initialised weights.
-_AUTO_STD = {"random": 1.0, "learned": 0.1}
+from ._storage import on_cpu
 
 
 class PACBayesNetClassifier(CertifiedClassifier):
@@ -189,6 +174,22 @@ class PACBayesNetClassifier(CertifiedClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
+    def predict(self, X: Any) -> NDArray:
+        """Classify rows with the one drawn network. This is what ``risk_bound`` is about.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Rows of the shape that ``fit`` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels. A tie goes to the first of the tied ``classes_``.
+        """
+        scores = self.decision_function(X)
+        return self.classes_[winners(scores)]
+
     def decision_function(self, X: Any) -> NDArray:
         """Score rows with the one drawn network.
 
@@ -223,7 +224,7 @@ class PACBayesNetClassifier(CertifiedClassifier):
         """
         X = self._read_query(X)
         generator = stream(draw_seed(random_state), "predict_gibbs")
-        batches = self._restore().gibbs_scores(X, generator, read_device(self.device))
+        batches = NetworkFit.stored_in(self).gibbs_scores(X, generator, read_device(self.device))
         return self.classes_[winners(np.concatenate([scores for _, scores in batches]))]
 
     def to_module(self, weights: str = "draw") -> torch.nn.Module:
@@ -242,7 +243,9 @@ class PACBayesNetClassifier(CertifiedClassifier):
         check_is_fitted(self)
         if weights not in ("draw", "prior"):
             raise ValueError(f"weights must be 'draw' or 'prior'; got {weights!r}.")
-        return self._restore().network(read_device(self.device), prior=weights == "prior")
+        return NetworkFit.stored_in(self).network(
+            read_device(self.device), prior=weights == "prior"
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         # A module's CUDA tensors would keep the pickle from loading without a GPU.
@@ -253,20 +256,11 @@ class PACBayesNetClassifier(CertifiedClassifier):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def _method(self) -> GaussianNetwork:
         read_device(self.device)
         if self.prior == "random" and self.augment is not None:
             raise ValueError('augment acts on the prior rows only, so it needs prior="learned".')
-
-    def _search_traits(self) -> SearchTraits:
-        share = self.prior_fraction if self.prior == "learned" else 0.0
-        return SearchTraits(
-            prior_share=share,
-            share_with_steps=self.prior_fraction,
-            detail=Detail.COSTS,
-            takes_costs=self.class_weight is None,
-        )
+        return GaussianNetwork(self)
 
     def _read(self, X: Any, *, reset: bool) -> NDArray:
         X = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], allow_nd=True)
@@ -275,99 +269,3 @@ class PACBayesNetClassifier(CertifiedClassifier):
         elif X.shape[1:] != self._row_shape_:
             raise ValueError(f"X has rows of shape {X.shape[1:]}, but fit saw {self._row_shape_}.")
         return X
-
-    @torch.inference_mode(False)  # a caller's would leave tensors that cannot be trained
-    def _train(self, sample: Sample, task: Task) -> NetworkFit:
-        def seed(purpose: str) -> int:
-            return int(stream(sample.seed, purpose).integers(2**62))
-
-        row_shape, n_classes, widths = sample.rows.X.shape[1:], len(sample.classes), []
-        if self.module is None:
-            widths = [prod(row_shape), *map(int, self.hidden_layer_sizes), n_classes]
-            module: torch.nn.Module = dense_network(widths, self.dropout, seed("initial"))
-        else:
-            module = deepcopy(self.module)
-        layers, device = gaussian_layers(module, row_shape, n_classes), read_device(self.device)
-        module.to(device, torch.float32)
-        prior_curve = train_prior(
-            module,
-            *self._tensors(sample.prior, sample.classes),
-            self._schedule(self.prior_epochs * (self.prior == "learned"), self.prior_learning_rate),
-            augment=self.augment,
-            seed=seed("prior"),
-        )
-        prior_weights, prior_std = to_arrays(module.state_dict()), self._prior_std(module, layers)
-        mean, std, curve = train_posterior(
-            module,
-            layers,
-            prior_std,
-            *self._tensors(sample.bound, sample.classes),
-            self._schedule(self.epochs, self.learning_rate),
-            objective=self.objective,
-            n=unit_shares(len(sample.bound), sample.bound.groups)[1],
-            delta=self.delta,
-            p_min=0.1 / n_classes if self.p_min == "auto" else float(self.p_min),
-            kl_weight=self.kl_weight,
-            seed=seed("posterior"),
-        )
-        means, stds = to_arrays(mean), to_arrays(std)
-        # The draws take streams of their own, which training has never touched.
-        distributions = WeightDistributions(prior_weights, prior_std, means, stds)
-        drawn = distributions.draw(stream(sample.seed, "single_draw"))
-        fitted = NetworkFit(
-            template=deepcopy(self.module),
-            widths=widths,
-            layers=layers,
-            weights={key: drawn.get(key, w) for key, w in prior_weights.items()},
-            prior_weights=prior_weights,
-            prior_std=prior_std,
-            mean=means,
-            std=stds,
-            prior_curve=prior_curve,
-            curve=curve,
-            sampling_seed=seed("sampling"),
-            n_passes=ceil(self.n_draws / len(sample.bound)),
-        )
-        if self.module is not None:  # weights that start at zero can hide a mixing of rows
-            try_on_noise(fitted.network(device), row_shape, n_classes)
-        return fitted
-
-    def _restore(self) -> NetworkFit:
-        return NetworkFit.stored_in(self)
-
-    def _evidence(self, fitted: NetworkFit, sample: Sample) -> Proof:
-        device, verbose = read_device(self.device), bool(self.verbose)
-        own = () if self.module is None else ("blind_module",)
-        return Proof(
-            fitted.certifier(sample.bound, device, verbose=verbose), ("known_classes", *own)
-        )
-
-    def _prior_std(self, module: torch.nn.Module, layers: list[str]) -> dict[str, float]:
-        stds: dict[str, float] = {}
-        for name in layers:
-            layer = module.get_submodule(name)
-            auto = _AUTO_STD[self.prior] / layer.get_parameter("weight")[0].numel() ** 0.5
-            std = auto if self.prior_std == "auto" else float(self.prior_std)
-            stds |= {parameter_name(name, own): std for own, _ in layer.named_parameters()}
-        return stds
-
-    def _schedule(self, epochs: int, learning_rate: float) -> Schedule:
-        return Schedule(
-            int(epochs),
-            float(learning_rate),
-            int(self.batch_size),
-            read_device(self.device),
-            bool(self.mixed_precision),
-            bool(self.verbose),
-        )
-
-    def _tensors(
-        self, rows: SampleRows, classes: NDArray
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        weight = rows.training_weight(self.class_weight, classes)
-        weight = weight / weight.mean() if weight.any() else weight
-        return (
-            torch.from_numpy(np.array(rows.X, dtype=np.float32, order="C")),
-            torch.tensor(rows.y, dtype=torch.int64),
-            torch.tensor(weight, dtype=torch.float32),
-        )

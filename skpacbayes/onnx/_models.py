@@ -12,7 +12,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
-from .._core._contract import CertifiedEstimator
+from .._driver._steps import working_steps
 from .._estimators._compression import CompressionSVC
 from .._estimators._eta_prior_svc import EtaPriorSVC
 from .._estimators._holdout import HoldoutClassifier
@@ -22,8 +22,9 @@ from .._estimators._probit import ProbitClassifier
 from .._estimators._svc import PACBayesSVC
 from .._estimators._threshold import ThresholdClassifier
 from .._selection._pairwise import OnPriorColumns, PriorCenterer
-from .._selection._steps import working_steps
+from .._wrapping._thresholding import Thresholded
 from .._wrapping._trained import NEVER, TrainedModel
+from ..base import CertifiedEstimator
 from ._ensembles import ENSEMBLES, ensemble_answers
 from ._foreign import foreign_answers, foreign_step, has_converter
 from ._forests import FORESTS, forest_answers
@@ -62,9 +63,9 @@ def labels_of(model: Any) -> NDArray:
     model = _unfolded(model)[-1]
     check_is_fitted(model)
     if type(model) is HoldoutClassifier:
-        trained = model._restore()
+        trained = TrainedModel.stored_in(model)
         return labels_of(trained.model) if trained.labels is None else tensor_of(trained.labels)
-    abstain = model._restore().abstain if type(model) is ThresholdClassifier else None
+    abstain = Thresholded.stored_in(model).abstain if type(model) is ThresholdClassifier else None
     return tensor_of([*model.classes_, *([] if abstain is None else [abstain])])
 
 

@@ -11,7 +11,7 @@ from ._graph import Graph
 
 def thresholded(graph: Graph, model: Any, table: str, *, probabilities: bool) -> str:
     """Give each row's position among the classes, or one past them where the model abstains."""
-    label, k = model._restore().label, len(model.classes_)
+    label, k = model._rule_["label"], len(model.classes_)
     if k == 2 and not probabilities:
         column = graph.op("Unsqueeze", table, [1])
         table = graph.op("Concat", graph.op("Sub", column, column), column, axis=1)
@@ -28,7 +28,7 @@ def thresholded(graph: Graph, model: Any, table: str, *, probabilities: bool) ->
     if not probabilities:
         score = graph.op("Sub", score, at(others, rival))
     threshold = np.float64(model.threshold_)
-    if graph.rounds and isinstance(model._only_risk(), Recall):
+    if graph.rounds and isinstance(model._method().risk, Recall):
         # It lies just below a score that many rows may share. Coarser rounding needs more room,
         # and a lower threshold never misses more.
         threshold -= noise(np.asarray(threshold), double=False, probabilities=probabilities)

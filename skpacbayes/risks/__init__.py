@@ -5,9 +5,10 @@ mean of "wrong" over all rows, and recall is one minus that mean over the rows o
 one as ``risk=``, or several as a dict of names.
 """
 
+from ._base import Risk
 from ._cost import Cost
 from ._error import BalancedError, Error
 from ._loss import Loss
 from ._rates import Precision, Recall
 
-__all__ = ["BalancedError", "Cost", "Error", "Loss", "Precision", "Recall"]
+__all__ = ["BalancedError", "Cost", "Error", "Loss", "Precision", "Recall", "Risk"]

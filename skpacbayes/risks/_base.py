@@ -63,7 +63,10 @@ class Outcomes:
 
 
 class Risk(ABC):
-    """The mean of a loss in [0, `_high`] over some rows; or the mean of several such means."""
+    """The base of every risk: the mean of a bounded loss over some rows, or of several such means.
+
+    Use it in annotations and with ``isinstance``. For a risk of your own, see `Loss`.
+    """
 
     _code: ClassVar[str]  # stored in certificates, so it never changes
     _side: ClassVar[str] = "upper"  # "lower" where one minus the mean is what users report
@@ -93,6 +96,10 @@ class Risk(ABC):
 
     def _error_costs(self, outcomes: Outcomes) -> NDArray | None:
         """Give the greatest loss of erring on each class, over `_high`, unless it is always 1."""
+        return None
+
+    def _class_weights(self, classes: NDArray) -> NDArray | None:
+        """Give each class its weight in training. It may not depend on the other `classes`."""
         return None
 
     @property

@@ -89,6 +89,19 @@ class Cost(Risk):
         costs = matrix[:, : len(matrix)].max(axis=1) - matrix.diagonal()
         return costs if costs.any() else None
 
+    def _class_weights(self, classes: NDArray) -> NDArray | None:
+        # From the table alone: which classes the sample holds may rest on one bound row.
+        truths = list(dict.fromkeys(true for true, _ in self.costs))
+        worst = [max(self.costs.get((a, b), 0) for b in truths) for a in truths]
+        costs = np.subtract(worst, [self.costs.get((a, a), 0) for a in truths]) / self._high
+        if not costs.any():
+            return None
+        # A class that costs nothing is still needed to place the boundary.
+        weights = np.maximum(costs, 1e-3) / costs.mean()
+        places = [find(true, classes) for true in truths]
+        by_place = dict(zip(places, weights, strict=True))
+        return np.array([by_place.get(k, 1.0) for k in range(len(classes))])
+
     def _table(self, outcomes: Outcomes) -> tuple[list[Any], NDArray]:
         """List the answers, classes first, and their costs over `_high` with a row a class."""
         assert outcomes.classes is not None

@@ -1,6 +1,5 @@
 """The scikit-learn estimator for structured prediction."""
 
-from math import ceil
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -10,21 +9,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length
 
 from .._core._arguments import Targets
-from .._core._contract import CertifiedEstimator
 from .._core._parameters import COUNT, POSITIVE, SHARED_RULES, Rule, number, one_of
-from .._core._records import Proof, SearchTraits
-from .._core._sample import FOLDS, Sample, SampleRows, draw_seed, stream
-from .._core._scope import unit_shares
-from .._core._task import Task
-from ..risks._base import Detail
+from .._core._sample import draw_seed, stream
+from ..base import CertifiedEstimator
 from ._chain import Chain, ChainExamples
-from ._descent import Descent
 from ._examples import Examples
-from ._fitted import StructuredFit
+from ._method import ProbitDecoder
 from ._multilabel import Multilabel, MultilabelExamples
 from ._own import OwnExamples
-from ._posterior import N_CHOICES, PRIOR_SCALES, PosteriorSearch
-from ._prior import learn_decoder
 from ._problem import Problem
 from ._risk import ProblemLoss
 
@@ -210,70 +202,8 @@ class StructuredProbit(CertifiedEstimator):
     def _read_targets(self, y: Any) -> Targets:
         return Targets(self._kind.read_outputs(y))
 
-    def _search_traits(self) -> SearchTraits:
-        return SearchTraits(
-            prior_share=self.prior_fraction if self.prior == "learned" else 0.0,
-            share_with_steps=self.prior_fraction,
-            detail=Detail.PREDICTIONS,
-        )
-
-    def _check_sample(self, sample: Sample) -> None:
-        super()._check_sample(sample)
-        if self.prior == "learned" and not sample.prior_mask.any():
-            raise ValueError('There are no prior rows to learn a prior from. Use prior="origin".')
-
-    def _train(self, sample: Sample, task: Task) -> StructuredFit:
-        learned, seed = self.prior == "learned", sample.seed
-        labels = self._kind.labels_in(self.problem, (sample.prior if learned else sample.rows).y)
-        search = PosteriorSearch(
-            self._descent(sample.bound, labels, stream(seed, "posterior")),
-            task.scopes("gibbs_bound", task.first)[0],
-            None if self.lam == "auto" else float(self.lam),
-        )
-        if learned:
-            descent = self._descent(sample.prior, labels, stream(seed, "prior"))
-            coef = learn_decoder(descent, sample.prior.folds(FOLDS, seed) == 0)
-            prior, mean = search.from_decoder(coef)
-        else:
-            mean = search.from_origin()
-            prior = np.zeros(len(mean))
-            coef = search.best_draw(prior, mean, stream(seed, "single_draw"))
-        return StructuredFit(
-            coef=coef,
-            prior=prior,
-            mean=mean.copy(),  # it may be the prior's
-            labels=labels,
-            n_priors=len(PRIOR_SCALES) if learned else 1,
-            n_choices=0 if learned else N_CHOICES,
-            n_passes=ceil(self.n_draws / len(sample.bound)),
-            sampling_seed=int(stream(seed, "sampling").integers(2**62)),
-        )
-
-    def _descent(
-        self, rows: SampleRows, labels: NDArray | None, rng: np.random.Generator
-    ) -> Descent:
-        share, n = unit_shares(len(rows), rows.groups)
-        share = share * rows.weight
-        return Descent(
-            self._kind(self.problem, rows.X, rows.y, labels),
-            share / (share.sum() or 1.0),
-            n,
-            int(self.hinge_epochs),
-            int(self.epochs),
-            rng,
-            bool(self.verbose),
-        )
-
-    def _restore(self) -> StructuredFit:
-        return StructuredFit.stored_in(self)
-
-    def _evidence(self, fitted: StructuredFit, sample: Sample) -> Proof:
-        bound = self._kind(self.problem, sample.bound.X, sample.bound.y, fitted.labels)
-        # Without prior rows, a chain's labels are read off rows that the bound counts.
-        guessed = fitted.n_choices and fitted.labels is not None
-        known = ("known_classes",) if guessed and getattr(self.problem, "labels", 0) is None else ()
-        certifier = fitted.certifier(bound, verbose=bool(self.verbose))
-        return Proof(certifier, ("blind_problem", *known))
+    def _method(self) -> ProbitDecoder:
+        return ProbitDecoder(self, self._kind)
 
 
 def _as_given(answers: NDArray) -> Any:

@@ -13,15 +13,14 @@ from scipy.stats import beta
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_array, validate_data
 
 import skpacbayes
 from skpacbayes import Certificate, PACBayesModelSelector, verify_certificate
-from skpacbayes._certifiers._held_out import HeldOutCertifier
-from skpacbayes._core._arguments import Targets, make_sample
-from skpacbayes._core._attributes import task_of
-from skpacbayes._core._contract import CertifiedEstimator
-from skpacbayes._core._records import Fitted, PathPolicy, Proof, Result, SearchTraits
+from skpacbayes._core._arguments import make_sample
+from skpacbayes._core._method import PathPolicy
+from skpacbayes._core._records import Result
+from skpacbayes._core._task import Task
+from skpacbayes.base import CertifiedClassifier, CertifiedEstimator
 
 PUBLIC = [getattr(skpacbayes, name) for name in skpacbayes.__all__]
 if find_spec("torch"):
@@ -32,16 +31,10 @@ PUBLIC_ESTIMATORS = [c for c in PUBLIC if isinstance(c, type) and issubclass(c, 
 
 
 @dataclass(frozen=True, eq=False)
-class Planes(Fitted):
+class Planes:
     coef: np.ndarray
 
-    def attributes(self):
-        return {"coef_": self.coef}
-
-    def arrays(self, sample):
-        return [self.coef]
-
-    def answers(self, X):
+    def predict(self, X):
         return (X @ self.coef > 0).astype(int)
 
 
@@ -55,29 +48,12 @@ class Tagger(CertifiedEstimator):
         self.delta = delta
         self.random_state = random_state
 
-    def predict(self, X):
-        X = self._read_query(X)
-        return self._restore().answers(X)
+    def default_grid(self):
+        return {"n_columns": [1, 3]}
 
-    def _read(self, X, *, reset):
-        return validate_data(self, X, reset=reset)
-
-    def _read_targets(self, y):
-        return Targets(check_array(y, dtype=int))
-
-    def _search_traits(self):
-        return SearchTraits(prior_share=self.prior_fraction, default_grid={"n_columns": [1, 3]})
-
-    def _train(self, sample, task):
-        X = sample.prior.X
-        used = np.arange(X.shape[1]) < self.n_columns
-        return Planes(np.linalg.lstsq(X * used, 2 * sample.prior.y - 1)[0])
-
-    def _restore(self):
-        return Planes(self.coef_)
-
-    def _evidence(self, fitted, sample):
-        return Proof(HeldOutCertifier(fitted.answers(sample.bound.X)))
+    def train_prior(self, rows):
+        used = np.arange(rows.X.shape[1]) < self.n_columns
+        return Planes(np.linalg.lstsq(rows.X * used, 2 * rows.y - 1)[0])
 
 
 def tagged(n=200):
@@ -145,17 +121,18 @@ def test_training_and_measuring_change_no_estimator(name, refit):
     X, y = blobs(80)
     first = build(name).fit(*blobs(60, seed=1)) if refit else build(name)
     second = clone(first).set_params(**({"C": 10.0} if "C" in first.get_params() else {}))
-    share = first._search_traits().prior_share
+    share = first._method().prior_share(with_steps=False)
     sample = make_sample(X, first._read_targets(y), None, None, None, prior_fraction=share, seed=0)
     sample = sample.with_features(first._read(X, reset=True))
-    task, before = task_of(first, sample), [state(first), state(second)]
+    task, before = Task.of(first, sample), [state(first), state(second)]
 
-    fitted = first._train(sample, task)
+    method = first._method()
+    fitted = method.train(sample, task)
     assert state(first) == before[0]
-    first._evidence(fitted, sample).bounds(task)
+    method.proof(fitted, sample).bounds(task)
     assert state(first) == before[0]
-    results = []
-    for _, result in first._train_path([first, second], sample, [task, task], PathPolicy()):
+    results, path = [], [method, second._method()]
+    for _, result in method.train_path(path, sample, [task, task], PathPolicy(prune=False)):
         assert [state(first), state(second)] == before
         results.append(result)
     assert [state(first), state(second)] == before
@@ -166,6 +143,11 @@ def test_every_public_estimator_is_among_those_checked():
     checked = {type(make(name)).__name__ for name in [*ESTIMATORS, "threshold"]}
     checked |= {"PACBayesNetClassifier"}
     assert {c.__name__ for c in PUBLIC_ESTIMATORS if issubclass(c, CertifiedEstimator)} <= checked
+
+
+@each([*ESTIMATORS, "threshold", "network"])
+def test_our_estimators_subclass_the_public_base(name):
+    assert CertifiedClassifier in type(build(name)).__bases__
 
 
 @pytest.mark.parametrize("kind", PUBLIC_ESTIMATORS)

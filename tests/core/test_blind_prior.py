@@ -10,14 +10,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesModelSelector
-from skpacbayes._core import _contract
 from skpacbayes._core._arguments import make_sample, read_labels
 from skpacbayes._core._fingerprint import digest
 from skpacbayes._core._sample import Sample
-from skpacbayes._estimators import _compression
-from skpacbayes._kernel_machines._classifier import KernelClassifier
+from skpacbayes._driver._inputs import Inputs
+from skpacbayes._driver._steps import FittedSteps
+from skpacbayes._kernel_machines import _compression
+from skpacbayes._kernel_machines._method import KernelMethod
 from skpacbayes._kernel_machines._space import SpaceSettings
-from skpacbayes._selection._steps import FittedSteps
 
 
 @pytest.fixture
@@ -40,10 +40,10 @@ def test_noise_behind_feature_selection_never_certifies(name):
 
 @each(["learned", "prior", "eta", "probit", "compression", "holdout"])
 def test_feature_selection_on_all_rows_is_caught(name, monkeypatch):
-    def fit_on_all_rows(model, sample):
-        return FittedSteps(model[:-1].fit(sample.rows.X, sample.rows.y).steps, None)
+    def fit_on_all_rows(candidate, sample):
+        return FittedSteps(candidate.model[:-1].fit(sample.rows.X, sample.rows.y).steps)
 
-    monkeypatch.setattr("skpacbayes._selection._search.fit_steps", fit_on_all_rows)
+    monkeypatch.setattr("skpacbayes._driver._inputs.fit_steps", fit_on_all_rows)
     assert least_bound_on_noise(name, 0) < 0.5
 
 
@@ -128,24 +128,30 @@ def test_a_width_from_the_bound_rows_is_caught(name, monkeypatch):
 
 def from_all_rows(monkeypatch, owner, name, position):
     """Hand a method the whole sample for its sample of prior rows, and leak nothing else."""
-    honest, read, seen = getattr(owner, name), _contract.readied, []
+    honest, read, seen = getattr(owner, name), Inputs.sample_for, []
 
-    def peek(self, *arguments):
+    def peek(self, *arguments, **options):
         everything = replace(seen[-1], prior_mask=np.ones(len(seen[-1].rows), bool))
-        return honest(self, *arguments[:position], everything, *arguments[position + 1 :])
+        return honest(
+            self, *arguments[:position], everything, *arguments[position + 1 :], **options
+        )
 
-    monkeypatch.setattr(_contract, "readied", lambda *given: seen.append(read(*given)) or seen[-1])
+    def sample_for(inputs, candidate, **options):
+        seen.append(inputs.sample)
+        return read(inputs, candidate, **options)
+
+    monkeypatch.setattr(Inputs, "sample_for", sample_for)
     monkeypatch.setattr(owner, name, peek)
 
 
 def test_a_catoni_c_from_all_rows_is_caught(monkeypatch):
-    from_all_rows(monkeypatch, KernelClassifier, "_screen", 1)
+    from_all_rows(monkeypatch, KernelMethod, "estimate", 1)
     assert prior_moves_with_the_bound_rows(make("prior"))
 
 
 @each(["prior", "origin", "compression"])
 def test_a_learnt_kernel_from_all_rows_is_caught(name, monkeypatch):
-    from_all_rows(monkeypatch, KernelClassifier, "_prepare", 0)
+    from_all_rows(monkeypatch, KernelMethod, "prepare", 0)
     assert prior_moves_with_the_bound_rows(make(name, kernel="learned"))
 
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from skpacbayes import PACBayesModelSelector, verify_certificate
-from skpacbayes._kernel_machines._classifier import MAX_COMPONENTS
+from skpacbayes._kernel_machines._mixin import MAX_COMPONENTS
 from skpacbayes._kernel_machines._solvers._primal import MAX_ROWS
 from skpacbayes._kernel_machines._space import SpaceSettings
 

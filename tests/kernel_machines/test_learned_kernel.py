@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import beta
 
 from skpacbayes import Certificate, PACBayesModelSelector, verify_certificate
-from skpacbayes._kernel_machines import _classifier
+from skpacbayes._kernel_machines import _method
 
 
 def raw(n, seed):
@@ -47,9 +47,9 @@ def test_a_changed_map_is_noticed(name):
 
 @each(["origin", "prior", "probit", "compression"])
 def test_a_search_learns_the_map_once_and_from_the_prior_rows(name, monkeypatch):
-    honest, seen = _classifier.learn_feature_map, []
+    honest, seen = _method.learn_feature_map, []
     monkeypatch.setattr(
-        _classifier, "learn_feature_map", lambda A, *rest: seen.append(A) or honest(A, *rest)
+        _method, "learn_feature_map", lambda A, *rest: seen.append(A) or honest(A, *rest)
     )
     grid = {"kernel": ["learned", "rbf"], "C": [1.0, 10.0], "sigma_factor": [0.5, 1.0]}
     search = PACBayesModelSelector(make(name), grid).fit(X, y)

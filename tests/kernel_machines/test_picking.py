@@ -31,7 +31,7 @@ def run(X, y, mask, keys, params):
         CompressionSVC(**params),
         SampleRows(X, y, np.ones(len(y)), None, np.arange(len(y))),
     )
-    space = model._space_settings(2).settle(rows.take(np.flatnonzero(mask)), 0, paid=False)
+    space = model._method().kernel.settle(rows.take(np.flatnonzero(mask)), 0, paid=False)
     learner = Learner(space, np.unique(y), model.C, model.class_weight, model.pick_weight)
     last, picks = pick_to_learn(learner, rows, mask, keys, model.max_picks)
     counted = ~mask & (last.margins(y, Rescorer(X, 0, 0)) <= 0)
@@ -121,7 +121,7 @@ def test_a_class_that_was_never_trained_on_leaves_no_trace():
 def test_kept_kernel_values_equal_fresh_ones(kernel, cache_bytes):
     X, y, _ = data(3)
     rows = SampleRows(X, y, np.ones(300), None, np.arange(300))
-    space = CompressionSVC(kernel=kernel)._space_settings(2).settle(rows, 0, paid=False)
+    space = CompressionSVC(kernel=kernel)._method().kernel.settle(rows, 0, paid=False)
     learner, scorer = Learner(space, np.arange(3), 1.0, None, 1.0), Rescorer(X, 300, cache_bytes)
     order, problem, model = np.random.default_rng(0).permutation(300), None, None
     for size in (80, 81, 95, 200, 210):  # within the spare room, and beyond it

@@ -2,19 +2,18 @@
 
 import copy
 import pickle
-import warnings
 from functools import cache
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from samples import ESTIMATORS, blobs, certified, each, make
+from samples import ESTIMATORS, blobs, certified, each, figures, make
+from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import AdaBoostClassifier, StackingClassifier
-from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.feature_selection import RFE, SelectFromModel, SelectKBest
 from sklearn.frozen import FrozenEstimator
@@ -22,8 +21,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     GridSearchCV,
-    HalvingGridSearchCV,
-    RandomizedSearchCV,
+    GroupKFold,
+    TimeSeriesSplit,
     cross_val_score,
     cross_validate,
 )
@@ -46,6 +45,7 @@ from skpacbayes import (
     PriorSVC,
     verify_certificate,
 )
+from skpacbayes.risks import Cost, Recall
 
 X, y = blobs(120)
 NEW = blobs(120, seed=1)
@@ -69,16 +69,17 @@ def assert_told(model, *codes, X=X, y=y):
     assert len(model.predict(X)) == len(y)
     with pytest.warns(CertificateWarning, match="not a guarantee"):
         assert str(certificate).startswith("This is not a guarantee")
-    searched = hasattr(model, "cv")
+    with pytest.warns(CertificateWarning):
+        assert set(figures(holder(model))) == {1}
     with pytest.raises(ValueError, match="not a guarantee"):
-        verify_certificate(model.best_estimator_ if searched else model, X, y)
+        verify_certificate(model, X, y)
 
 
 def assert_quiet(model, X=X, y=y):
     certificate = holder(model).certificate_
     assert certificate.breaches == ()
     assert str(certificate).startswith("With probability")
-    assert verify_certificate(model.best_estimator_ if hasattr(model, "cv") else model, X, y)
+    assert verify_certificate(model, X, y)
 
 
 def test_features_selected_on_noise_are_told_and_the_fix_gives_a_true_bound():
@@ -86,14 +87,14 @@ def test_features_selected_on_noise_are_told_and_the_fix_gives_a_true_bound():
     noise, coin = rng.normal(size=(200, 3000)), rng.integers(2, size=200)
     model = make_pipeline(SelectKBest(k=100), svm()).fit(noise, coin)
     assert_told(model, "no_earlier_fit", X=noise, y=coin)
-    with pytest.warns(CertificateWarning, match=r"PACBayesModelSelector\(pipeline"):
-        assert model[-1].certificate_.risk_bound < 0.4
+    with pytest.warns(CertificateWarning, match=r"SelectKBest.*from skpacbayes.pipeline import"):
+        assert model[-1].certificate_.terms["risk_bound"]["bound"] < 0.4
     assert PACBayesModelSelector(model, {}).fit(noise, coin).certificate_.risk_bound > 0.5
 
 
 @each([*ESTIMATORS, "selector"])
-def test_every_estimator_sees_a_scaler(name):
-    assert_told(make_pipeline(StandardScaler(), make(name)).fit(X, y), "no_earlier_fit")
+def test_every_estimator_sees_a_step_that_learns(name):
+    assert_told(make_pipeline(PCA(), make(name)).fit(X, y), "no_earlier_fit")
 
 
 class Stateless(TransformerMixin, BaseEstimator):
@@ -258,19 +259,22 @@ def optuna_search(model, **params):
     return integration.OptunaSearchCV(model, space, cv=2, random_state=0, **params)
 
 
+class Adaptive(GridSearchCV):
+    """A subclass may invent candidates from the rows."""
+
+
 SEARCHES = {
-    "grid": lambda: GridSearchCV(svm(), GRID, cv=2),
-    "random": lambda: RandomizedSearchCV(svm(), GRID, n_iter=2, cv=2),
-    "halving": lambda: HalvingGridSearchCV(svm(), GRID, cv=2, random_state=0),
     "optuna": lambda: optuna_search(svm(), n_trials=2),
-    "pipeline": lambda: GridSearchCV(make_pipeline(Stateless(), svm()), {"priorsvc__C": [1, 2]}),
-    "selector": lambda: GridSearchCV(make("selector"), {"estimator__sigma": [1, 2]}, cv=2),
+    "subclass": lambda: Adaptive(svm(), GRID, cv=2),
+    "delta": lambda: GridSearchCV(svm(), {"delta": [0.01, 0.5]}, cv=2),
+    "pipeline": lambda: Adaptive(make_pipeline(Stateless(), svm()), {"priorsvc__C": [1, 2]}),
+    "selector": lambda: Adaptive(make("selector"), {"estimator__sigma": [1, 2]}, cv=2),
 }
 
 
 @pytest.mark.filterwarnings("ignore:.*([Oo]ptuna|experimental)")
 @pytest.mark.parametrize("kind", SEARCHES)
-def test_an_outer_search_is_told_until_the_rows_are_new(kind):
+def test_a_search_that_cannot_be_paid_for_is_told_until_the_rows_are_new(kind):
     search = SEARCHES[kind]().fit(X, y)
     assert_told(search, "no_outer_search")
     winner = pickle.loads(pickle.dumps(search.best_estimator_))
@@ -281,22 +285,8 @@ def test_an_outer_search_is_told_until_the_rows_are_new(kind):
     assert_told(winner.fit(X, y), "no_outer_search")
 
 
-def test_a_search_whose_folds_run_in_other_processes_is_told():
-    with joblib.parallel_config("multiprocessing"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*fork")
-        search = GridSearchCV(svm(), GRID, cv=2, n_jobs=2).fit(X, y)
-    assert_told(search, "no_outer_search")
-
-
-def test_a_search_of_one_candidate_is_quiet():
-    search = GridSearchCV(svm(), {"C": [2.0]}, cv=2)
-    assert_quiet(search.fit(X, y))
-    assert_told(search.set_params(param_grid=GRID).fit(X, y), "no_outer_search")
-    assert_quiet(RandomizedSearchCV(svm(), GRID, n_iter=1, cv=2).fit(X, y))
-
-
 def test_searched_settings_are_told_wherever_they_go():
-    search = GridSearchCV(make_pipeline(StandardScaler(), svm()), {"priorsvc__C": [1, 2]}, cv=2)
+    search = Adaptive(make_pipeline(PCA(), svm()), {"priorsvc__C": [1, 2]}, cv=2)
     winner = search.fit(X, y).best_estimator_
     assert_told(search, "no_earlier_fit", "no_outer_search")
     assert_told(PACBayesModelSelector(winner, {}).fit(X, y), "no_outer_search")
@@ -304,45 +294,25 @@ def test_searched_settings_are_told_wherever_they_go():
     assert_quiet(PACBayesModelSelector(winner, {}).fit(*NEW), *NEW)
 
 
-@pytest.mark.parametrize("search", [GridSearchCV, PACBayesModelSelector])
-def test_a_second_search_is_remembered_beside_the_first(search):
-    first = GridSearchCV(svm(), GRID, cv=2).fit(X, y).best_estimator_
-    second = search(first, {"sigma": [1, 2]}).fit(*NEW).best_estimator_
-    for rows in ((X, y), NEW):
-        assert clone(second).fit(*rows).certificate_.breaches == ("no_outer_search",)
-
-
-def test_refitting_the_selectors_winner_voids_both():
+def test_refitting_the_selectors_winner_voids_the_selector():
     search = make("selector").fit(X, y)
     assert_quiet(search)
-    winner, more = search.best_estimator_, (np.vstack([X, NEW[0]]), np.r_[y, NEW[1]])
-    for rows in ((X, y), (X[::-1], y[::-1]), (X[:60], y[:60]), (pd.DataFrame(X), y), more):
-        assert clone(winner).fit(*rows).certificate_.breaches == ("no_outer_search",)
-    assert_told(winner.fit(X, y), "no_outer_search")
-    assert_told(search, "same_model")
-    assert_quiet(winner.fit(*NEW), *NEW)
-    assert_told(search, "same_model")
+    assert_quiet(search.best_estimator_.fit(*NEW), *NEW)
+    assert search.certificate_.breaches == ("same_model",)
+    with pytest.warns(CertificateWarning, match="refit"):
+        found = search.results_["risk_bound"], search.best_score_, search.cv_results_
+    assert (set(found[0]), found[1], set(found[2]["mean_test_score"])) == ({1}, 0, {0})
     assert_quiet(search.fit(X, y))
 
 
-def test_the_selectors_table_warns_after_a_refit_of_the_winner():
-    search = make("selector").fit(X, y)
-    search.best_estimator_.fit(X, y)
-    with pytest.warns(CertificateWarning):
-        search.results_  # noqa: B018
-
-
-def test_the_selectors_refitted_model_remembers_the_search():
-    search = make("selector").set_params(refit=True).fit(X, y)
-    assert_told(search.best_estimator_.fit(X, y), "no_outer_search")
-
-
-def test_new_rows_of_few_kinds_are_not_taken_for_the_old():
-    rng = np.random.default_rng(0)
-    rows = (np.arange(120) % 2.0)[:, None]
-    winner = make("selector").fit(rows, y).best_estimator_
-    assert clone(winner).fit(rows, y).certificate_.breaches
-    assert not clone(winner).fit(rng.permutation(rows), y).certificate_.breaches
+def test_groups_or_time_that_only_the_search_knows_of_are_told():
+    groups = np.arange(len(y)) // 4
+    search = GridSearchCV(svm(), GRID, cv=GroupKFold(2))
+    assert_told(search.fit(X, y, groups=groups), "iid_rows")
+    assert_told(GridSearchCV(svm(), GRID, cv=TimeSeriesSplit(2)).fit(X, y), "iid_rows")
+    with config_context(enable_metadata_routing=True):
+        certificate = search.fit(X, y, groups=groups).best_estimator_.certificate_
+    assert (certificate.breaches, certificate.unit, certificate.n_priors) == ((), "groups", 2)
 
 
 def test_meta_estimators_that_shape_the_input_are_told():
@@ -405,8 +375,21 @@ READERS = {
 def test_nobody_reads_a_void_bound_without_a_warning(reader):
     certificate = void()[-1].certificate_
     for twin in (certificate, copy.copy(certificate), pickle.loads(pickle.dumps(certificate))):
-        with pytest.warns(CertificateWarning, match="earlier step was fitted"):
+        with pytest.warns(CertificateWarning, match="earlier step, PCA, was fitted"):
             READERS[reader](twin)
+
+
+def test_every_bound_of_a_void_certificate_is_trivial_in_its_own_units():
+    risks = {"cost": Cost({(0, 1): 5, (1, 0): 1}), "found": Recall(1)}
+    model = make_pipeline(PCA(), svm(risk=risks)).fit(X, y, priorsvc__subgroups=X[:, 1] > 0)
+    with pytest.warns(CertificateWarning):
+        record = model[-1].certificate_.to_dict()
+    assert (record["risk_bound"], record["gibbs_bound"], record["class_bounds"]) == (5, 5, [1, 1])
+    for claim, trivial in zip(record["claims"], (5, 0), strict=True):
+        assert {own["bound"] for own in (claim, *claim["subgroups"])} == {trivial}
+    assert record["terms"]["risk_bound"]["bound"] < 0.5
+    with pytest.warns(CertificateWarning):  # nor does a stored figure come back
+        assert Certificate.from_dict(record | {"risk_bound": 0.1}).risk_bound == 5
 
 
 def test_a_void_certificate_travels_quietly_and_stays_void():

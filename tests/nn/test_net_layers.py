@@ -107,7 +107,9 @@ def test_a_transformer_uses_its_draws():
     model = fit(module)
     assert model.gaussian_layers_ == ["1.linear1", "1.linear2"]
     # torch's fused path would read the prior's weights and skip the draws.
-    batches = model._restore().gibbs_scores(np.eye(4)[[0] * 9], rng(), torch.device("cpu"))
+    batches = (
+        model._method().restore(model).gibbs_scores(np.eye(4)[[0] * 9], rng(), torch.device("cpu"))
+    )
     scores = np.concatenate([s for _, s in batches])
     assert len(np.unique(scores, axis=0)) > 2
 

@@ -14,8 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesModelSelector
-from skpacbayes._selection import _parallel
-from skpacbayes._selection._plan import batched, make_plan
+from skpacbayes._driver import _parallel
+from skpacbayes._driver._batches import batched
+from skpacbayes._selection._grid import list_candidates
 
 distributed = pytest.importorskip("distributed")
 
@@ -203,4 +204,4 @@ def test_a_search_inside_a_worker_gives_up_its_thread():
     ],
 )
 def test_batch_size_never_parts_the_candidates_of_a_learnt_prior(name, grid, size, lengths):
-    assert [len(batch) for batch in batched(make_plan(make(name), grid), size)] == lengths
+    assert [len(batch) for batch in batched(list_candidates(make(name), grid), size)] == lengths

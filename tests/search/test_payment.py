@@ -12,8 +12,10 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from skpacbayes import PACBayesModelSelector
 from skpacbayes._core._sample import Sample
+from skpacbayes._core._task import Task
+from skpacbayes._driver._search import Search
 from skpacbayes._kernel_machines import _space
-from skpacbayes._selection import _batches, _search
+from skpacbayes._kernel_machines._gaussian import GaussianMachine
 
 X, y = parabola(120)
 DELTA = 0.06
@@ -53,20 +55,32 @@ def alone(search, params, delta):
     return PACBayesModelSelector(model, {}).fit(X, y)
 
 
+def weights_given(monkeypatch):
+    """Record the weights that each strategy gives."""
+    honest, weights = Search._shares, []
+
+    def shares(*arguments):
+        weights.append((found := honest(*arguments)).weights)
+        return found
+
+    monkeypatch.setattr(Search, "_shares", shares)
+    return weights
+
+
 def pays_for_twelve(name, monkeypatch):
     """Say whether each exposed bound is that of a single fit at δ times its prior's weight."""
-    honest, paid = _search.payments, {}
-    monkeypatch.setattr(
-        _search, "payments", lambda *given: paid.update(found := honest(*given)) or found
-    )
+    shared = weights_given(monkeypatch)
     search = PACBayesModelSelector(*SEARCHES[name]).fit(X, y)
-    results, weights = search.results_, [exp(-paid[row].cost) for row in sorted(paid)]
-    # Every prior has as many candidates as any other.
-    assert sum(weights) * 12 / len(weights) == pytest.approx(1, abs=1e-9)
-    assert (len(set(weights)) > 1) == (name in ("prior", "balanced"))
+    results, (shares,) = search.results_, shared
+    assert shares.sum() == pytest.approx(1, abs=1e-9)
+    assert (len(set(shares)) > 1) == (name in ("prior", "balanced"))
+    # Candidates that differ only in a free parameter share a prior.
+    free = ("posterior_C", *["C"] * (name == "origin"))
+    keys = [repr({k: v for k, v in p.items() if k not in free}) for p in results["params"]]
+    weights = [shares[list(dict.fromkeys(keys)).index(key)] for key in keys]
     exposed = figures(search)
     due = figures(alone(search, search.best_params_, DELTA * weights[search.best_index_]))
-    for row in range(0, len(weights), 5):
+    for row in np.flatnonzero(results["status"] == "ok")[::5]:
         single = alone(search, results["params"][row], DELTA * weights[row]).certificate_
         exposed += [results["risk_bound"][row], results["gibbs_bound"][row]]
         due += [single.risk_bound, single.gibbs_bound or np.nan]
@@ -81,11 +95,10 @@ def test_twelve_priors_share_delta_once_in_every_bound(name, monkeypatch):
 
 
 def weights_move_with_the_bound_rows(monkeypatch):
-    honest, paid = _search.payments, []
-    monkeypatch.setattr(_search, "payments", lambda *given: paid.append(honest(*given)) or paid[-1])
+    paid = weights_given(monkeypatch)
     bound = ~PACBayesModelSelector(make("prior"), TWELVE).fit(X, y).prior_mask_
     PACBayesModelSelector(make("prior"), TWELVE).fit(np.where(bound[:, None], -2 * X, X), y ^ bound)
-    return paid[0] != paid[1]
+    return (paid[0] != paid[1]).any()
 
 
 def test_the_weights_of_a_grid_follow_the_prior_rows_alone(monkeypatch):
@@ -103,12 +116,12 @@ def test_weights_from_all_the_rows_are_caught(monkeypatch):
 @pytest.mark.parametrize("times", [0, 2])
 @each(["prior", "parzen", "holdout"])
 def test_paying_never_or_twice_is_caught(name, times, monkeypatch):
-    honest = _batches.task_of
+    honest = Task.of
 
     def task_of(estimator, sample, search=None):
         return honest(estimator, sample, search and search._replace(cost=times * search.cost))
 
-    monkeypatch.setattr(_batches, "task_of", task_of)
+    monkeypatch.setattr(Task, "of", task_of)
     assert not pays_for_twelve(name, monkeypatch)
 
 
@@ -159,8 +172,7 @@ def test_free_parameters_leave_the_prior_alone(name):
 
 
 def test_calling_a_parameter_of_the_prior_free_is_caught(monkeypatch):
-    traits = replace(make("prior")._search_traits(), free_parameters=frozenset({"C"}))
-    monkeypatch.setattr(type(make("prior")), "_search_traits", lambda self: traits)
+    monkeypatch.setattr(GaussianMachine, "free_parameters", frozenset({"C"}))
     assert priors_behind(make("prior"), {"C": [1.0, 10.0]}) == (2, 1)
 
 

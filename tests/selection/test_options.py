@@ -156,7 +156,7 @@ def test_families_weigh_alike_whatever_their_grids():
 
 @each(["compression", "holdout", "learned"])
 def test_certify_all_bounds_every_candidate_and_pays(name, monkeypatch):
-    monkeypatch.setattr("skpacbayes._kernel_machines._path.is_slow", lambda solution: True)
+    monkeypatch.setattr("skpacbayes._kernel_machines._path.is_behind", lambda *figures: True)
     grid = {"estimator__C" if name == "holdout" else "C": [0.1, 1.0, 100.0, 1000.0]}
     search = PACBayesModelSelector(make(name), grid, certify_all=True).fit(*blobs(80, radius=1))
     assert set(search.results_["status"]) == {"ok"}
@@ -192,7 +192,7 @@ def test_the_default_ranks_by_risk_bound_and_breaks_ties_by_the_gibbs_bound():
 @each(["origin", "learned", "eta"])
 def test_the_tables_estimators_start_at_c_1_for_normalised_kernels(name):
     def grid(kernel):
-        return make(name, kernel=kernel)._search_traits().default_grid
+        return make(name, kernel=kernel).default_grid()
 
     assert min(grid("rbf")["C"]) == min(grid("learned")["C"]) == 1
     assert min(grid("linear")["C"]) == min(grid("poly")["C"]) == 0.01

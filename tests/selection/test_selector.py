@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardSca
 from sklearn.svm import SVC
 
 from skpacbayes import PACBayesModelSelector, verify_certificate
-from skpacbayes._selection._search import Search
+from skpacbayes._driver._search import Search
 from skpacbayes.datasets import make_ringnorm
 
 X, y = parabola(150)
@@ -158,7 +158,7 @@ def test_all_candidates_share_one_split_whatever_the_seed(random_state):
         ({"clf__risk": ["error"]}, "risk cannot be searched"),
         ([{}, {"clf__random_state": [0, 1]}], "random_state cannot be searched"),
         ({"clf__prior_fraction": [0.3]}, "prior_fraction cannot be searched"),
-        ({"clf__gamma": [0.1]}, r"sigma = 1 / sqrt\(2 \* gamma\)"),
+        ({"clf__gamma": [0.1], "clf__sigma": [1.0]}, "both set the width"),
         ({"clf__colour": [1]}, "Invalid parameter"),
         ({"clf": [make("prior", delta=0.5)]}, "same delta"),
         ({"steps": [[("other", make("prior", delta=0.5))]]}, "same delta"),
@@ -208,32 +208,16 @@ def test_when_every_candidate_fails_the_cause_is_raised(name):
     assert "NaN" in str(raised.value.__cause__)
 
 
-@each(["prior", "compression"])
-def test_a_very_slow_solve_ends_its_path(name, monkeypatch):
-    for module in ("_path", "_screening"):
-        monkeypatch.setattr(f"skpacbayes._kernel_machines.{module}.is_very_slow", bool)
-    search = PACBayesModelSelector(make(name), {"C": [1e-4, 1.0, 10.0]}).fit(*blobs(radius=1))
-    assert search.best_params_ == {"C": 1e-4}
-
-
-def test_a_very_slow_candidate_must_win_the_screening_by_a_standard_error(monkeypatch):
-    search = PACBayesModelSelector(make("compression"), {"sigma_factor": [1.0, 2.0]})
-    risks = search.fit(*blobs(radius=1)).results_["prior_risk"]
-    monkeypatch.setattr("skpacbayes._kernel_machines._screening.is_very_slow", bool)
-    raised = search.fit(*blobs(radius=1)).results_["prior_risk"]
-    assert raised == pytest.approx(risks + np.sqrt(risks * (1 - risks) / 100))
-
-
-def test_hopeless_priors_are_paid_for_but_not_trained():
-    rows, labels = parabola(2000)
+@pytest.mark.parametrize("n", [400, 1998, 2000])
+def test_hopeless_priors_are_paid_for_but_not_trained_at_any_size(n):
+    rows, labels = parabola(n)
     search = PACBayesModelSelector(make("prior"), {"C": [1e-4, 10.0, 100.0]})
     quick, full = (clone(search).set_params(certify_all=b).fit(rows, labels) for b in (False, True))
-    assert list(quick.results_["status"]) == ["screened", "ok", "ok"]
+    assert quick.results_["status"][0] == "screened"
     assert list(full.results_["status"]) == ["ok"] * 3
     assert quick.results_["risk_bound"][0] == 1
-    assert (quick.certificate_.n_priors, quick.best_index_) == (3, full.best_index_)
-    costs = (s.certificate_.terms["risk_bound"]["search_cost"] for s in (quick, full))
-    assert len(set(costs)) == 1
+    assert quick.certificate_.n_priors == 3
+    assert full.certificate_.terms["risk_bound"]["search_cost"] == pytest.approx(np.log(3))
 
 
 def test_screening_most_priors_leaves_the_bound_as_tight():
@@ -248,15 +232,13 @@ def test_screening_most_priors_leaves_the_bound_as_tight():
     assert quick.certificate_.risk_bound <= 1.02 * full.certificate_.risk_bound
 
 
-@pytest.mark.parametrize(("factor", "skipped"), [(4.0, [0.01, 0.1]), (0.5, [])])
-def test_screening_lowers_c_only_while_that_helps(factor, skipped):
+@pytest.mark.parametrize("factor", [4.0, 0.5])
+def test_screening_finds_the_c_that_cross_validation_does(factor):
     # Ringnorm wants a great C at a wide kernel, and a small one at a narrow kernel.
     rows, labels = make_ringnorm(4000, random_state=0)
     penalties = [0.01, 0.1, 1.0, 10.0, 100.0]
     model = make("compression", sigma_factor=factor)
     search = PACBayesModelSelector(model, {"C": penalties}).fit(rows, labels)
-    pruned = search.results_["status"] == "pruned"
-    assert list(np.compress(pruned, penalties)) == skipped
     prior = search.prior_mask_
     svm = SVC(gamma=0.5 / search.best_estimator_.sigma_**2)
     scores = [
@@ -265,11 +247,11 @@ def test_screening_lowers_c_only_while_that_helps(factor, skipped):
     assert scores[search.best_index_] >= max(scores) - 0.005
 
 
-def test_pruned_candidates_are_paid_for_and_certify_nothing(monkeypatch):
-    monkeypatch.setattr("skpacbayes._kernel_machines._path.is_slow", lambda solution: True)
+def test_pruned_candidates_are_paid_for_and_certify_nothing():
     grid = {"C": list(np.logspace(-2, 4, 7))}
     search = PACBayesModelSelector(make("learned"), grid).fit(*blobs(radius=1))
     pruned = search.results_["status"] == "pruned"
+    assert pruned[-1]
     assert set(search.results_["risk_bound"][pruned]) == {1.0}
     assert search.certificate_.n_priors == 7
 

@@ -1,5 +1,6 @@
-"""The width behind ``sigma="scale"``."""
+"""The width behind ``sigma="scale"``, and behind ``gamma``."""
 
+from collections.abc import Callable
 from math import isfinite, log, log2, sqrt
 from typing import Any
 
@@ -21,13 +22,24 @@ def data_width(X: Any, function: Any) -> float:
     return width or 1.0
 
 
-def ladder_width(X: Any, function: Any) -> tuple[float, float]:
+def width_of_gamma(gamma: float, function: Any) -> float:
+    """Give the σ at which the kernel multiplies its distance, or its product, by `gamma`."""
+    return 1 / gamma if function in ("laplacian", "exponential") else 1 / sqrt(2 * gamma)
+
+
+def svc_width(X: Any, function: Any) -> float:
+    """Give the width of SVC's ``gamma="scale"``, which takes the variance of all the entries."""
+    variance = X.power(2).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
+    return width_of_gamma(1 / (X.shape[1] * variance) if variance > 0 else 1.0, function)
+
+
+def ladder_width(X: Any, function: Any, measure: Callable = data_width) -> tuple[float, float]:
     """Round the spread of bound rows to a fixed ladder, and give the rung's cost in nats.
 
     Rung k is 2^(k/2) times the spread of standardised data.
     """
     standard = X.shape[1] if function == "laplacian" else sqrt(X.shape[1])
-    k = round(2 * log2(data_width(X, function) / standard))
+    k = round(2 * log2(measure(X, function) / standard))
     return standard * 2 ** (k / 2), rung_cost(k)
 
 

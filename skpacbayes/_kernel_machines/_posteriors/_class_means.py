@@ -11,6 +11,8 @@ from ._problems import PosteriorProblem, PosteriorRule
 class ClassMeans(PosteriorRule):
     """Score each class by the nearness of its mean."""
 
+    is_svm = False
+
     def train(self, problem: PosteriorProblem, warm_start: Solution | None) -> Posterior:
         """Average the rows of each class."""
         sample, kernel = problem.shared.sample, problem.shared.space.kernel

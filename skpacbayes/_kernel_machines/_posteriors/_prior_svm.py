@@ -33,16 +33,11 @@ class PriorSVM(PosteriorRule):
     class_weight: Any
     free_eta: bool = False  # whether η is a variable of the programme, which starts at `eta`
 
-    def prior_itself(self) -> Posterior | None:
-        """Give the posterior without a step, unless the settings demand one."""
-        return (
-            Posterior(1.0, chosen=_chosen(0.0, 1.0)) if self.C is None and self.eta != 0 else None
-        )
-
     def train(self, problem: PosteriorProblem, warm_start: Solution | None) -> Posterior:
         """Lower η for as long as the bound stays near its best."""
         best = _Step(inf, 0.0, 1.0, None)
-        if self.prior_itself() is not None and problem.prior.weights is not None:
+        may_keep_prior = self.C is None and self.eta != 0  # else the settings demand a step
+        if may_keep_prior and problem.prior.weights is not None:
             best = best._replace(bound=problem.estimate(1.0, None).bound)
         for eta in self._starting_etas(problem):
             step, warm_start = self._best_step(problem, eta, warm_start)

@@ -70,11 +70,8 @@ class PosteriorRule(ABC):
     """One way to train a posterior."""
 
     uses_all_rows: ClassVar[bool] = False  # in one programme; else the bound rows
+    is_svm: ClassVar[bool] = True  # whether the plain SVM is its counterpart without a bound
 
     @abstractmethod
     def train(self, problem: PosteriorProblem, warm_start: Solution | None) -> Posterior:
         """Train the posterior, from the `warm_start` that the last candidate left."""
-
-    def prior_itself(self) -> Posterior | None:
-        """Give the posterior that is the prior, if this rule would try it."""
-        return None

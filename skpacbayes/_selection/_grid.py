@@ -1,9 +1,7 @@
 """Expand the grids into candidates, and refuse a bad search before any data is seen."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from math import prod
 from numbers import Number
 from typing import Any
@@ -14,44 +12,13 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from .._core._contract import CertifiedEstimator
-from .._core._records import SearchTraits
+from .._driver._candidate import Candidate
+from ..base import CertifiedEstimator
 from ..risks._argument import named_risks
 from ..risks._error import Error
-from ._steps import leading_steps
 
 MAX_CANDIDATES = 10_000
 _FIXED = ("delta", "risk", "random_state", "prior_fraction")
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """One point of a grid. Equal keys mean shared work or a shared prior."""
-
-    position: int
-    family: int  # the position of its estimator in the selector's list
-    params: dict[str, Any]
-    model: Any
-    traits: SearchTraits
-    steps_key: Hashable
-    batch_key: Hashable
-    prior_key: Hashable
-
-    @property
-    def final(self) -> CertifiedEstimator:
-        """The certified estimator."""
-        return final_step(self.model)[1]
-
-    @property
-    def input_key(self) -> Hashable:
-        """What sets the sample that the certified estimator is given."""
-        return self.steps_key, self.traits.prepare_key
-
-    @property
-    def prior_share(self) -> float:
-        """The share of prior rows that this candidate needs."""
-        with_steps = self.traits.share_with_steps if leading_steps(self.model) else None
-        return self.traits.prior_share or with_steps or 0.0
 
 
 def final_step(model: Any) -> tuple[str, CertifiedEstimator]:
@@ -74,48 +41,22 @@ def listed(estimator: Any) -> list[Any]:
     return list(estimator) if isinstance(estimator, list | tuple) else [estimator]
 
 
-def grouped(
-    candidates: Sequence[Candidate], key: Callable[[Candidate], Hashable]
-) -> list[list[Candidate]]:
-    """Gather the candidates of equal key, in their order."""
-    groups: dict[Hashable, list[Candidate]] = {}
-    for candidate in candidates:
-        groups.setdefault(key(candidate), []).append(candidate)
-    return list(groups.values())
-
-
-def batched(candidates: Sequence[Candidate], size: int | None) -> list[list[Candidate]]:
-    """Gather the candidates that share work, in batches of at most `size` if that is given.
-
-    A prior that a batch learns depends, through warm starts, on the rest of that batch. It is paid
-    for once, so the candidates that share it stay together and count as one.
-    """
-    paths = grouped(candidates, lambda c: c.batch_key)
-    if size is None:
-        return paths
-    batches = []
-    for path in paths:
-        traits, settings = path[0].traits, path[0].final.get_params(deep=False)
-        learns = (traits.path_parameters - traits.free_parameters) & settings.keys()
-        units = grouped(path, lambda c: c.prior_key) if learns else [[c] for c in path]
-        batches += [list(chain(*units[i : i + size])) for i in range(0, len(units), size)]
-    return batches
-
-
-def make_plan(estimator: Any, param_grid: Any) -> list[Candidate]:
-    """List the candidates, and refuse the search if any of them is invalid."""
+def list_candidates(estimator: Any, param_grid: Any, scoring: Any = None) -> list[Candidate]:
+    """Make a copy of the estimator for each point of the grid, and refuse an invalid one."""
     estimators, several = listed(estimator), isinstance(estimator, list | tuple)
     plan: list[Candidate] = []
     grids = _grid_for_each(len(estimators), param_grid) if several else [param_grid]
     for family, (model, grid) in enumerate(zip(estimators, grids, strict=True)):
-        plan += _family(model, grid, family, len(plan), {"estimator": model} if several else {})
-    _refuse_other_terms([final_step(estimators[0])[1], *(c.final for c in plan)])
+        label = {"estimator": model} if several else {}
+        plan += _family(model, grid, scoring, family, len(plan), label)
+    base = _scored(clone(final_step(estimators[0])[1]), scoring)
+    _refuse_other_terms([base, *(candidate.estimator for candidate in plan)])
     if len({get_tags(candidate.model).input_tags.pairwise for candidate in plan}) > 1:
         raise ValueError(
             "A search cannot mix precomputed kernels with other estimators, which would take the "
             "bound rows' columns for features. Use a callable kernel."
         )
-    by_error = next(iter(named_risks(plan[0].final.risk).values())) == Error()
+    by_error = next(iter(named_risks(plan[0].estimator.risk).values())) == Error()
     if len(plan) > 1 and by_error and any(map(_weighs_classes, plan)):
         warnings.warn(
             'A search by plain error undoes class_weight. Set risk="balanced" to search by, and '
@@ -123,18 +64,6 @@ def make_plan(estimator: Any, param_grid: Any) -> list[Candidate]:
             stacklevel=3,
         )
     return plan
-
-
-def shared_prior_fraction(plan: Sequence[Candidate]) -> float:
-    """Give the one share of prior rows: that which was asked for, or else the greatest default."""
-    asked = {getattr(c.final, "prior_fraction", None) for c in plan if c.prior_share}
-    shares = sorted(share for share in asked if share)
-    if len(shares) > 1:
-        raise ValueError(
-            "All estimators in a search share one split, so must have the same prior_fraction; "
-            f"got {shares}."
-        )
-    return shares[0] if shares else max(candidate.prior_share for candidate in plan)
 
 
 def _grid_for_each(count: int, param_grid: Any) -> Sequence[Any]:
@@ -151,7 +80,7 @@ def _grid_for_each(count: int, param_grid: Any) -> Sequence[Any]:
 
 
 def _family(
-    estimator: Any, param_grid: Any, family: int, start: int, label: dict[str, Any]
+    estimator: Any, param_grid: Any, scoring: Any, family: int, start: int, label: dict[str, Any]
 ) -> list[Candidate]:
     prefix, base = final_step(estimator)
     grid = _expand(param_grid, prefix, base)
@@ -162,29 +91,32 @@ def _family(
         model = clone(estimator).set_params(**clone(params, safe=False))
         prefix, final = final_step(model)  # a grid over "steps" can rename the last one
         _refuse_keys(list(params), prefix)
-        final._check_parameters()
-        traits = final._search_traits()
+        _scored(final, scoring)._check_parameters()
+        method = final._method()
 
         def key_without(excluded: Iterable[str], params: dict[str, Any] = params) -> Hashable:
             return family, _key(params, [name for name in names if name not in set(excluded)])
 
         own = [name for name in names if f"{name}__".startswith(prefix)]
         path, free = (
-            [prefix + n for n in p] for p in (traits.path_parameters, traits.free_parameters)
+            [prefix + n for n in p] for p in (method.path_parameters, method.free_parameters)
         )
         # Without free parameters its training may be random, and a repeated point is another try.
         prior_key = key_without(free) if free else position
         keys = key_without(own), key_without(path), prior_key
-        candidates.append(Candidate(position, family, label | params, model, traits, *keys))
+        candidates.append(Candidate(model, position, family, label | params, *keys))
     return candidates
+
+
+def _scored(estimator: Any, scoring: Any) -> Any:
+    return estimator if scoring is None else estimator.set_params(risk=scoring)
 
 
 def _expand(param_grid: Any, prefix: str, base: CertifiedEstimator) -> list[dict[str, Any]]:
     if isinstance(param_grid, str):
         if param_grid != "auto":
             raise ValueError(f'param_grid must be "auto", a dict or a list; got {param_grid!r}.')
-        base._check_parameters()
-        default = base._search_traits().default_grid
+        default = base.default_grid()
         param_grid = {prefix + name: values for name, values in default.items()}
     parts = [param_grid] if isinstance(param_grid, Mapping) else param_grid
     parts = list(parts) if isinstance(parts, Iterable) else parts  # a generator runs only once
@@ -225,7 +157,7 @@ def _refuse_other_terms(finals: list[Any]) -> None:
 
 
 def _weighs_classes(candidate: Candidate) -> bool:
-    params = candidate.final.get_params()
+    params = candidate.estimator.get_params()
     return any(k.endswith("class_weight") and v is not None for k, v in params.items())
 
 

@@ -1,41 +1,14 @@
-"""How each candidate of a search ended, and the order of merit."""
+"""The selector's tables of its candidates."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import inf, isnan, nan
+from math import nan
 from typing import Any
 
 import numpy as np
 
-from .._core._task import merit
-
-# From best to worst. A screened or pruned candidate was never certified.
-_STATUSES = ("ok", "screened", "pruned", "failed")
-
-
-@dataclass(frozen=True)
-class Trial:
-    """How one candidate ended."""
-
-    status: str
-    risk_bound: float = nan
-    gibbs_bound: float | None = nan
-    prior_risk: float = nan  # the estimate from inside the prior rows
-    error: Exception | None = None
-    warnings: Sequence[Warning] = ()  # for the user, should this candidate be kept
-
-    @classmethod
-    def failed(cls, error: Exception) -> "Trial":
-        """Record a candidate that raised."""
-        return cls("failed", error=error)
-
-    def merit(self, criterion: str) -> tuple[float, ...]:
-        """Give the key by which trials are sorted, the best first."""
-        place = _STATUSES.index(self.status)
-        if self.status != "ok":
-            return place, inf if isnan(self.prior_risk) else round(self.prior_risk, 12)
-        return place, *merit(self.risk_bound, self.gibbs_bound, criterion)
+from .._certificate import Certificate, greatest_loss
+from .._driver._trials import Trial
 
 
 def tabulate(
@@ -60,3 +33,31 @@ def tabulate(
     table["rank"] = np.array([bisect_left(ranking, merit) + 1 for merit in merits])
     table["status"] = np.array([trial.status for trial in trials], dtype=object)
     return table
+
+
+def trivial_bound(certificate: Certificate) -> float:
+    """Give the ``risk_bound`` that says nothing."""
+    return greatest_loss(next(iter(vars(certificate)["claims"].values())))
+
+
+def withdrawn(table: dict[str, Any], high: float) -> dict[str, Any]:
+    """Copy a table with every bound trivial."""
+    bounds = ("risk_bound", "gibbs_bound")
+    return table | {name: np.where(np.isnan(table[name]), nan, high) for name in bounds}
+
+
+def score_of(bound: Any, certificate: Certificate) -> Any:
+    """Turn a ``risk_bound`` into a guaranteed score, of which more is better."""
+    return -bound if certificate.risk in ("cost", "loss") else 1 - bound
+
+
+def as_cv_results(
+    table: dict[str, Any], seconds: Sequence[float], certificate: Certificate
+) -> dict[str, Any]:
+    """Give a table under the keys of ``GridSearchCV.cv_results_``."""
+    return {
+        "mean_fit_time": np.array(seconds),
+        **{name: column for name, column in table.items() if name.startswith("param")},
+        "mean_test_score": score_of(table["risk_bound"], certificate),
+        "rank_test_score": table["rank"],
+    }

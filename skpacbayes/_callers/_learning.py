@@ -75,6 +75,11 @@ def sklearn_name(kind: type) -> str:
     return kind.__name__ if kind.__module__.startswith("sklearn.") else ""
 
 
+def sklearn_names(model: Any) -> set[str]:
+    """Give the names of the classes of scikit-learn's that a model is an instance of."""
+    return set(map(sklearn_name, type(model).__mro__))
+
+
 def _has_changed(step: Any) -> bool:
     """Compare a step with a new one, since not everybody marks what is learnt with a "_"."""
     state = {

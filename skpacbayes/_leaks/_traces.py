@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from ._recognition import overlaps, row_hashes, sketch
+from .._core._recognition import overlaps, row_hashes, sketch
 
 _MEMBERS = 3  # of an ensemble, which are looked into
 _TREES = 30

@@ -1,0 +1,111 @@
+"""What the driver needs of an estimator. The estimator builds it from its parameters."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Hashable, Sequence
+from typing import Any, NamedTuple, Self
+
+from .._strategies import EvenWeights, Strategy
+from ..risks._base import Detail
+from ._records import Fitted, Proof, Result
+from ._sample import Sample
+from ._task import Task
+
+# A candidate's position among those given, and how it ended.
+Path = Generator[tuple[int, Result | Exception], None, None]
+
+
+class PathPolicy(NamedTuple):
+    """What a path is told of the search that it is part of."""
+
+    prune: bool = True
+    alone: bool = True  # whether this is the only candidate
+
+
+class Method(ABC):
+    """A way to train a model and to prove a bound on it. It changes no estimator.
+
+    The four abstract members make a fit. The others have defaults, and serve searches and large
+    data. Those that take a `path` are called on its first entry.
+    """
+
+    @abstractmethod
+    def prior_share(self, *, with_steps: bool) -> float:
+        """Give the share of prior rows. Steps need some, even where the prior needs none."""
+
+    @abstractmethod
+    def train(self, sample: Sample, task: Task) -> Fitted:
+        """Train a model. Hand ``sample.prior``, and nothing else, to whatever builds its prior."""
+
+    @abstractmethod
+    def proof(self, fitted: Any, sample: Sample) -> Proof:
+        """Measure a model on the bound rows, without training. Verification calls it again."""
+
+    @abstractmethod
+    def restore(self, estimator: Any) -> Fitted:
+        """Rebuild a model from an estimator's attributes; the inverse of `Fitted.attributes`."""
+
+    @property
+    def detail(self) -> Detail:
+        """The proof covers the risks that need to know no more of a prediction."""
+        return Detail.PREDICTIONS
+
+    @property
+    def takes_costs(self) -> bool:
+        """Whether a cost matrix should weigh the rows in training."""
+        return False
+
+    def check(self, sample: Sample) -> None:
+        """Refuse, before any training, a sample that the proof or the solver cannot take."""
+        return
+
+    def most_rows(self, n_features: int) -> int | None:
+        """Say how many rows to train on where X is not in memory. None stands for all."""
+        return None
+
+    def refit(self, sample: Sample, task: Task, certified: Any) -> Fitted:
+        """Train for no certificate, on a sample whose rows are all both prior and bound rows."""
+        return self.train(sample, task)
+
+    # How the candidates of a search share δ, and work.
+
+    takes_fit_params = False
+    releases_gil = False  # if so, a search uses threads
+    # Candidates that differ only in these parameters reach `train_path` and `estimate` together.
+    path_parameters: frozenset[str] = frozenset()
+
+    @property
+    def strategy(self) -> Strategy:
+        """How a search shares δ among the candidates."""
+        return EvenWeights()
+
+    @property
+    def free_parameters(self) -> frozenset[str]:
+        """The parameters that leave the prior alone, so that a search pays nothing for them."""
+        return frozenset()
+
+    @property
+    def input_key(self) -> Hashable:
+        """Equal for candidates that read X alike, and can share what `prepare` learns."""
+        return None
+
+    def prepare(self, prior: Sample) -> Any:
+        """Learn from a sample of prior rows what candidates share, as ``sample.prepared``."""
+        return None
+
+    def estimate(
+        self, path: Sequence[Self], prior: Sample, task: Task
+    ) -> Sequence[float | Exception]:
+        """Estimate risks from a sample of prior rows, if `strategy` asks. ∞ stands for pruned."""
+        raise NotImplementedError
+
+    def train_path(
+        self, path: Sequence[Self], sample: Sample, tasks: Sequence[Task], policy: PathPolicy
+    ) -> Path:
+        """Train candidates that share work. Yield each at most once; the others were pruned."""
+        for position, (method, task) in enumerate(zip(path, tasks, strict=True)):
+            try:
+                fitted = method.train(sample, task)
+                proof = method.proof(fitted, sample)
+                yield position, Result(fitted, proof, proof.bounds(task, complete=False))
+            except Exception as error:
+                yield position, error

@@ -1,0 +1,205 @@
+"""Share δ among the candidates, train them, and keep the one of least bound."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import inf, log
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
+from tqdm.auto import tqdm
+
+from .._core._attributes import set_attributes
+from .._core._method import PathPolicy
+from .._core._records import Result
+from .._core._sample import Sample
+from .._core._task import Payment, Task
+from .._strategies import EvenWeights
+from .._strategies._strategy import Priors, Shares
+from ..risks._argument import named_risks
+from ._batches import Terms, batched, certify_batch, estimate_batch
+from ._broadcast import SampleHandle, broadcast
+from ._candidate import Candidate, Winner, grouped
+from ._inputs import Inputs
+from ._parallel import results_of
+from ._trials import Trial
+
+
+class SearchOptions(NamedTuple):
+    """The selector's parameters of these names. The defaults are those of a plain fit."""
+
+    criterion: str = "risk_bound"
+    certify_all: bool = False
+    n_jobs: int | None = None
+    batch_size: int | None = None
+    verbose: bool | int = False
+
+
+@dataclass(eq=False)
+class Search:
+    """One search over one split. `trials` says how each candidate ended."""
+
+    candidates: Sequence[Candidate]
+    options: SearchOptions
+    outer_count: int = 1  # the candidates of other tools' searches, of which this is one
+    trials: dict[int, Trial] = field(default_factory=dict)
+
+    def run(self, sample: Sample) -> Winner:
+        """Settle every payment before any bound row is seen, and then train."""
+        for candidate in self.candidates:
+            _check_sample(candidate, sample)
+        self.inputs = Inputs(sample)
+        self.trials = {candidate.position: Trial("pruned") for candidate in self.candidates}
+        payments = self._payments(len(sample.prior))
+        entrants = [c for c in self.candidates if c.position in payments]
+        policy = PathPolicy(prune=not self.options.certify_all, alone=len(self.candidates) == 1)
+
+        def arguments(batch: list[Candidate]) -> tuple[Any, ...]:
+            return [payments[c.position] for c in batch], policy, self.options.criterion
+
+        trained = self._map(entrants, certify_batch, arguments)
+        best = min(trained, key=lambda found: self._rank(found[0]), default=None)
+        if best is None:
+            raise self._cause()
+        return self._winner(*best, payments[best[0].position])
+
+    def _payments(self, n_prior_rows: int) -> dict[int, Payment]:
+        """Give each estimator of a list an equal part of δ, for its strategy to share out.
+
+        Only the candidates that are to be certified get a payment, but all with a weight count.
+        """
+        families = []
+        for family in grouped(self.candidates, lambda c: c.family):
+            priors = grouped(family, lambda c: c.prior_key)
+            if (shares := self._shares(priors, n_prior_rows)).weights.any():
+                families.append((priors, shares))
+        n_priors = sum(np.count_nonzero(shares.weights) for _, shares in families)
+        payments: dict[int, Payment] = {}
+        for priors, (weights, certified) in families:
+            for k in np.flatnonzero(certified):
+                cost = log(len(families) / weights[k])
+                known = self.trials[priors[k][0].position].prior_risk
+                payment = Payment(int(n_priors), cost, known).times(self.outer_count)
+                payments |= {candidate.position: payment for candidate in priors[k]}
+        return payments
+
+    def _shares(self, priors: list[list[Candidate]], n_prior_rows: int) -> Shares:
+        """Ask the strategy of a family's methods, if they agree on one and it has rows to go by."""
+        strategy, *others = {c.method.strategy for same in priors for c in same}
+        if others or self.options.certify_all or len(priors) == 1 or not n_prior_rows:
+            strategy = EvenWeights()
+
+        def estimate() -> NDArray:
+            list(self._map([same[0] for same in priors], estimate_batch, prior_only=True))
+            for first, *rest in priors:
+                self.trials |= {other.position: self.trials[first.position] for other in rest}
+            risks = np.array([self.trials[same[0].position].prior_risk for same in priors])
+            return np.nan_to_num(risks, nan=inf)
+
+        shares = strategy.share(Priors(len(priors), n_prior_rows, estimate))
+        if (shares.weights < 0).any() or not shares.weights.sum() <= 1 + 1e-12:
+            raise AssertionError(f"{strategy} gave weights that are no shares of delta.")
+        return shares._replace(certified=shares.certified & (shares.weights > 0))
+
+    def _map(
+        self,
+        candidates: list[Candidate],
+        work: Callable,
+        arguments: Callable[[list[Candidate]], Sequence[Any]] = lambda batch: (),
+        *,
+        prior_only: bool = False,
+    ) -> Iterator[tuple[Candidate, Result, Sample]]:
+        """Run `work` on batches, note each trial, and yield each batch's best with its sample."""
+        options, first = self.options, self.candidates[0].estimator
+        terms = Terms(first.risk, first.delta)
+        with tqdm(total=len(candidates), unit="candidate", disable=not options.verbose) as progress:
+            for group in grouped(candidates, lambda c: c.input_key):
+                try:
+                    sample = self.inputs.sample_for(group[0], prior_only=prior_only)
+                except Exception as error:
+                    self.trials |= {c.position: Trial.failed(error) for c in group}
+                    progress.update(len(group))
+                    continue
+                batches = batched(group, options.batch_size)
+                calls = [([c.method for c in own], terms, *arguments(own)) for own in batches]
+                for batch, endings in zip(batches, self._results(work, calls, sample), strict=True):
+                    for candidate, (trial, result) in zip(batch, endings, strict=True):
+                        self._note(candidate, trial)
+                        if result is not None:
+                            yield candidate, result, sample
+                    progress.update(len(batch))
+
+    def _results(self, work: Callable, calls: list[tuple], sample: Sample) -> Iterator[Any]:
+        if len(self.candidates) == 1:  # a plain fit runs where it is called
+            yield work(calls[0][0], SampleHandle(sample), *calls[0][1:])
+            return
+        threads = all(method.releases_gil for methods, *_ in calls for method in methods)
+        with broadcast(sample) as handle:
+            sent = ((methods, handle, *rest) for methods, *rest in calls)
+            yield from results_of(work, sent, self.options.n_jobs, threads=threads)
+
+    def _note(self, candidate: Candidate, trial: Trial) -> None:
+        if (earlier := self.trials[candidate.position]).status == "screened":
+            seconds = earlier.seconds + trial.seconds
+            trial = replace(trial, prior_risk=earlier.prior_risk, seconds=seconds)
+        self.trials[candidate.position] = trial
+
+    def _rank(self, candidate: Candidate) -> tuple[Any, ...]:
+        return self.trials[candidate.position].merit(self.options.criterion), candidate.position
+
+    def _winner(
+        self, candidate: Candidate, result: Result, sample: Sample, payment: Payment
+    ) -> Winner:
+        model = self.inputs.fitted_model(candidate, result.fitted, sample)
+        prior = sample.prior if sample.n_resampled else None
+        for_verification = {
+            "_resampled_": None if prior is None else {"X": prior.X, "y": prior.y},
+            "_search_": {"n_priors": payment.n_priors, "cost": payment.cost},
+        }
+        set_attributes(candidate.estimator, for_verification)
+        task = Task.of(candidate.estimator, sample, payment)
+        return Winner(candidate, model, result.fitted, result.proof, sample, task, self.outer_count)
+
+    def refit(self, winner: Winner) -> tuple[Any, Sequence[Warning]]:
+        """Train the winner's settings on all the rows, starting from the certified model."""
+        rows, candidate = self.inputs.sample, winner.candidate
+        inputs = Inputs(replace(rows, prior_mask=np.ones(len(rows.rows), bool)))
+        candidate = replace(candidate, model=clone(candidate.model))
+        sample = inputs.sample_for(candidate, prior_only=True)
+        fitted = candidate.method.refit(sample, Task.of(candidate.estimator, sample), winner.fitted)
+        return inputs.fitted_model(candidate, fitted, sample), fitted.warnings()
+
+    def failure_warnings(self) -> list[Warning]:
+        """Warn if some candidates have failed."""
+        if not (failed := self._failed()):
+            return []
+        count = f"{len(failed)} of {len(self.candidates)} candidates failed."
+        return [FitFailedWarning(f"{count} {self._error_of(failed[0])}")]
+
+    def _failed(self) -> list[Candidate]:
+        return [c for c in self.candidates if self.trials[c.position].error is not None]
+
+    def _cause(self) -> Exception:
+        failed = self._failed()[0]
+        error = self.trials[failed.position].error
+        if len(self.candidates) == 1 and error is not None:
+            return error
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        summary = kind(f"No candidate could be certified. {self._error_of(failed)}")
+        summary.__cause__ = error
+        return summary
+
+    def _error_of(self, candidate: Candidate) -> str:
+        error = self.trials[candidate.position].error
+        return f"With {candidate.params}: {type(error).__name__}: {error}"
+
+
+def _check_sample(candidate: Candidate, sample: Sample) -> None:
+    """Refuse, before any training, a sample that the risks or the method cannot take."""
+    estimator = candidate.estimator
+    task = Task.on(sample.rows, sample.classes, named_risks(estimator.risk), estimator.delta)
+    task.check_groups()
+    task.check_labels()
+    candidate.method.check(sample)

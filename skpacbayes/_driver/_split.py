@@ -1,0 +1,141 @@
+"""Cut the data into prior rows and bound rows. Only this file knows whether they are streamed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sklearn.pipeline import Pipeline
+
+from .._certificate import Certificate
+from .._core._arguments import make_sample
+from .._core._certification import issue_certificate
+from .._core._containers import indexable_rows, is_outside_memory
+from .._core._sample import Sample, draw_seed
+from .._selection._pairwise import takes_kernel
+from .._streaming._blocks import Blocks
+from .._streaming._draw import Draw
+from ._candidate import Candidate, Winner, leading_steps
+
+BY_ROW = ("sample_weight", "groups", "subgroups", "prior_mask")
+
+
+class Data(NamedTuple):
+    """The arguments of ``fit``."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    groups: Any = None
+    subgroups: Any = None
+    prior_mask: Any = None
+    fit_params: Mapping[str, Any] | None = None
+    verifies: bool = False  # whether these are a stored model's rows, with its `prior_mask`
+    drawn: Any = None  # marks the rows that such a model trained on, if it was streamed
+
+    def addressed(self, candidates: Sequence[Candidate]) -> "Data":
+        """Drop the last step's name from its parameters, and check that somebody takes each."""
+        model = candidates[0].model
+        prefix = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+        params = {key.removeprefix(prefix): v for key, v in (self.fit_params or {}).items()}
+        named = {key: params.pop(key) for key in BY_ROW if key in params}
+        steps = tuple(f"{name}__" for name, _ in leading_steps(model))
+        left = sorted(key for key in params if not key.startswith(steps))
+        if left and not all(candidate.method.takes_fit_params for candidate in candidates):
+            raise TypeError(
+                f"fit got unexpected arguments {left}. Only a step, or a wrapped model as in "
+                "HoldoutClassifier, takes further ones; weights go in sample_weight."
+            )
+        return self._replace(fit_params=params, **named)
+
+
+@dataclass(eq=False)
+class Split:
+    """Rows in memory."""
+
+    sample: Sample
+
+    def certify(self, winner: Winner) -> Certificate:
+        """Bound the winner's risks on the bound rows."""
+        sample, seed = winner.sample, winner.estimator.random_state
+        arrays = winner.fitted.arrays(sample)
+        return issue_certificate(winner.model, arrays, winner.proof, sample, winner.task, seed)
+
+    def attributes(self) -> dict[str, Any]:
+        """Give the fitted attributes by which the split and the rows are known again."""
+        return {"prior_mask_": self.sample.prior_mask, "_rows_": self.sample.sketch}
+
+
+@dataclass(eq=False)
+class StreamedSplit(Split):
+    """A blind draw of the rows in memory, to train on. All the others are its hold-out."""
+
+    draw: Draw
+
+    def certify(self, winner: Winner) -> Certificate:
+        """Certify on the drawn rows, for the Gibbs bound, and then stream over the others."""
+        inner = super().certify(winner)
+        certificate, self.sketch = self.draw.certificate(
+            winner.model, winner.estimator, inner, winner.outer_count
+        )
+        self.record = {
+            "certificate": inner.__getstate__(),
+            "prior_mask": self.sample.prior_mask,
+            "with_steps": bool(leading_steps(winner.model)),
+        }
+        return certificate
+
+    def attributes(self) -> dict[str, Any]:
+        """Give the drawn rows as the prior rows, and keep what verifying the draw takes."""
+        return {"prior_mask_": self.draw.mask, "_rows_": self.sketch, "_drawn_": self.record}
+
+
+def split_rows(data: Data, candidates: Sequence[Candidate]) -> Split:
+    """Make the one split that all the candidates share."""
+    if (draw := _draw(data, candidates)) is None:
+        return Split(split_in_memory(data, candidates))
+    X, y, weight = draw.rows
+    drawn = data._replace(X=X, y=y, sample_weight=weight, subgroups=None)
+    return StreamedSplit(split_in_memory(drawn, candidates), draw)
+
+
+def split_in_memory(data: Data, candidates: Sequence[Candidate]) -> Sample:
+    """Check the arguments of ``fit``, and split them by the seed alone."""
+    first, X = candidates[0], indexable_rows(data.X)
+    if len(candidates) == 1 and not (leading_steps(first.model) or data.verifies):
+        first.estimator._read(X, reset=True)  # it words the faults of X better than hashing would
+    return make_sample(
+        X,
+        first.estimator._read_targets(data.y),
+        data.sample_weight,
+        data.groups,
+        data.prior_mask,
+        subgroups=data.subgroups,
+        fit_params=data.fit_params,
+        prior_fraction=shared_prior_fraction(candidates),
+        seed=0 if data.verifies else draw_seed(first.estimator.random_state),
+    )
+
+
+def shared_prior_fraction(candidates: Sequence[Candidate]) -> float:
+    """Give the one share of prior rows: that which was asked for, or else the greatest default."""
+    asked = {getattr(c.estimator, "prior_fraction", None) for c in candidates if c.prior_share}
+    shares = sorted(share for share in asked if share)
+    if len(shares) > 1:
+        raise ValueError(
+            "All estimators in a search share one split, so must have the same prior_fraction; "
+            f"got {shares}."
+        )
+    return shares[0] if shares else max(candidate.prior_share for candidate in candidates)
+
+
+def _draw(data: Data, candidates: Sequence[Candidate]) -> Draw | None:
+    """Draw the rows to train on, if X is not in memory and every candidate can do with some."""
+    if data.drawn is not None:
+        return Draw.of(Blocks(data.X, data.y, data.subgroups), data.drawn)
+    if not is_outside_memory(data.X) or data.groups is not None or data.prior_mask is not None:
+        return None
+    # A precomputed kernel's columns are rows too, so a draw of its rows is no sample.
+    if any(takes_kernel(step) for c in candidates for _, step in leading_steps(c.model)):
+        return None
+    methods, seed = [c.method for c in candidates], candidates[0].estimator.random_state
+    return Draw.for_fit(methods, seed, data.X, data.y, data.subgroups, data.sample_weight)

@@ -1,0 +1,133 @@
+"""Fit and run a pipeline's leading steps, so that they are one fixed map from a row to features.
+
+Steps may work in place (``copy=False``), so each call gets its own copy of X. Otherwise the next
+candidate would be certified on rows that were transformed twice.
+"""
+
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
+
+from .._callers._scaler import second_scaler
+from .._core._containers import indexable_rows, unseen_categories
+from .._core._probe import MIXING_FIX, gives_other_rows, mixes_rows
+from .._core._sample import FitParams, Sample
+from .._selection._pairwise import takes_kernel, unwrapped, without_bound_columns
+from ._candidate import Candidate, Steps, leading_steps
+
+
+@dataclass(frozen=True, eq=False)
+class FittedSteps:
+    """Steps that have seen the prior rows alone, and what they made of those rows as they did."""
+
+    steps: Steps
+    scaler: Any = None  # comes first, and undoes an enclosing pipeline's
+    # What the prior trains on, where `transform` would not give it: a step such as TargetEncoder
+    # cross-fits in ``fit_transform``, and a sampler changes the labels too.
+    X: Any = None
+    y: NDArray | None = None
+
+    def apply(self, sample: Sample) -> Sample:
+        """Transform a sample's rows. Bound rows are never resampled."""
+        steps = self.steps if self.scaler is None else [("", self.scaler)]
+        if not steps:
+            return sample
+        # The parameters that are left are the last step's.
+        names = tuple(f"{name}__" for name, _ in steps)
+        params = sample.rows.params.named(lambda key: None if key.startswith(names) else key)
+        sample = replace(sample, rows=replace(sample.rows, params=params))
+        sample = sample.with_features(transform(steps, sample.rows.X))
+        if self.y is not None:
+            return sample.with_resampled_prior(self.X, self.y)
+        return sample if self.X is None else sample.with_crossed_prior(self.X)
+
+    def before(self, model: Any) -> Any:
+        """Give a pipeline like `model`, with these steps before its last one."""
+        if not leading_steps(model):
+            return model
+        steps, joined = self.steps, copy(model)
+        if type(model) is Pipeline:  # scikit-learn's own does not skip samplers
+            steps = [(name, "passthrough" if is_sampler(s) else s) for name, s in steps]
+        joined.steps = [*steps, model.steps[-1]]
+        return joined
+
+
+def fit_steps(candidate: Candidate, sample: Sample) -> FittedSteps:
+    """Fit what stands before a candidate's estimator, on the prior rows alone."""
+    if candidate.scaler is None and not leading_steps(candidate.model):
+        return FittedSteps([])
+    if not len(sample.prior):
+        raise ValueError("The pipeline's leading steps have no prior rows to be fitted on.")
+    if candidate.scaler is not None:
+        return FittedSteps([], second_scaler(candidate.scaler, sample.prior.X))
+    return fit_leading_steps(candidate.model, sample)
+
+
+def fit_leading_steps(model: Pipeline, sample: Sample) -> FittedSteps:
+    """Fit a pipeline's steps in place, as it would itself, but on the prior rows."""
+    prior, resampled = sample.prior, False
+    X, y = prior.X, prior.y if sample.classes is None else sample.classes[prior.y]
+    fitted: Steps = []
+    for position, (name, step) in enumerate(leading_steps(model)):
+        step, params = unwrapped(step), _params_of(name, prior.params)
+        if is_sampler(step):
+            if any(takes_kernel(other) for other in (model, model[-1])):
+                raise ValueError("A sampler cannot resample a precomputed kernel; use a callable.")
+            (X, y), resampled = step.fit_resample(deepcopy(X), y, **params), True
+        elif not isinstance(step, str | None):
+            if takes_kernel(step) and np.shape(X)[1:] == (len(sample.rows),) != (len(y),):
+                follower = working_steps(model.steps[position + 1 :])[0]
+                step = without_bound_columns(step, prior.index, follower)
+            step, X = _fit_transform(step, deepcopy(X), y, params, model.memory)
+        fitted.append((name, step))
+    run, X = partial(transform, fitted), indexable_rows(X)
+    if mixes_rows(run, prior.X):
+        raise ValueError(
+            "The pipeline's steps transform a row differently alone and in a batch, so predict "
+            f"would not be the classifier that was certified. {MIXING_FIX}"
+        )
+    if resampled:
+        return FittedSteps(fitted, X=X, y=np.searchsorted(sample.classes, np.asarray(y)))
+    crossed = not takes_kernel(model[-1]) and gives_other_rows(run, prior.X, X)
+    return FittedSteps(fitted, X=X if crossed else None)
+
+
+def _params_of(name: str, params: FitParams) -> dict[str, Any]:
+    prefix = f"{name}__"
+    own = params.named(lambda key: key.removeprefix(prefix) if key.startswith(prefix) else None)
+    return {**own.shared, **own.per_row}
+
+
+def _fit_transform(step: Any, X: Any, y: Any, params: dict, memory: Any) -> tuple[Any, Any]:
+    if memory is None or params:
+        if hasattr(step, "fit_transform"):
+            return step, step.fit_transform(X, y, **params)
+        return step, step.fit(X, y, **params).transform(X)
+    cached = Pipeline([("step", step), ("end", "passthrough")], memory=memory)
+    X = cached.fit_transform(X, y)
+    return cached[0], X
+
+
+def transform(steps: Steps, X: Any) -> Any:
+    """Run fitted steps over rows that they may not have seen."""
+    working = working_steps(steps)
+    X = deepcopy(X) if working else X
+    with unseen_categories():
+        for step in working:
+            X = step.transform(X)
+    return indexable_rows(X)
+
+
+def is_sampler(step: Any) -> bool:
+    """Say whether a step changes the rows in training, and does nothing to later ones."""
+    return hasattr(step, "fit_resample")
+
+
+def working_steps(steps: Steps) -> list[Any]:
+    """Leave out the steps that do nothing to a row that is to be classified."""
+    return [s for _, s in steps if not (isinstance(s, str | None) or is_sampler(s))]

@@ -1,0 +1,93 @@
+"""What the kernel methods share: the feature space, cross-validation of the SVM, and the refit."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from scipy import sparse
+
+from .._core._method import Method
+from .._core._records import Fitted
+from .._core._sample import Sample, stream
+from .._core._task import Task
+from ._centring import centring
+from ._kernels._threads import own_cores
+from ._learned import FeatureMap, learn_feature_map
+from ._path import PriorRule
+from ._refit import refit_svm
+from ._screening import screen_svms
+from ._space import SpaceSettings
+
+_LEAST_DRAWN = 200
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class KernelMethod(Method):
+    """A method that starts from a kernel, and from the SVM of the prior rows."""
+
+    kernel: SpaceSettings
+    prior: PriorRule
+
+    releases_gil = True
+    # One batch, and so one prior, must serve all the values of a free parameter.
+    path_parameters = frozenset({"C", "posterior_C", "eta"})
+
+    @property
+    def takes_costs(self) -> bool:
+        """Unless class weights replace them."""
+        return self.prior.class_weight is None
+
+    @property
+    def input_key(self) -> Hashable:
+        """X is read alike for all the built-in kernels, and the learnt one's map is shared."""
+        function = self.kernel.kernel.function
+        return callable(function), *map(self.kernel.is_named, ("precomputed", "learned"))
+
+    def most_rows(self, n_features: int) -> int | None:
+        """Count the rows that fit the cache, where the cost is linear in them."""
+        kernel = self.kernel
+        if kernel.is_named("precomputed") or not (kernel.is_named("linear") or kernel.n_components):
+            return None
+        # Two copies of a row, its low-rank features, and the solvers' own vectors.
+        row_bytes = 16 * n_features + 4 * (kernel.n_components or 0) + 300
+        return max(kernel.effort.cache_bytes // row_bytes, _LEAST_DRAWN)
+
+    def prepare(self, prior: Sample) -> FeatureMap | None:
+        """Learn the map of ``kernel="learned"``, unless a given model brings its own."""
+        if not self.kernel.is_named("learned") or self.prior.model is not None:
+            return None
+        rows, random = prior.rows, stream(prior.seed, "learned_kernel")
+        with own_cores():
+            return learn_feature_map(rows.X, rows.y, rows.weight, rows.groups, random)
+
+    def estimate(
+        self, path: Sequence[Self], prior: Sample, task: Task, *, prune: bool = True
+    ) -> list[float]:
+        """Cross-validate the SVM of each C."""
+        settings, prior = self.in_feature_space(prior)
+        penalties, rule = [method.prior.C for method in path], self.prior
+        return screen_svms(
+            settings, penalties, rule.class_weight, prior, task, rough=rule.rough, prune=prune
+        )
+
+    def refit(self, sample: Sample, task: Task, certified: Any) -> Fitted:
+        """Solve the plain SVM, from the certified model's coefficients."""
+        settings, sample = self.in_feature_space(sample)
+        start = certified.svm_coefficients()
+        return refit_svm(settings, self.prior.C, self.prior.class_weight, sample, start)
+
+    def in_feature_space(self, sample: Sample) -> tuple[SpaceSettings, Sample]:
+        """Give the settings and the rows that the solvers work with, after any learnt map."""
+        settings, learnt = self.kernel, sample.prepared
+        if (given := self.prior.model) is not None:
+            settings = replace(settings, kernel=given.fit.weights.kernel, width_from=None)
+            sample = replace(sample, prepared=given.fit.feature_map)
+            return settings, sample.with_features(given.fit.features(sample.rows.X))
+        moves = settings.is_named("poly") and settings.kernel.coef0 > 0
+        if moves and settings.width_from == "spread" and not sparse.issparse(sample.rows.X):
+            learnt, cost = centring(sample)
+            settings, sample = replace(settings, centre_cost=cost), replace(sample, prepared=learnt)
+        if learnt is None:
+            return settings, sample
+        kernel = replace(settings.kernel, function=learnt.function)
+        return replace(settings, kernel=kernel), sample.with_features(learnt(sample.rows.X))

@@ -1,0 +1,95 @@
+"""Every check, with the assumption that it guards and the fix for a breach."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ._case import Case, Finding
+from ._copies import copied_rows
+from ._earlier_fit import earlier_fit
+from ._fit_params import rows_in_fit_params
+from ._mask import mask_follows_labels
+from ._mixing import mixed_rows
+from ._outer_search import unpaid_search
+from ._resampling import resampled_rows
+from ._scaler_rounding import scaler_rounding
+from ._search_splitter import dependence_in_search
+from ._seen_rows import seen_rows
+
+
+class Check(NamedTuple):
+    """The words of a check."""
+
+    code: str  # of the assumption
+    subject: str  # completes "The library looked for …"
+    fix: str
+
+
+_OUR_PIPELINE = "Build the pipeline with `from skpacbayes.pipeline import make_pipeline`, which"
+
+CHECKS: dict[Callable[[Case], Finding | None], Check] = {
+    earlier_fit: Check(
+        "no_earlier_fit",
+        "steps of a pipeline that were fitted on these rows",
+        f"{_OUR_PIPELINE} fits its steps on the prior rows only. Wrap any other meta-estimator in "
+        "HoldoutClassifier.",
+    ),
+    scaler_rounding: Check(
+        "no_earlier_fit",
+        "digits that a pipeline's scaler has lost",
+        f"{_OUR_PIPELINE} fits its steps on the prior rows only.",
+    ),
+    resampled_rows: Check(
+        "iid_rows",
+        "resampling on the way to the estimator",
+        f"{_OUR_PIPELINE} resamples the prior rows only.",
+    ),
+    mixed_rows: Check(
+        "row_by_row",
+        "steps that treat a row differently given the other rows",
+        "Learn statistics in a step's fit, and wrap an ensemble in HoldoutClassifier.",
+    ),
+    unpaid_search: Check(
+        "no_outer_search",
+        "searches that have not been paid for",
+        "Search with PACBayesModelSelector, GridSearchCV or RandomizedSearchCV, at one delta; or "
+        "wrap the whole search in HoldoutClassifier.",
+    ),
+    dependence_in_search: Check(
+        "iid_rows",
+        "groups or an order in time that only a search was told of",
+        "Pass groups to PACBayesModelSelector, or turn on scikit-learn's metadata routing so that "
+        "they reach the estimator. A single time series has no certificate.",
+    ),
+    copied_rows: Check(
+        "iid_rows",
+        "copies of rows",
+        "Copies are not independent rows: if these came from stacking, joining or oversampling, "
+        "undo that, or pass groups that keep each row's copies together.",
+    ),
+    mask_follows_labels: Check(
+        "blind_mask",
+        "a prior_mask that follows the labels",
+        "Leave prior_mask out, for a random split.",
+    ),
+    seen_rows: Check(
+        "unseen_rows",
+        "signs that the model was trained on these rows",
+        "Certify it on rows that it has never seen.",
+    ),
+    rows_in_fit_params: Check(
+        "blind_fit_params",
+        "rows of X in the fit parameters",
+        "Take those rows out of X before fit.",
+    ),
+}
+
+
+def record_of(check: Callable[[Case], Finding | None], found: Finding) -> dict[str, Any]:
+    """Write a finding as a certificate stores it."""
+    code, subject, fix = CHECKS[check]
+    return {"code": code, "subject": subject, "cause": found.cause, "fix": found.cause and fix}
+
+
+def run_checks(case: Case) -> list[dict[str, Any]]:
+    """Run every check, and record those that apply."""
+    return [record_of(check, found) for check in CHECKS if (found := check(case)) is not None]

@@ -1,0 +1,205 @@
+"""Train a clone on the prior rows, and choose on the bound rows a threshold that meets a target."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from math import inf, nextafter
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._certifiers._scoring import scored
+from .._certifiers._threshold import (
+    RecallCertifier,
+    Scored,
+    SequenceCertifier,
+    ThresholdCertifier,
+    Unreachable,
+)
+from .._core._containers import unseen_categories
+from .._core._method import Method, Path, PathPolicy
+from .._core._records import Fitted, Proof
+from .._core._sample import Sample
+from .._core._task import Task
+from ..risks import Recall
+from ..risks._answered import AnsweredError
+from ..risks._base import plain
+from ._inspection import refuse_mixing
+from ._trained import TrainedModel
+from ._training import train_clone
+
+
+@dataclass(frozen=True, eq=False)
+class Thresholded(Fitted):
+    """A trained model, and the rule that turns its scores into answers."""
+
+    trained: TrainedModel
+    classes: NDArray
+    label: int | None  # the position of the class that is scored; None where it abstains
+    abstain: Any
+    seed: int  # orders the ties among the bound rows
+    threshold: float = -inf
+
+    def attributes(self) -> dict[str, Any]:
+        """Name the model and the rule."""
+        rule = {"label": self.label, "abstain": self.abstain, "seed": self.seed}
+        return {**self.trained.attributes(), "threshold_": self.threshold, "_rule_": rule}
+
+    @classmethod
+    def stored_in(cls, wrapper: Any) -> "Thresholded":
+        """Read a wrapper's attributes."""
+        trained = TrainedModel.stored_in(wrapper)
+        return cls(trained, wrapper.classes_, threshold=wrapper.threshold_, **wrapper._rule_)
+
+    def arrays(self, sample: Sample) -> Sequence[Any]:
+        """Give the answers, since another library's weights have no stable form."""
+        return [self.answers(self.score_bound_rows(sample)), self.threshold]
+
+    def warnings(self) -> Sequence[Warning]:
+        """Pass on what training noticed."""
+        return self.trained.notes
+
+    def score(self, X: Any) -> Scored:
+        """Score rows, by their probabilities if the model has any."""
+        probabilities = hasattr(self.trained.model, "predict_proba")
+        method = self.trained.predict_proba if probabilities else self.trained.decision_function
+        output = np.asarray(method(X, self.classes))
+        return scored(output, len(self.classes), self.label, probabilities=probabilities)
+
+    def score_bound_rows(self, sample: Sample) -> Scored:
+        """Score a copy of them, since the model may work in place."""
+        with unseen_categories():
+            return self.score(deepcopy(sample.bound.X))
+
+    def answers(self, rows: Scored) -> NDArray:
+        """Give labels, in a dtype that changes none of them."""
+        labels = self.classes
+        if self.abstain is not None:
+            alike = labels.dtype.kind in ("U" if isinstance(self.abstain, str) else "iuf")
+            labels = np.append(labels, np.array(self.abstain, None if alike else object))
+        return labels[rows.answers(self.threshold)]
+
+
+@dataclass(frozen=True, eq=False)
+class Thresholding(Method):
+    """The fields are the parameters of `ThresholdClassifier`, with its one risk as an object."""
+
+    estimator: Any
+    risk: Any
+    target: float
+    abstain: Any
+    prior_fraction: float
+    delta: float
+
+    takes_fit_params = True
+
+    def prior_share(self, *, with_steps: bool) -> float:
+        """A frozen model needs no rows to train on."""
+        frozen = isinstance(self.estimator, FrozenEstimator)
+        return 0.0 if frozen and not with_steps else self.prior_fraction
+
+    def check(self, sample: Sample) -> None:
+        """Refuse groups and subgroups where they are not proved, and labels that clash."""
+        rows, classes = sample.rows, sample.classes.tolist()
+        plainly = rows.groups is None and rows.subgroups is None
+        if not (plainly or isinstance(self.risk, Recall)):
+            raise ValueError(
+                "With groups or subgroups, only a Recall's threshold is proved. Fit on one row of "
+                "each group, without subgroups; certify takes both, on new rows."
+            )
+        if rows.subgroups is not None and len(
+            absent := np.setdiff1d(rows.subgroups, sample.bound.subgroups)  # type: ignore[arg-type]
+        ):
+            raise ValueError(
+                f"Cannot guarantee a target in the subgroup {sample.subgroup_names[absent[0]]!r}: "
+                "it has no bound rows. Collect more of it, or merge it with another."
+            )
+        if self.abstain in classes:
+            raise ValueError(f"abstain must not be one of the classes; got {self.abstain!r}.")
+        if isinstance(self.estimator, FrozenEstimator):
+            _check_frozen(self.estimator, classes)
+
+    def train_path(
+        self, path: Sequence[Self], sample: Sample, tasks: Sequence[Task], policy: PathPolicy
+    ) -> Path:
+        """Train one candidate, and refuse to be one of several."""
+        if not policy.alone:
+            raise ValueError(
+                "Every ThresholdClassifier has its target as its bound, so the selector cannot "
+                "rank them. Search inside it: ThresholdClassifier(GridSearchCV(...), ...)."
+            )
+        return super().train_path(path, sample, tasks, policy)
+
+    def train(self, sample: Sample, task: Task) -> Thresholded:
+        """Train a clone on the prior rows, and choose its threshold on the bound rows."""
+        abstain = None if self.abstain is None else plain(self.abstain)
+        label = task.outcomes.position(self.risk.label) if abstain is None else None
+        trained = train_clone(self.estimator, sample)
+        fitted = Thresholded(trained, sample.classes, label, abstain, sample.seed)
+        certifier = self._certifier(fitted, sample)
+        refuse_mixing(lambda X: fitted.score(X).score, sample.bound.X)
+        return replace(fitted, threshold=self._choose(certifier, sample, task))
+
+    def _choose(self, certifier: ThresholdCertifier, sample: Sample, task: Task) -> float:
+        """Meet the target in every scope. Only a recall has several, and the least serves all."""
+        thresholds, failures = [], {}
+        for (_, k), (scope,) in task.judging(certifier).claims():
+            try:
+                thresholds.append(certifier.choose(scope))
+            except Unreachable as failure:
+                failures[k] = failure
+        if failures:
+            k = max(failures, key=lambda k: failures[k].growth)
+            where = "" if k is None else f" in the subgroup {sample.subgroup_names[k]!r}"
+            goal = f"a target of {self.target}{where} at delta={self.delta}"
+            raise ValueError(failures[k].advice(goal, sample.n_given))
+        return min(thresholds)
+
+    def refit(self, sample: Sample, task: Task, certified: Fitted) -> Fitted:
+        """Refuse, since the threshold belongs to the certified model's scores."""
+        raise ValueError("A refit would change the scores under the threshold; use refit=False.")
+
+    def restore(self, estimator: Any) -> Thresholded:
+        """Read ``estimator_`` and ``threshold_``."""
+        return Thresholded.stored_in(estimator)
+
+    def proof(self, fitted: Thresholded, sample: Sample) -> Proof:
+        """Score the bound rows, so that the threshold can be tested again."""
+        return Proof(self._certifier(fitted, sample), fitted.trained.assumptions)
+
+    def _certifier(self, fitted: Thresholded, sample: Sample) -> ThresholdCertifier:
+        rows, abstains = fitted.score_bound_rows(sample), fitted.abstain is not None
+        kind = RecallCertifier if isinstance(self.risk, Recall) else SequenceCertifier
+        return kind(
+            scored=rows,
+            y=sample.bound.y,
+            limit=float(self.target) if abstains else _complement(float(self.target)),
+            delta=self.delta,
+            seed=fitted.seed,
+            threshold=fitted.threshold,
+            predicted=fitted.answers(rows),
+            narrowed=AnsweredError(fitted.abstain) if abstains else None,
+        )
+
+
+def _check_frozen(model: FrozenEstimator, classes: list[Any]) -> None:
+    check_is_fitted(model)
+    known = np.asarray(model.classes_).tolist()
+    if not set(known) <= set(classes):
+        raise ValueError(f"The frozen model has the classes {known}, but y only {classes}.")
+    if get_tags(model).input_tags.pairwise:
+        raise ValueError(
+            "A frozen model cannot take a precomputed kernel here. Freeze a Pipeline whose first "
+            "step computes the kernel against the training rows."
+        )
+
+
+def _complement(floor: float) -> float:
+    """Give 1 − `floor`, such that neither it nor the floor read back from it prints worse."""
+    limit = min(1 - floor, float(1 - Decimal(repr(floor))))
+    return limit if 1 - limit >= floor else nextafter(limit, 0)

@@ -1,0 +1,194 @@
+"""A pipeline whose steps are fitted on the prior rows alone, so that its certificate is true.
+
+It is scikit-learn's in every other way. Swapping the import mends a pipeline that leaks.
+"""
+
+from functools import wraps
+from typing import Any, Self
+
+from sklearn import get_config
+from sklearn import pipeline as plain
+from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ._callers._searches import is_search
+from ._certificate import Certificate
+from ._core._attributes import fresh_fit
+from ._driver._candidate import Candidate, last_step
+from ._driver._run import fit, warn_of
+from ._driver._search import SearchOptions
+from ._driver._split import BY_ROW, Data, split_in_memory
+from ._driver._steps import fit_leading_steps, is_sampler, transform
+from ._selection._grid import final_step, listed
+from ._selection._selector import PACBayesModelSelector
+from .base import CertifiedEstimator
+
+__all__ = ["Pipeline", "make_pipeline"]
+
+
+def _skipping_samplers(name: str) -> Any:
+    """Make a method that runs scikit-learn's own on the steps that are no samplers."""
+
+    def without_samplers(pipeline: plain.Pipeline) -> plain.Pipeline:
+        return plain.Pipeline(
+            [(n, "passthrough" if is_sampler(s) else s) for n, s in pipeline.steps]
+        )
+
+    @wraps(getattr(plain.Pipeline, name), assigned=("__name__", "__doc__"))
+    def method(self: plain.Pipeline, *args: Any, **kwargs: Any) -> Any:
+        return getattr(without_samplers(self), name)(*args, **kwargs)
+
+    return available_if(lambda self: hasattr(without_samplers(self), name))(method)
+
+
+class Pipeline(plain.Pipeline):
+    """scikit-learn's ``Pipeline``, with its steps fitted on the prior rows alone.
+
+    The last step is a certified estimator, or a search over one. The others may learn anything,
+    and may be samplers, which resample the prior rows only. With any other last step this is
+    scikit-learn's pipeline, and has no certificate.
+
+    Parameters
+    ----------
+    steps : list of (str, estimator) tuples
+        The steps, which are fitted in place.
+    transform_input : list of str, optional
+        As in scikit-learn, but refused before a certified estimator.
+    memory : str or joblib.Memory, optional
+        Caches the fitted steps.
+    verbose : bool, default=False
+        As in scikit-learn, but silent before a certified estimator.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.decomposition import PCA
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from skpacbayes import PriorSVC
+    >>> from skpacbayes.pipeline import Pipeline
+    >>> steps = [("scale", StandardScaler()), ("pca", PCA(5)), ("svm", PriorSVC(random_state=0))]
+    >>> Pipeline(steps).fit(*load_breast_cancer(return_X_y=True)).certificate_.risk_bound < 0.15
+    True
+    """
+
+    steps: list[tuple[str, Any]]
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Fit the steps on the prior rows, and then train and certify the last one.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Independent rows, in any form that the first step takes.
+        y : array-like of shape (n_samples,)
+            The targets.
+        **params : dict
+            ``groups``, ``subgroups``, ``prior_mask`` and ``sample_weight`` go to the last step.
+            Any other is named ``step__parameter``. With metadata routing on, all are routed. One
+            with a value for each row is cut to the rows that its step is fitted on.
+
+        Returns
+        -------
+        self
+            The fitted pipeline.
+        """
+        if not self._fits_on_prior_rows:
+            return super().fit(X, y, **params)
+        last = last_step(self)
+        with fresh_fit(last):
+            self._check_settings()
+            data = Data(X, y, fit_params=self._by_step(params))
+            if isinstance(last, CertifiedEstimator):
+                last._check_parameters()
+                candidates = [Candidate(self)]
+                outcome, _ = fit(self, candidates, data.addressed(candidates), SearchOptions())
+                self.steps = outcome.winner.model.steps
+                warn_of(outcome.winner.fitted.warnings(), stacklevel=2)
+            else:
+                self._fit_before_search(data)
+        return self
+
+    @property
+    def certificate_(self) -> Certificate:
+        """The guarantee on ``predict``."""
+        check_is_fitted(self)
+        last = last_step(self)
+        return (last.best_estimator_ if is_search(last) else last).certificate_
+
+    predict = _skipping_samplers("predict")
+    predict_proba = _skipping_samplers("predict_proba")
+    decision_function = _skipping_samplers("decision_function")
+    score = _skipping_samplers("score")
+    transform = _skipping_samplers("transform")
+    get_feature_names_out = _skipping_samplers("get_feature_names_out")
+
+    @property
+    def _fits_on_prior_rows(self) -> bool:
+        """Whether it ends in a certified estimator. The checks for leaks ask too."""
+        last: Any = last_step(self) if isinstance(self.steps, list | tuple) and self.steps else None
+        if isinstance(last, PACBayesModelSelector):
+            return True
+        searched = last.estimator if hasattr(last, "cv") and is_search(last) else last
+        return isinstance(searched, CertifiedEstimator)
+
+    def _check_settings(self) -> None:
+        if len(dict(self.steps)) < len(self.steps):
+            raise ValueError(f"The steps' names must differ; got {[n for n, _ in self.steps]}.")
+        for name, step in self.steps[:-1]:
+            if not (
+                step in ("passthrough", None) or is_sampler(step) or hasattr(step, "transform")
+            ):
+                raise TypeError(f"The step {name!r} is neither a transformer nor a sampler.")
+        if self.transform_input is not None:
+            raise ValueError("transform_input cannot be used before a certified estimator.")
+
+    def _by_step(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Name routed parameters as ``step__parameter``, as they are without routing."""
+        if not get_config()["enable_metadata_routing"]:
+            return params
+        routed, named = process_routing(self, "fit", **params), dict[str, Any]()
+        for name, _ in self.steps if params else ():
+            for method in ("fit", "fit_transform"):
+                own = routed.get(name, {}).get(method, {})
+                named |= {f"{name}__{key}": value for key, value in own.items()}
+        return named
+
+    def _fit_before_search(self, data: Data) -> None:
+        """Split as the searched estimator would, fit the steps, and hand the search that split."""
+        if any(is_sampler(step) for _, step in self.steps):
+            raise ValueError("A sampler cannot stand before a search. Search over the pipeline.")
+        name, search = self.steps[-1]
+        searched = final_step(listed(search.estimator)[0])[1]
+        searched._check_parameters()
+        candidates = [Candidate(plain.Pipeline([*self.steps[:-1], (name, searched)]))]
+        data = data.addressed(candidates)
+        sample = split_in_memory(data, candidates)
+        steps = fit_leading_steps(self, sample).steps or self.steps[:-1]
+        by_row = {key: getattr(data, key) for key in BY_ROW if getattr(data, key) is not None}
+        leading = tuple(f"{step}__" for step, _ in steps)
+        others = {k: v for k, v in (data.fit_params or {}).items() if not k.startswith(leading)}
+        params = {**others, **by_row, "prior_mask": sample.prior_mask}
+        search.fit(transform(steps, sample.rows.X), data.y, **params)
+        self.steps = [*steps, (name, search)]
+
+
+def make_pipeline(
+    *steps: Any, memory: Any = None, transform_input: Any = None, verbose: bool = False
+) -> Pipeline:
+    """Build a `Pipeline`, with each step named after its class, as scikit-learn does.
+
+    Parameters
+    ----------
+    *steps : estimators
+        Transformers or samplers, and last a certified estimator.
+    memory, transform_input, verbose
+        As for `Pipeline`.
+
+    Returns
+    -------
+    Pipeline
+        Not yet fitted.
+    """
+    named = plain.make_pipeline(*steps).steps
+    return Pipeline(named, transform_input=transform_input, memory=memory, verbose=verbose)
