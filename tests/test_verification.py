@@ -119,9 +119,9 @@ def test_labels_and_numpy_parameters_survive_json(labels):
 
 def test_from_dict_refuses_what_it_cannot_read():
     record = altered().to_dict()
-    assert record["schema_version"] == 2
+    assert record["schema_version"] == 3
     for spoilt, cause in [
-        ({**record, "schema_version": 3}, "schema_version 3"),
+        ({**record, "schema_version": 4}, "schema_version 4"),
         ({**record, "extra": 1}, "extra"),
         ({k: v for k, v in record.items() if k != "delta"}, "delta"),
         (json.dumps(record), "takes a dict"),
@@ -206,7 +206,7 @@ def forgeries(certificate):
 def test_changed_terms_are_noticed(name):
     model = fitted(name)
     for forged in forgeries(model.certificate_):
-        model.certificate_ = certified(model).certificate_ = forged
+        model._certificate_ = certified(model).certificate_ = forged
         with refused():
             verify_certificate(model, X, y)
 

@@ -28,13 +28,14 @@ from ._trials import Trial
 
 
 class SearchOptions(NamedTuple):
-    """The selector's parameters of these names. The defaults are those of a plain fit."""
+    """The selector's parameters. The defaults are those of a plain fit."""
 
     criterion: str = "risk_bound"
     certify_all: bool = False
     n_jobs: int | None = None
     batch_size: int | None = None
     verbose: bool | int = False
+    uses_joblib: bool = False  # a plain fit runs where it is called, whatever backend is set
 
 
 @dataclass(eq=False)
@@ -132,8 +133,8 @@ class Search:
                     progress.update(len(batch))
 
     def _results(self, work: Callable, calls: list[tuple], sample: Sample) -> Iterator[Any]:
-        if len(self.candidates) == 1:  # a plain fit runs where it is called
-            yield work(calls[0][0], SampleHandle(sample), *calls[0][1:])
+        if not self.options.uses_joblib:
+            yield from (work(methods, SampleHandle(sample), *rest) for methods, *rest in calls)
             return
         threads = all(method.releases_gil for methods, *_ in calls for method in methods)
         with broadcast(sample) as handle:

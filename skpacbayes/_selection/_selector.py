@@ -200,9 +200,8 @@ class PACBayesModelSelector(
             check_parameters(self, _RULES)
             candidates = list_candidates(self.estimator, self.param_grid, self.scoring)
             data = Data(X, y, sample_weight, groups, subgroups, prior_mask, fit_params)
-            options = SearchOptions(
-                self.criterion, bool(self.certify_all), self.n_jobs, self.batch_size, self.verbose
-            )
+            settings = {name: getattr(self, name) for name in SearchOptions._fields[:-1]}
+            options = SearchOptions(**settings, uses_joblib=True)
             outcome, search = fit(self, candidates, data.addressed(candidates), options)
             self._keep(outcome, search)
             notes = [*search.failure_warnings(), *outcome.winner.fitted.warnings()]

@@ -190,10 +190,10 @@ def test_a_search_on_a_handful_of_rows(name, rows):
 
 
 @both_solvers(ALL)
-def test_copied_rows_fit_and_warn(name, params, n):
+def test_copied_rows_fit_and_are_a_breach(name, params, n):
     stacked, labels = np.tile(X[: n // 2], (2, 1)), np.tile(y[: n // 2], 2)
-    with pytest.warns(UserWarning, match="Copies are not independent rows"):
-        model = make(name, **params).fit(stacked, labels)
+    model = make(name, **params).fit(stacked, labels)
+    assert model.certificate_.breaches == ("iid_rows",)
     assert model.score(stacked, labels) > 0.6
 
 
@@ -201,11 +201,10 @@ def test_copied_rows_fit_and_warn(name, params, n):
 def test_copies_are_seen_in_any_container_and_natural_repeats_are_not(form):
     rng = np.random.default_rng(0)
     model = make("holdout", estimator=DummyClassifier())
-    with pytest.warns(UserWarning, match="Copies"):
-        model.fit(form(np.vstack([X, X[:150]])), np.r_[y, y[:150]])
+    assert model.fit(form(np.vstack([X, X[:150]])), np.r_[y, y[:150]]).certificate_.breaches
     days = np.column_stack([X, 1.7e18 + 8.64e13 * (np.arange(200) % 20)])
     for natural in (np.vstack([X[:170], X[:30]]), rng.integers(3, size=(200, 3)), days):
-        assert model.fit(form(natural), y).certificate_.n_bound_rows == 100
+        assert not model.fit(form(natural), y).certificate_.breaches
 
 
 @cache

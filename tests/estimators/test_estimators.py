@@ -222,9 +222,9 @@ def test_groups_are_refused_where_they_are_not_proved():
 
 @pytest.mark.filterwarnings("ignore:The prior rows have only one class")
 @each(ALL)
-def test_a_mask_that_follows_the_labels_warns(name):
-    with pytest.warns(UserWarning, match="follows the labels"):
-        model = make(name).fit(X, y, prior_mask=y == 0)
+def test_a_mask_that_follows_the_labels_is_a_breach(name):
+    model = make(name).fit(X, y, prior_mask=y == 0)
+    assert model.certificate_.breaches == ("blind_mask",)
     np.testing.assert_array_equal(model.prior_mask_, y == 0)
 
 
@@ -272,10 +272,10 @@ def test_every_parameter_is_checked(name):
             spoilt.fit(X, y)
 
 
-@pytest.mark.parametrize(("n_classes", "has_one"), [(19, False), (20, True)])
-def test_the_prior_svm_takes_an_intercept_on_many_classes(n_classes, has_one):
+@pytest.mark.parametrize("n_classes", [2, 20])
+def test_the_prior_svm_takes_an_intercept(n_classes):
     rows, labels = make_blobs(400, 10, centers=n_classes, random_state=0)
     model = make("prior").fit(rows, labels)
-    assert model.intercept_.any() == has_one
+    assert model.intercept_.any()
     assert verify_certificate(model, rows, labels)
     assert not make("prior", fit_intercept=False).fit(rows, labels).intercept_.any()

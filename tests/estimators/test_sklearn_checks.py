@@ -35,7 +35,6 @@ def excused(estimator):
 NOT_A_KERNEL = ("check_positive_only_tag_during_fit", "check_estimators_dtypes")
 
 
-@pytest.mark.filterwarnings("ignore:Many rows of X are exact copies")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks(CHECKED, expected_failed_checks=excused)
 def test_estimator_checks(estimator, check):

@@ -283,7 +283,7 @@ def test_fit_parameters_are_forwarded_and_cut_to_the_prior_rows():
         assert verify_certificate(model, X, y)
         told = model.fit(X, y, eval_set=[(X[:150], y[:150])]).certificate_
         assert told.breaches == ("blind_fit_params",)
-    with pytest.raises(TypeError, match="Only a wrapped model"):
+    with pytest.raises(TypeError, match="Only a step, or a wrapped model"):
         make("selector").fit(X, y, eval_set=[NEW])
 
 

@@ -72,7 +72,7 @@ def test_batches_grow_faster_after_a_very_slow_solve_and_deletion_still_changes_
         return train(self, problem, rows, n_prior, before)
 
     monkeypatch.setattr(_picking.Learner, "train", counted)
-    monkeypatch.setattr(_picking, "is_very_slow", lambda solution: solution.beta.shape[1] == 83)
+    monkeypatch.setattr(_picking, "_is_very_slow", lambda solution: solution.beta.shape[1] == 83)
     assert deletion_changes_nothing(*CASES["two classes"])
     assert sizes[:7] == [0, 1, 2, 3, 5, 8, 13]
 
@@ -103,7 +103,6 @@ def test_every_uncounted_row_is_right(case):
     assert model.certificate_.risk_bound == pytest.approx(due)
 
 
-@pytest.mark.filterwarnings("ignore:prior_mask follows the labels")
 def test_a_class_that_was_never_trained_on_leaves_no_trace():
     X, y, mask = data(2)
     more_X, more_y = np.vstack([X, X[:3] + 0.1]), np.append(y, [2, 2, 2])

@@ -121,7 +121,7 @@ def test_a_model_that_shows_these_rows_is_told(source, search):
     model = (PACBayesModelSelector(model) if search else model).fit(A, labels)
     assert model.certificate_.breaches == ("unseen_rows",)
     with pytest.warns(CertificateWarning):
-        assert model.certificate_.risk_bound < 1
+        assert model.certificate_.risk_bound == 1
 
 
 def test_rows_that_an_ancestor_has_seen_are_told():

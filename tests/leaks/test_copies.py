@@ -32,7 +32,7 @@ def fit(X, y, **params):
 
 @pytest.mark.parametrize("n", [60, 500, 8000])
 @pytest.mark.parametrize("kind", NATURAL)
-def test_natural_repeats_never_warn(kind, n):
+def test_natural_repeats_are_no_breach(kind, n):
     rng = np.random.default_rng(n)
     X = NATURAL[kind](rng, n).astype(float)
     total = X.sum(axis=1)
@@ -40,7 +40,7 @@ def test_natural_repeats_never_warn(kind, n):
     for form in FORMS:
         for y in (exact, total > 0.75 * total.max(), exact ^ (rng.random(n) < 0.1)):
             if 10 < y.sum() < n - 10:
-                assert fit(form(X), y).certificate_.n_bound_rows == n // 2
+                assert not fit(form(X), y).certificate_.breaches
 
 
 def oversampled(rng, y):
@@ -60,12 +60,11 @@ COPIED = {
 
 @pytest.mark.parametrize("n", [200, 5000])
 @pytest.mark.parametrize("kind", COPIED)
-def test_copies_warn_with_advice_that_is_safe_either_way(kind, n):
+def test_copies_are_a_breach_unless_they_are_grouped(kind, n):
     rng = np.random.default_rng(0)
     y = rng.random(n) < 0.2
     rows = COPIED[kind](rng, y)
     # A bootstrap of whole numbers is just what a small population looks like.
     for X in (rng.normal(size=(n, 3)), rng.integers(5, size=(n, 12)))[: 2 - (kind == "bootstrap")]:
-        with pytest.warns(UserWarning, match="Copies are not independent.*keep them all"):
-            fit(X[rows], y[rows])
-        fit(X[rows], y[rows], groups=rows)
+        assert fit(X[rows], y[rows]).certificate_.breaches == ("iid_rows",)
+        assert not fit(X[rows], y[rows], groups=rows).certificate_.breaches

@@ -47,7 +47,6 @@ def conv():
     return network(module=convolutional()).fit(IMAGES, y)
 
 
-@pytest.mark.filterwarnings("ignore:Many rows of X are exact copies")  # true of their data
 @parametrize_with_checks(
     [network(hidden_layer_sizes=(8,), prior_learning_rate=0.1)],
     # SVC is excused from the same check.

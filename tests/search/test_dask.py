@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesModelSelector
-from skpacbayes._driver import _parallel
+from skpacbayes._driver import _broadcast, _parallel
 from skpacbayes._driver._batches import batched
 from skpacbayes._selection._grid import list_candidates
 
@@ -58,14 +58,14 @@ def on_cluster(search, rows=X, **options):
         return clone(search).fit(rows, y)
 
 
-def traced(arrive):
-    """Give X in a form that calls `arrive` wherever it is unpickled."""
+def trace(monkeypatch, arrive):
+    """Have the sample call `arrive` wherever it is unpickled."""
 
     class Traced(np.ndarray):
         def __reduce_ex__(self, protocol):
             return arrive, (np.asarray(self),)
 
-    return X.view(Traced)
+    monkeypatch.setattr(_broadcast, "replace", lambda s: s.with_features(s.rows.X.view(Traced)))
 
 
 def parcels_held(client):
@@ -94,7 +94,7 @@ def test_results_equal_a_serial_run(client, model, grid):
 
 # A search that screens sends the prior rows ahead, so that screening never holds a bound row.
 @pytest.mark.parametrize(("name", "stages"), [("origin", 1), ("prior", 2)])
-def test_the_data_reaches_each_worker_once_a_stage(client, tmp_path, name, stages):
+def test_the_data_reaches_each_worker_once_a_stage(client, tmp_path, monkeypatch, name, stages):
     log = tmp_path / "arrivals"
 
     def arrive(values):
@@ -102,13 +102,14 @@ def test_the_data_reaches_each_worker_once_a_stage(client, tmp_path, name, stage
             print(os.getpid(), file=file)
         return values
 
-    on_cluster(PACBayesModelSelector(make(name), {"sigma_factor": WIDTHS}), traced(arrive))
+    trace(monkeypatch, arrive)
+    on_cluster(PACBayesModelSelector(make(name), {"sigma_factor": WIDTHS}))
     arrivals = Counter(map(int, log.read_text().split()))
     assert [arrivals[pid] for pid in client.run(os.getpid).values()] == [stages, stages]
 
 
 @pytest.mark.parametrize("moment", ["sending", "solving"])
-def test_a_lost_worker_changes_nothing(client, tmp_path, moment):
+def test_a_lost_worker_changes_nothing(client, tmp_path, monkeypatch, moment):
     home = os.getpid()
 
     def lose_one_worker(now):
@@ -130,7 +131,9 @@ def test_a_lost_worker_changes_nothing(client, tmp_path, moment):
 
     search = PACBayesModelSelector(make("prior"), {"kernel": [kernel(width) for width in WIDTHS]})
     before = set(client.run(os.getpid).values())
-    assert_same_search(on_cluster(search, traced(arrive)), search.fit(X, y))
+    serial = clone(search).fit(X, y)
+    trace(monkeypatch, arrive)
+    assert_same_search(on_cluster(search), serial)
     client.wait_for_workers(2, timeout=120)
     assert len(before - set(client.run(os.getpid).values())) == 1
     assert not parcels_held(client)

@@ -252,7 +252,7 @@ def test_the_width_ladder_is_paid(name):
 def test_a_free_width_is_caught(fault, monkeypatch):
     honest = _space.ladder_width
 
-    def width(rows, kernel):
+    def width(rows, kernel, measure):
         sigma = honest(rows, kernel)[0]
         return (sigma, 0.0) if fault == "unpaid" else (rows.std(), log(2))
 

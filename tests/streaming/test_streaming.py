@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from skpacbayes import CertificateWarning, PACBayesModelSelector, certify, verify_certificate
+from skpacbayes import PACBayesModelSelector, certify, verify_certificate
 from skpacbayes._streaming import _blocks, _draw
 from skpacbayes._streaming._tally import rounded_up
 from skpacbayes.plotting import MarginDisplay
@@ -163,8 +163,8 @@ def test_the_guards_see_through_partitions():
     assert certify(forest, *lazy(X, codes > 0)).breaches == ("unseen_rows",)
     with pytest.raises(ValueError, match="alone and in a batch"):
         certify(lambda rows: rows[:, 0] > rows[:, 0].mean(), *lazy(X, codes > 0))
-    with pytest.warns(UserWarning, match="exact copies"):  # no partition holds a row twice
-        certify(animals, *lazy(np.vstack([X, X]), np.append(y, y)))
+    stacked = lazy(np.vstack([X, X]), np.append(y, y))  # no partition holds a row twice
+    assert certify(animals, *stacked).breaches == ("iid_rows",)
 
 
 @pytest.mark.parametrize("settings", [{"kernel": "linear"}, {"n_components": 10}])
@@ -231,9 +231,7 @@ def test_a_search_takes_a_frame_through_a_pipeline():
 def test_settings_from_a_streamed_search_are_remembered():
     search = make("selector", kernel="linear", **SMALL).fit(*lazy(X, y))
     again = clone(search.best_estimator_).set_params(random_state=1).fit(*lazy(X, y))
-    with pytest.warns(CertificateWarning):
-        assert again.certificate_.risk_bound < 1
-    assert again.certificate_.breaches == ("no_outer_search",)
+    assert (again.certificate_.breaches, again.certificate_.n_priors) == ((), 2)
 
 
 @pytest.mark.parametrize("name", ["prior", "selector"])
@@ -309,18 +307,17 @@ def test_settings_from_a_search_are_noticed_though_the_draw_is_small():
     again = clone(search.best_estimator_).set_params(cache_size=0.01)
     for model in (again, PACBayesModelSelector(again, {})):
         model.fit(*lazy(rows, labels, rows=10_000))
-        assert model.certificate_.breaches == ("no_outer_search",)
+        assert model.certificate_.n_priors == 2
 
 
-def test_oversampling_is_noticed_across_partitions_and_warnings_name_the_caller():
+def test_oversampling_is_noticed_across_partitions():
     rows, labels = blobs(3000, shares=(0.8, 0.2))
     random = np.random.default_rng(0)
     copies = random.choice(np.flatnonzero(labels), 1800)
     order = random.permutation(np.append(np.arange(3000), copies))
     for data in [(rows[order], labels[order]), lazy(rows[order], labels[order], rows=300)]:
-        with pytest.warns(UserWarning, match="exact copies") as caught:
-            make("prior", kernel="linear", **SMALL).fit(*data)
-        assert caught[0].filename == __file__
+        model = make("prior", kernel="linear", **SMALL).fit(*data)
+        assert model.certificate_.breaches == ("iid_rows",)
 
 
 def test_a_search_over_a_mapped_kernel_matrix_draws_nothing(tmp_path):
