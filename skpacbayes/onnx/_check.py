@@ -87,7 +87,9 @@ def _with_gaps(model: Any, rows: Rows) -> Rows | None:
     inputs = rows.tensors()
     if any(len(part.shape) != 1 for part in inputs):
         return None
-    floats = np.concatenate([np.full(part.shape, part.dtype.kind == "f") for part in inputs])
+    floats = np.array(
+        [part.dtype.kind == "f" for part in inputs for _ in range(part.shape[0] or 0)]
+    )
     first, columns = rows.take(np.arange(1)), np.arange(len(floats))
 
     def takes(gaps: NDArray) -> bool:

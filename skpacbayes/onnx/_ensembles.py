@@ -114,13 +114,21 @@ def _one_against_rest(graph: Graph, model: Any, members: _Members, method: str |
 
     own = _first_of(model.estimators_[0], [DECISION, PROBA])
     if len(model.estimators_) > 1:
-        position = graph.argmax(table(own))
+        last = int(_last_wins_a_tie(model))
+        position = graph.op("ArgMax", table(own), axis=1, keepdims=0, select_last_index=last)
         if method is None:
             return position, None
         return position, table(method) if method == DECISION else _shares(graph, table(method), 0.0)
     (member,) = model.estimators_
     above = graph.op("Greater", members.of_class(member, own), 0.0 if own == DECISION else 0.5)
     return graph.cast(above, np.int64), method and members.scores(member, method)
+
+
+def _last_wins_a_tie(model: Any) -> bool:
+    """Ask a one-against-the-rest model, since scikit-learn's versions differ in this."""
+    asked = copy(model)
+    asked.estimators_ = [DummyClassifier().fit([[0], [0]], [0, 1])] * len(model.estimators_)
+    return bool(asked.predict([[0]])[0] == model.classes_[-1])
 
 
 def _calibrated(graph: Graph, model: Any, members: _Members, method: str | None) -> tuple:
