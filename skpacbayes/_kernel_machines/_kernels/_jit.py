@@ -25,7 +25,7 @@ def compiled_in_order(function: Callable) -> Any:
     return _compiled(function, {"error_model": "numpy", "fastmath": False})
 
 
-def _compiled(function: Callable, options: dict[str, Any]) -> Callable:
+def _compiled(function: Callable, options: Any) -> Callable:
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return np.errstate(all="ignore")(function)  # compiled code overflows in silence
     call = wraps(function)(_with_cache(partial(njit, function, nogil=True, **options)))

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core._errand import checkpoint
+
 _ITERATIONS = 60
 
 
@@ -17,6 +19,7 @@ def interior_point(
     # Lagrange multipliers of the two limits. d_ marks a Newton step.
     multipliers = np.maximum(sign * gradient, 0) + np.abs(gradient).mean() + 1
     for _ in range(_ITERATIONS):
+        checkpoint()
         beta = np.where(slack[0] < slack[1], lower + slack[0], upper - slack[1])
         w = Z.T @ beta
         gap = (slack * multipliers).sum()

@@ -169,7 +169,12 @@ class Problem:
             return
         title = f"{task} on {len(self.index)} rows"
         with tqdm(desc=title, unit=" steps", unit_scale=True, leave=False) as bar:
-            yield lambda steps: (checkpoint(), bar.update(steps))
+
+            def count(steps: int) -> None:
+                checkpoint()
+                bar.update(steps)
+
+            yield count
 
     def _initial_state(self, hinge: Hinge, start: Solution | None) -> DualState:
         """Lay the programme out as the compiled steps need it."""
