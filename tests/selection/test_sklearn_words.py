@@ -70,7 +70,7 @@ def test_class_weights_are_looked_up_by_the_labels_themselves(name):
     [
         (np.where(y, "tall", "short"), "holds '(tall|short)'"),
         (np.where(y, 1.0, np.nan), "has missing values"),
-        (pd.array([None, *y[1:]], "Int64"), "has missing values"),
+        (pd.array([None, *y[1:]], "Int64"), "holds .<NA>."),
         (pd.date_range("2020-01-01", periods=150), "holds '2020"),
     ],
 )
