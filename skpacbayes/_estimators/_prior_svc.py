@@ -24,8 +24,8 @@ class PriorSVC(KernelMixin, CertifiedClassifier):
 
     Parameters
     ----------
-    C : float, default=1.0
-        The penalty of the SVM that learns the prior.
+    C : float, default=3.0
+        The penalty of the SVM that learns the prior, which has only half of the rows.
         With K classes and any kernel but the linear one, it is multiplied by K/2.
     posterior_C : {"auto", "tied"} or float, default="auto"
         The penalty C′. ``"auto"`` chooses it by the bound, which costs nothing, and may keep
@@ -66,7 +66,7 @@ class PriorSVC(KernelMixin, CertifiedClassifier):
     def __init__(
         self,
         *,
-        C: float = 1.0,
+        C: float = 3.0,
         posterior_C: float | str = "auto",
         eta: float | str = "auto",
         prior_fraction: float = 0.5,
