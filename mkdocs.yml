@@ -11,7 +11,7 @@ nav:
   - Certificates: certificates.md
   - What voids a certificate: pitfalls.md
   - Which estimator?: which-estimator.md
-  - Searching: search.md
+  - Pipelines and searches: search.md
   - Costs, recall and other risks: risks.md
   - Thresholds: thresholds.md
   - The learnt kernel: learned-kernel.md

@@ -61,7 +61,8 @@ def port(script: Callable, loader: Callable, seed: int) -> dict:
     ours = PACBayesModelSelector(*script(partial(PriorSVC, random_state=seed)), refit=True).fit(
         X, y
     )
-    models = {"SVC": original, "refit": ours, "certified": ours.certified_estimator_}
+    half = GridSearchCV(*script(SVC)).fit(X[ours.prior_mask_], y[ours.prior_mask_])
+    models = {"SVC": original, "refit": ours, "half": half, "certified": ours.certified_estimator_}
     errors = {name: 1 - model.score(X_test, y_test) for name, model in models.items()}
     return errors | {"bound": 1 - ours.best_score_}
 
@@ -94,7 +95,7 @@ def main() -> None:
     found = {name: means(name, partial(port, *script)) for name, script in SCRIPTS.items()}
     print_table(
         "Test errors of the ports",
-        ["", "GridSearchCV", "refit=True", "certified", "risk_bound", "refit over GridSearchCV"],
+        ["", "original", "refit=True", "original, prior rows", "certified", "risk_bound", "ratio"],
         (
             [name, *(short(v, 4) for v in m.values()), f"{m['refit'] / m['SVC']:.2f}"]
             for name, m in found.items()

@@ -1,13 +1,13 @@
-"""Certify a model of a DataFrame with numbers, categories and missing values. Needs pandas."""
+"""Certify a pipeline of your own on a DataFrame with numbers, categories and missing values."""
 
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from skpacbayes import PACBayesModelSelector, PriorSVC
+from skpacbayes import PriorSVC
+from skpacbayes.pipeline import make_pipeline
 
 
 def draw_customers(n: int, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
@@ -33,8 +33,8 @@ columns = make_column_transformer(
     # The encoder sees the prior rows only, and they may lack a rare category.
     (OneHotEncoder(handle_unknown="ignore"), ["plan"]),
 )
-search = PACBayesModelSelector(make_pipeline(columns, PriorSVC(random_state=0))).fit(X, y)
-print(search.certificate_)
+model = make_pipeline(columns, PriorSVC(random_state=0)).fit(X, y)
+print(model.certificate_)
 
 X_new, y_new = draw_customers(20_000, rng)
-print(f"\nError on {len(y_new)} new customers: {1 - search.score(X_new, y_new):.4f}")
+print(f"\nError on {len(y_new)} new customers: {1 - model.score(X_new, y_new):.4f}")
