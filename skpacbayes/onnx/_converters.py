@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._selection._pairwise import OnPriorColumns, PriorCenterer
 from .._selection._selector import PACBayesModelSelector
+from ..pipeline import Pipeline
 from ._foreign import described, has_converter, onnx_type
 from ._graph import Graph, Tensor
 from ._models import KERNELS, WRAPPERS, outputs_of, transform, write_classifier
@@ -19,6 +20,7 @@ from ._models import KERNELS, WRAPPERS, outputs_of, transform, write_classifier
 def register() -> None:
     """Tell skl2onnx of our classes."""
     kinds: list[type] = [*KERNELS, *WRAPPERS, PACBayesModelSelector, PriorCenterer, OnPriorColumns]
+    kinds.append(Pipeline)  # skl2onnx goes by the exact class, and knows no sampler
     # Frozen steps are how a plain Pipeline keeps its certificate.
     kinds += [] if has_converter(FrozenEstimator) else [FrozenEstimator]
     for kind in kinds:

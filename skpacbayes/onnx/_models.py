@@ -167,7 +167,11 @@ def _unfolded(model: Any) -> list[Any]:
         return _unfolded(model.estimator)
     if isinstance(model, Pipeline):
         return [part for step in working_steps(model.steps) for part in _unfolded(step)]
-    return _unfolded(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
+    if hasattr(model, "best_estimator_"):
+        return _unfolded(model.best_estimator_)
+    # Behind a scaler, a certified estimator may hold one of its own, fitted on the prior rows.
+    scaler = vars(model).get("_scaler_")
+    return [model] if scaler is None else [scaler, model]
 
 
 def _wrapped(graph: Graph, wrapper: Any, rows: list[Tensor], method: str | None) -> Answers:

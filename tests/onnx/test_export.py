@@ -321,7 +321,8 @@ def test_a_converter_that_disagrees_with_python_is_refused():
 
 def test_a_breach_warns_at_export_and_stays_in_the_file():
     X, y, new = data()
-    model = make_pipeline(StandardScaler(), make("prior")).fit(X, y)
+    with warnings.catch_warnings(action="ignore", category=CertificateWarning):
+        model = make_pipeline(PCA(), make("prior")).fit(X, y)
     with pytest.warns(CertificateWarning):
         session = export(model, new)
     assert carried(session).breaches == ("no_earlier_fit",)

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from imblearn.under_sampling import RandomUnderSampler
 from samples import blobs, make
-from serving import NAMES, assert_serves, export, run, to_onnx
+from serving import NAMES, assert_serves, export, load, run, skl2onnx, to_onnx
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
@@ -20,6 +21,7 @@ from sklearn.preprocessing import (
 )
 
 from skpacbayes import HoldoutClassifier, PACBayesModelSelector
+from skpacbayes.pipeline import Pipeline
 
 
 def searched(*steps):
@@ -82,6 +84,25 @@ def test_scalers(scaler):
     model, new = searched(scaler).fit(X + 1, y), 2 * X
     assert run(export(model, new), new)[1] == pytest.approx(model.decision_function(2 * X), 1e-9)
     np.testing.assert_array_equal(new, 2 * X)
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler()])
+@pytest.mark.parametrize("name", ["prior", "holdout"])
+def test_an_estimator_that_scales_again_behind_a_scaler(name, scaler):
+    X, y = blobs()
+    X = np.c_[3 * X + 5, np.where(make(name).fit(X, y).prior_mask_, 2, X[:, 0])]  # a dropped column
+    model = make_pipeline(scaler, make(name)).fit(X, y)
+    assert model[-1]._scaler_ is not None
+    assert_serves(model, X, 1e-4)
+    assert run(load(skl2onnx.to_onnx(model, X[:1])), X)[0].tolist() == model.predict(X).tolist()
+
+
+def test_our_pipeline_with_a_sampler():
+    X, y = blobs()
+    steps = StandardScaler(), RandomUnderSampler(random_state=0), make("prior")
+    model = Pipeline(list(zip("abc", steps, strict=True))).fit(X, y)
+    assert_serves(model, X)
+    assert run(load(skl2onnx.to_onnx(model, X[:1])), X)[0].tolist() == model.predict(X).tolist()
 
 
 def reviews(y):
