@@ -30,7 +30,9 @@ class HoldoutClassifier(WrapperMixin, CertifiedClassifier):
         The share of rows to train on.
     risk : "error", "balanced", a risk or a dict of them, default="error"
         What to certify: the error rate, the mean of the classes' error rates, or see
-        `skpacbayes.risks`. A search minimises the first.
+        `skpacbayes.risks`. A search minimises the first. If that is a `Cost` or "balanced", the
+        model follows it, unless it has a ``class_weight``: it answers by least expected cost, or
+        without probabilities it trains on weighted classes.
     delta : float, default=0.05
         The probability with which the certificate may be false.
     random_state : int, RandomState or None, default=None
@@ -146,7 +148,8 @@ class HoldoutClassifier(WrapperMixin, CertifiedClassifier):
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_classes)
-            Its scores. A class that the prior rows lack scores far below the others.
+            Its scores, or minus the expected costs where those decide. A class that the prior
+            rows lack scores far below the others.
         """
         X = self._read_query(X)
         return TrainedModel.stored_in(self).decision_function(X, self.classes_)

@@ -11,7 +11,7 @@ from .._core._sample import Sample
 from .._core._task import Task
 from .._strategies import ChooseOne, Strategy
 from ._trained import TrainedModel
-from ._training import cross_validated, frozen_warning, takes_costs, train_clone
+from ._training import cross_validated, frozen_warning, train_clone
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,23 +28,18 @@ class HoldOut(Method):
         return self.share
 
     @property
-    def takes_costs(self) -> bool:
-        """Where the model takes weights, and has no class weights."""
-        return takes_costs(self.estimator)
-
-    @property
     def strategy(self) -> Strategy:
         """Cross-validation predicts a hold-out's bound well, so a search need pay nothing."""
         return ChooseOne()
 
     def estimate(self, path: Sequence[Self], prior: Sample, task: Task) -> list[float]:
         """Cross-validate each wrapped model."""
-        answers = (cross_validated(method.estimator, prior) for method in path)
+        answers = (cross_validated(method.estimator, prior, task.first) for method in path)
         return [task.knowing(predicted).estimate(task.first) for predicted in answers]
 
     def train(self, sample: Sample, task: Task) -> TrainedModel:
         """Train a clone, unless the model is frozen; the user is told of that."""
-        trained = train_clone(self.estimator, sample)
+        trained = train_clone(self.estimator, sample, task.first)
         if "unseen_rows" in trained.assumptions:
             return replace(trained, notes=(*trained.notes, frozen_warning()))
         return trained

@@ -27,11 +27,13 @@ class TrainedModel(Fitted):
     assumptions: tuple[str, ...] = ()
     notes: tuple[Warning, ...] = ()
     chernoff: bool = False  # whether groups get Chernoff's bound, as they did in format 1
+    # By true class and answer, of the classes that it knows. With them, not its predict decides.
+    costs: NDArray | None = None
 
     def attributes(self) -> dict[str, Any]:
         """Name the model."""
         record = {"labels": self.labels, "assumptions": self.assumptions, "chernoff": self.chernoff}
-        return {"estimator_": self.model, "_wrapped_": record}
+        return {"estimator_": self.model, "_wrapped_": {**record, "costs": self.costs}}
 
     @classmethod
     def stored_in(cls, wrapper: Any) -> "TrainedModel":
@@ -43,6 +45,7 @@ class TrainedModel(Fitted):
             record["labels"],
             tuple(record["assumptions"]),
             chernoff=record["chernoff"],
+            costs=record.get("costs"),
         )
 
     def arrays(self, sample: Sample) -> Sequence[Any]:
@@ -61,7 +64,11 @@ class TrainedModel(Fitted):
 
     def predict(self, X: Any) -> NDArray:
         """Classify rows."""
+        if self.costs is not None:
+            return self.known_classes[self._savings(self.columns(X)).argmax(axis=1)]
         answers = self.model.predict(self.columns(X))
+        if np.shape(answers)[1:] == (1,):  # CatBoost answers in a column
+            answers = np.asarray(answers)[:, 0]
         return answers if self.labels is None else self.labels[np.asarray(answers, np.intp)]
 
     def answers(self, rows: SampleRows) -> NDArray:
@@ -72,7 +79,10 @@ class TrainedModel(Fitted):
     def decision_function(self, X: Any, classes: NDArray) -> NDArray:
         """Score rows for all the `classes`."""
         X, known = self.columns(X), self._knows(classes)
-        if not hasattr(self.model, "decision_function"):  # the constant that stands in for it
+        if self.costs is not None:
+            scores = self._savings(X)
+            scores = scores[:, 1] - scores[:, 0] if known.sum() == 2 else scores
+        elif not hasattr(self.model, "decision_function"):  # the constant that stands in for it
             scores = np.zeros((len(self.model.predict(X)), 1))
         else:
             scores = self.model.decision_function(X)
@@ -86,11 +96,17 @@ class TrainedModel(Fitted):
         """Give the probability of each of the `classes`."""
         own, known = np.asarray(self.model.predict_proba(self.columns(X))), self._knows(classes)
         full = np.zeros((len(own), len(known)), own.dtype)
-        full[:, known] = own[:, np.isin(self._classes(), classes)]
+        full[:, known] = own[:, np.isin(self.known_classes, classes)]
         return full
 
-    def _classes(self) -> NDArray:
-        return self.model.classes_ if self.labels is None else self.labels
+    @property
+    def known_classes(self) -> NDArray:
+        """The labels that it was trained on."""
+        return np.asarray(self.model.classes_) if self.labels is None else self.labels
+
+    def _savings(self, X: Any) -> NDArray:
+        """Give minus the expected cost of each answer."""
+        return -(np.asarray(self.model.predict_proba(X), float) @ self.costs)
 
     def _knows(self, classes: NDArray) -> NDArray:
-        return np.isin(classes, self._classes())
+        return np.isin(classes, self.known_classes)

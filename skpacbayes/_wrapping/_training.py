@@ -1,6 +1,7 @@
 """Train a clone of a wrapped model on the prior rows."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -13,23 +14,27 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.validation import check_array, has_fit_parameter
+from sklearn.utils.validation import check_array
 
 from .._certificate import CertificateWarning
 from .._core._sample import FOLDS, Sample, SampleRows
+from ..risks._base import Risk
+from ._aiming import deciding, line_of, searching_by, weighs_classes, weighted
 from ._inspection import is_frozen, refuse_mixing
 from ._trained import TrainedModel
 
 
-def train_clone(estimator: Any, sample: Sample) -> TrainedModel:
-    """Train on the sample's prior rows, and note what the result assumes."""
+def train_clone(estimator: Any, sample: Sample, risk: Risk | None = None) -> TrainedModel:
+    """Train on the sample's prior rows for a `risk`, and note what the result assumes."""
     if get_tags(estimator).input_tags.pairwise:
         shape = check_array(sample.rows.X, accept_sparse="csr").shape
         if shape[0] != shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix; got {shape}.")
     prior, bound = sample.prior, sample.bound
-    trained = _train(estimator, prior, sample.classes)
+    trained = _train(estimator, prior, sample.classes, risk)
     refuse_mixing(trained.model, trained.columns((prior if len(prior) else bound).X))
+    if trained.costs is not None:
+        refuse_mixing(trained.predict, prior.X)
     assumptions = ("unseen_rows",) * is_frozen(estimator)
     return replace(trained, assumptions=assumptions + ("blind_fit_params",) * bool(prior.params))
 
@@ -42,30 +47,19 @@ def frozen_warning() -> Warning:
     )
 
 
-def cross_validated(estimator: Any, prior: Sample) -> NDArray:
+def cross_validated(estimator: Any, prior: Sample, risk: Risk) -> NDArray:
     """Predict each prior row by a clone that has not seen it."""
     rows, classes = prior.rows, prior.classes
     folds = rows.folds(FOLDS, prior.seed)
     predicted = classes[(rows.y + 1) % len(classes)]  # with a single unit, every row is wrong
     for fold in np.unique(folds) if folds.any() else ():
         held = np.flatnonzero(folds == fold)
-        model = _train(estimator, rows.take(np.flatnonzero(folds != fold)), classes)
+        model = _train(estimator, rows.take(np.flatnonzero(folds != fold)), classes, risk)
         predicted[held] = model.answers(rows.take(held))
     return predicted
 
 
-def takes_costs(estimator: Any) -> bool:
-    """Say whether costs can steer a model: it takes weights, and has no class weights."""
-    weighted = any(
-        name.endswith("class_weight") and value is not None
-        for name, value in estimator.get_params().items()
-    )
-    if get_config()["enable_metadata_routing"]:
-        return not weighted and _requests(estimator, "fit", "sample_weight")
-    return not weighted and has_fit_parameter(_last_step(estimator)[1], "sample_weight")
-
-
-def _train(estimator: Any, rows: SampleRows, classes: NDArray) -> TrainedModel:
+def _train(estimator: Any, rows: SampleRows, classes: NDArray, risk: Risk | None) -> TrainedModel:
     columns = rows.index if get_tags(estimator).input_tags.pairwise else None
     if isinstance(estimator, FrozenEstimator):
         return TrainedModel(estimator, columns)
@@ -83,24 +77,36 @@ def _train(estimator: Any, rows: SampleRows, classes: NDArray) -> TrainedModel:
         )
         constant = DummyClassifier(strategy="constant", constant=only[:1]).fit(X, only)
         return TrainedModel(constant, columns, notes=(note,))
-    params = _fit_params(estimator, rows)
+    known = np.unique(y)  # which other classes there are may rest on one bound row
+    aim = risk if risk is not None and risk._steers(known) and not is_frozen(estimator) else None
+    weighs = aim is not None and weighs_classes(estimator) and _may_weigh(estimator)
+    params = _fit_params(estimator, weighted(rows, classes, aim) if aim and weighs else rows)
+
+    def fitted(targets: NDArray, labels: NDArray | None = None) -> TrainedModel:
+        trained = TrainedModel(clone(estimator), columns, labels)
+        if aim is None:
+            trained.model.fit(X, targets, **params)
+            return trained
+        with searching_by(aim, trained.model, known, labels, decides=not weighs):
+            trained.model.fit(deepcopy(X), targets, **params)  # it may work in place
+        return trained if weighs else deciding(trained, aim, deepcopy(X), y, rows.weight)
+
     try:
-        return TrainedModel(_fitted(estimator, X, y, params), columns)
+        return fitted(y)
     except ValueError as error:
         # XGBoost takes only the labels 0, 1, …, and the split may have left a gap in those.
-        labels, codes = np.unique(y, return_inverse=True)
+        codes = np.searchsorted(known, y)
         if y.dtype.kind not in "iuf" or np.array_equal(y, codes):
             raise
         try:
-            return TrainedModel(_fitted(estimator, X, codes, params), columns, labels)
+            return fitted(codes, known)
         except ValueError:
             raise error from None
 
 
-def _fitted(estimator: Any, X: Any, y: NDArray, params: dict[str, Any]) -> Any:
-    model = clone(estimator)
-    model.fit(X, y, **params)
-    return model
+def _may_weigh(estimator: Any) -> bool:
+    routing = get_config()["enable_metadata_routing"]
+    return not routing or _requests(estimator, "fit", "sample_weight")
 
 
 def _fit_params(estimator: Any, rows: SampleRows) -> dict[str, Any]:
@@ -108,7 +114,7 @@ def _fit_params(estimator: Any, rows: SampleRows) -> dict[str, Any]:
     routing = get_config()["enable_metadata_routing"]
     params: dict[str, Any] = {}
     if (rows.weight != 1).any():
-        params[f"{'' if routing else _last_step(estimator)[0]}sample_weight"] = rows.weight
+        params[f"{'' if routing else list(line_of(estimator))[-1][0]}sample_weight"] = rows.weight
     if rows.groups is not None:
         if routing:
             takers = [""] if _requests(estimator, "fit", "groups") else []
@@ -137,7 +143,3 @@ def _steps(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         return
     for name, step in model.steps:
         yield from _steps(step, f"{prefix}{name}__")
-
-
-def _last_step(model: Any) -> tuple[str, Any]:
-    return list(_steps(model))[-1]

@@ -179,7 +179,10 @@ def _wrapped(graph: Graph, wrapper: Any, rows: list[Tensor], method: str | None)
     trained = TrainedModel.stored_in(wrapper)
     if trained.kernel_columns is not None:
         rows = graph.pick(rows, np.flatnonzero(trained.kernel_columns), wrapper.n_features_in_)
-    label, scores = classify(graph, trained.model, rows, method)
+    if trained.costs is None:
+        label, scores = classify(graph, trained.model, rows, method)
+    else:
+        label, scores = _cheapest(graph, trained, rows, method)
     if trained.labels is not None:
         label = graph.op("Gather", tensor_of(trained.labels), graph.cast(label, np.int64))
     known = (trained.model.classes_ if trained.labels is None else trained.labels).tolist()
@@ -196,6 +199,18 @@ def _wrapped(graph: Graph, wrapper: Any, rows: list[Tensor], method: str | None)
     scores = graph.op("Gather", graph.op("Concat", scores, absent, axis=1), places, axis=1)
     if leads and len(classes) == 2:
         scores = graph.op("Sub", graph.column(scores, 1), graph.column(scores, 0))
+    return Answers(label, scores)
+
+
+def _cheapest(graph: Graph, trained: TrainedModel, rows: list[Tensor], method: Any) -> Answers:
+    """Write the answer of least expected cost."""
+    scores = classify(graph, trained.model, rows, "predict_proba").scores
+    savings = graph.op("Neg", graph.op("MatMul", scores, trained.costs))
+    label = graph.op("Gather", labels_of(trained.model), graph.argmax(savings))
+    if method == "decision_function":
+        scores = savings
+        if len(trained.known_classes) == 2:
+            scores = graph.op("Sub", graph.column(savings, 1), graph.column(savings, 0))
     return Answers(label, scores)
 
 

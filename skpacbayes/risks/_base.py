@@ -102,6 +102,16 @@ class Risk(ABC):
         """Give each class its weight in training. It may not depend on the other `classes`."""
         return None
 
+    def _steers(self, classes: NDArray) -> bool:
+        """Say whether a model of these classes should aim at it, and not at the error rate."""
+        return False
+
+    def _decision_costs(
+        self, classes: NDArray, probabilities: NDArray, shares: NDArray
+    ) -> NDArray | None:
+        """Price each answer, with a row for each true class, from some training rows."""
+        return None
+
     @property
     def _high(self) -> float:
         """The greatest loss."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import product
+from functools import cached_property
 from math import inf
 from numbers import Real
 from typing import Any, ClassVar
@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._base import Detail, Outcomes, Risk
-from ._labels import find, plain
+from ._labels import Places, distinct, plain
 
 
 @dataclass(frozen=True)
 class Cost(Risk):
     """The mean cost of a prediction, in your own units.
 
-    Given to an estimator as its first risk, it also weighs the classes in training, unless
-    ``class_weight`` is set.
+    Given to an estimator as its first risk, it also steers the model, unless ``class_weight``
+    is set.
 
     Parameters
     ----------
@@ -72,12 +72,13 @@ class Cost(Risk):
 
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         answers, matrix = self._table(outcomes)
-        return [answers[(np.bincount(outcomes.y, shares, len(matrix)) @ matrix).argmin()]]
+        return [answers.labels[(np.bincount(outcomes.y, shares, len(matrix)) @ matrix).argmin()]]
 
     def _losses(self, outcomes: Outcomes) -> NDArray:
         answers, matrix = self._table(outcomes)
-        given, codes = np.unique(outcomes.predicted, return_inverse=True)
-        columns = [find(answer, answers) for answer in given]
+        first, codes = distinct(predicted := np.asarray(outcomes.predicted))
+        given = predicted[first]
+        columns = [answers.find(answer) for answer in given]
         if None in columns:
             answer = plain(given[columns.index(None)])
             raise ValueError(f"The model answers {answer!r}, for which Cost has no entry.")
@@ -98,35 +99,50 @@ class Cost(Risk):
             return None
         # A class that costs nothing is still needed to place the boundary.
         weights = np.maximum(costs, 1e-3) / costs.mean()
-        places = [find(true, classes) for true in truths]
+        places = map(Places(classes).find, truths)
         by_place = dict(zip(places, weights, strict=True))
         return np.array([by_place.get(k, 1.0) for k in range(len(classes))])
 
-    def _table(self, outcomes: Outcomes) -> tuple[list[Any], NDArray]:
-        """List the answers, classes first, and their costs over `_high` with a row a class."""
-        assert outcomes.classes is not None
-        answers, n_classes = list(outcomes.classes), len(outcomes.classes)
-        for label in (label for pair in self.costs for label in pair):
-            answers += [label] if find(label, answers) is None else []
-        listed = {(find(a, answers), find(b, answers)): c for (a, b), c in self.costs.items()}
-        # A label that the sample lacks must be listed in full, or it is probably misspelt.
-        truths = np.flatnonzero(np.bincount(outcomes.y))
-        for pair in product(truths, range(len(answers))):
-            if pair[0] != pair[1] and pair not in listed:
-                raise ValueError(
-                    f"Cost has no entry for {tuple(plain(answers[k]) for k in pair)}. List every "
-                    f"kind of error; 0 will do. The classes are {outcomes.names}."
-                )
-        matrix = np.zeros((len(answers), len(answers)))
-        for entry, cost in listed.items():
-            matrix[entry] = cost / self._high
-        return answers, matrix[:n_classes]
+    def _steers(self, classes: NDArray) -> bool:
+        return True
 
-    @property
+    def _decision_costs(self, classes: NDArray, probabilities: NDArray, shares: NDArray) -> NDArray:
+        return np.nan_to_num(self._listed(classes)[1][:, : len(classes)])
+
+    def _table(self, outcomes: Outcomes) -> tuple[Places, NDArray]:
+        """Give the whole of `_listed`, for the classes that these rows hold."""
+        assert outcomes.classes is not None
+        answers, matrix = self._listed(outcomes.classes)
+        # A label that the sample lacks must be listed in full, or it is probably misspelt.
+        held = np.bincount(outcomes.y, minlength=len(matrix)) > 0
+        for pair in np.argwhere(np.isnan(matrix) & held[:, None]):
+            raise ValueError(
+                f"Cost has no entry for {tuple(plain(answers.labels[k]) for k in pair)}. List "
+                f"every kind of error; 0 will do. The classes are {outcomes.names}."
+            )
+        return answers, np.nan_to_num(matrix)
+
+    def _listed(self, classes: NDArray) -> tuple[Places, NDArray]:
+        """List the answers, classes first, and their costs over `_high`: a row a class, or NaN."""
+        labels, pairs, costs = self._entries
+        answers = Places(classes)
+        places = np.array([answers.add(label) for label in labels])
+        matrix = np.where(np.eye(len(answers.labels)), 0.0, np.nan)
+        matrix[tuple(places[pairs].T)] = costs
+        return answers, matrix[: len(classes)]
+
+    @cached_property
+    def _entries(self) -> tuple[list[Any], NDArray, NDArray]:
+        """The labels, each entry's pair of positions among them, and its cost over `_high`."""
+        seen: dict[Any, int] = {}
+        pairs = [[seen.setdefault(label, len(seen)) for label in pair] for pair in self.costs]
+        return list(seen), np.array(pairs), np.array(list(self.costs.values()), float) / self._high
+
+    @cached_property
     def _high(self) -> float:
         return float(max(self.costs.values()))
 
-    @property
+    @cached_property
     def _zero_one(self) -> bool:
         return all(cost in (0, self._high) for cost in self.costs.values())
 

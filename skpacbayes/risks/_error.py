@@ -60,3 +60,9 @@ class BalancedError(Risk):
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
         assert outcomes.classes is not None
         return [outcomes.y == k for k in range(len(outcomes.classes))]
+
+    def _steers(self, classes: NDArray) -> bool:
+        return True
+
+    def _decision_costs(self, classes: NDArray, probabilities: NDArray, shares: NDArray) -> NDArray:
+        return (1 - np.eye(len(classes))) / np.maximum(shares @ probabilities, 1e-12)[:, None]

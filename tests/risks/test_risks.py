@@ -15,7 +15,7 @@ from samples import ALL, GAUSSIAN, blobs, each, make
 from scipy.special import ndtr, rel_entr
 from scipy.stats import beta
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import (
     balanced_accuracy_score,
     confusion_matrix,
@@ -24,7 +24,7 @@ from sklearn.metrics import (
     recall_score,
     roc_auc_score,
 )
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import FixedThresholdClassifier, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -266,17 +266,17 @@ def test_a_cost_matrix_steers_training(name):
     ],
 )
 def test_the_first_risk_weighs_the_classes_unless_the_user_has(risk, own, weights):
-    model = HoldoutClassifier(LogisticRegression(class_weight=own), risk=risk, random_state=0)
+    model = HoldoutClassifier(RidgeClassifier(class_weight=own), risk=risk, random_state=0)
     prior = model.fit(X, Y).prior_mask_
-    expected = LogisticRegression(class_weight=dict(enumerate(weights))).fit(X[prior], Y[prior])
+    expected = RidgeClassifier(class_weight=dict(enumerate(weights))).fit(X[prior], Y[prior])
     np.testing.assert_allclose(model.estimator_.coef_, expected.coef_, rtol=1e-6)
 
 
 def test_a_cost_matrix_steers_the_search():
-    grid = {"estimator__priors": [[0.75, 0.25], [0.375, 0.625]]}
+    grid, inner = {"estimator__threshold": [0.5, 1 / 6]}, FixedThresholdClassifier(GaussianNB())
     data = blobs(2000, shares=(0.75, 0.25), radius=0.6)
     by_error, by_cost = (
-        PACBayesModelSelector(HoldoutClassifier(GaussianNB(), risk=risk, random_state=0), grid)
+        PACBayesModelSelector(HoldoutClassifier(inner, risk=risk, random_state=0), grid)
         for risk in ("error", COST)
     )
     assert (by_error.fit(*data).best_index_, by_cost.fit(*data).best_index_) == (0, 1)

@@ -1,0 +1,151 @@
+"""Make a wrapped model follow a risk that prices errors unequally. It sees training rows only.
+
+The prices are applied once. A model that gives probabilities trains as it is, and then answers by
+least expected cost. Any other trains on weighted classes. The user's own class weights, or own
+threshold, replace both.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from .._core._sample import SampleRows
+from .._core._task import Task
+from ..risks._base import Outcomes, Risk
+from ..risks._error import BalancedError
+from ._trained import TrainedModel
+
+_ROUNDS = 50
+_FARTHEST = 1e6  # by which a class's probability may be scaled
+_TIE = 1e-6  # more than a probability's rounding, so a tie goes to the first class in any batch
+
+
+def weighs_classes(estimator: Any) -> bool:
+    """Say whether it is for training to follow the risk, since no later decision can."""
+    *_, (_, last) = line_of(estimator)
+    settings = list(_settings(estimator))
+    swapped_in = (value for name, value in settings if name is None)
+    return (
+        not _gives_probabilities(last)
+        and not _has_class_weights(settings)
+        and all(has_fit_parameter(model, "sample_weight") for model in (last, *swapped_in))
+    )
+
+
+def weighted(rows: SampleRows, classes: NDArray, risk: Risk) -> SampleRows:
+    """Weigh each row by what an error on its class costs."""
+    if risk == BalancedError():
+        return replace(rows, weight=rows.training_weight("balanced", classes))
+    weights = risk._class_weights(classes)
+    return rows if weights is None else replace(rows, weight=rows.weight * weights[rows.y])
+
+
+def deciding(
+    trained: TrainedModel, risk: Risk, X: Any, y: NDArray, weight: NDArray
+) -> TrainedModel:
+    """Have a model answer by least expected cost, if it can and has no rule of the user's."""
+    *_, (_, last) = line_of(trained.model)
+    own_rule = isinstance(last, FixedThresholdClassifier | TunedThresholdClassifierCV)
+    own_rule |= hasattr(last, "certificate_") and hasattr(last, "threshold_")
+    if own_rule or not _gives_probabilities(last) or _has_class_weights(_settings(last)):
+        return trained
+    known, shares = trained.known_classes, weight / weight.sum()
+    given = np.asarray(trained.model.predict_proba(X), float)
+    factors = _unbiasing(given, shares, np.array([shares[y == label].sum() for label in known]))
+    costs = risk._decision_costs(known, _scaled(given, factors), shares)
+    if costs is None:
+        return trained
+    return replace(trained, costs=factors[:, None] * costs * (1 + _TIE * np.arange(len(known))))
+
+
+@contextmanager
+def searching_by(
+    risk: Risk, model: Any, classes: NDArray, labels: NDArray | None, *, decides: bool
+) -> Iterator[None]:
+    """While `model` trains, its searches rank by the risk, unless they were given a scoring.
+
+    `labels` are what its targets 0, 1, … stand for, if it needs those.
+    """
+
+    def score(candidate: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        # The weights are left out, since they may hold the costs already.
+        trained, y = TrainedModel(candidate, labels=labels), y if labels is None else labels[y]
+        if decides:
+            trained = deciding(trained, risk, X, y, np.ones(len(y)))
+        task = Task(Outcomes(np.searchsorted(classes, y), classes), None, {}, delta=1.0)
+        return -float(np.nan_to_num(task.knowing(trained.predict(X)).estimate(risk)))
+
+    searches = [part for _, part in line_of(model) if _is_search(part) and part.scoring is None]
+    for search in searches[:1]:
+        search.scoring = score
+    yield
+    for search in searches[:1]:  # a stored model holds no function of ours
+        search.scoring, search.scorer_ = None, check_scoring(search.estimator)
+
+
+def line_of(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Go through pipelines and searches to the classifier, with its fit parameters' prefix."""
+    yield prefix, model
+    if isinstance(model, Pipeline):
+        yield from line_of(model[-1], f"{prefix}{model.steps[-1][0]}__")
+    elif _is_search(model):
+        yield from line_of(getattr(model, "best_estimator_", model.estimator), prefix)
+
+
+def _is_search(model: Any) -> bool:
+    return bool(_grids(model)) and {"scoring", "cv", "estimator"} <= vars(model).keys()
+
+
+def _grids(model: Any) -> list[Mapping[str, Any]]:
+    given = getattr(model, "param_grid", getattr(model, "param_distributions", None))
+    return [given] if isinstance(given, Mapping) else list(given or ())
+
+
+def _settings(estimator: Any) -> Iterator[tuple[str | None, Any]]:
+    """List the parameters, and the values that a search tries. A model there has no name."""
+    yield from estimator.get_params().items()
+    for grid in (grid for _, part in line_of(estimator) for grid in _grids(part)):
+        for name, values in grid.items():
+            for value in values if isinstance(values, list | tuple) else [values]:
+                if hasattr(value, "predict"):
+                    yield from [(None, value), *value.get_params().items()]
+                else:
+                    yield name, value
+
+
+def _has_class_weights(settings: Any) -> bool:
+    return any(str(name).endswith("class_weight") and v is not None for name, v in settings)
+
+
+def _gives_probabilities(model: Any) -> bool:
+    # AdaBoost's are its votes, squashed: they stay near a half, however sure it is.
+    return hasattr(model, "predict_proba") and not isinstance(model, AdaBoostClassifier)
+
+
+def _unbiasing(probabilities: NDArray, shares: NDArray, totals: NDArray) -> NDArray:
+    """Find factors that bring each class's mean probability to its share of the rows.
+
+    They are near 1 unless the model already favours a class, through a sampler or a setting of its
+    own. The costs would then be applied twice.
+    """
+    factors = np.ones(len(totals))
+    for _ in range(_ROUNDS):
+        means = shares @ _scaled(probabilities, factors)
+        step = np.divide(totals, means, out=np.ones(len(totals)), where=means > 1e-12)
+        if np.allclose(step, 1, atol=1e-3):
+            break
+        factors = np.clip(factors * step, 1 / _FARTHEST, _FARTHEST)
+    return factors
+
+
+def _scaled(probabilities: NDArray, factors: NDArray) -> NDArray:
+    return probabilities * factors / np.maximum(probabilities @ factors, 1e-300)[:, None]
