@@ -244,9 +244,9 @@ def test_prior_rows_that_lack_a_class(wrapped, shares, kept):
     mask = np.isin(y, kept) & (np.arange(300) < 100)
     for model in (HoldoutClassifier(wrapped), ThresholdClassifier(wrapped, Recall(NAMES[1]), 0.7)):
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The prior rows have only one|prior_mask follows")
+            warnings.filterwarnings("ignore", "The prior rows have only one|.*prior_mask follows")
             model.fit(X, NAMES[y], prior_mask=mask)
-        assert_serves(model, X)
+            assert_serves(model, X)
 
 
 def test_a_wrapped_model_without_scores_gives_labels_only():
