@@ -16,11 +16,11 @@ from ._streaming._certify import certify_streamed
 from ._wrapping._answers import (
     FIXED_MODEL,
     MOST_CLASSES,
-    answers_of,
     for_digest,
-    read_targets,
+    read_model,
     targets_of,
 )
+from ._wrapping._ranking import needs_scores
 from .risks._argument import named_risks
 
 
@@ -49,8 +49,10 @@ def certify(
         A Dask array or frame, or a large memory map, is read one partition at a time.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         The true targets. They may also be a list of sequences or of sets.
-    risk : "error", "balanced", a risk or a dict of them, default="error"
-        What to bound; see `skpacbayes.risks`. A regressor needs a `Loss`.
+    risk : str, a risk or a dict of them, default="error"
+        What to bound: "error" (or "accuracy"), "balanced" (or "balanced_accuracy"), "recall",
+        "precision", "f1", "roc_auc", or see `skpacbayes.risks`. A regressor needs a `Loss`. For an
+        AUC alone, a plain function gives scores: one a row for the positive class, or one a class.
     delta : float, default=0.05
         The probability that any of the claims is false.
     groups : array-like of shape (n_samples,), optional
@@ -79,19 +81,25 @@ def certify(
     check_delta(delta)
     if is_lazy(X) and groups is not None:
         raise ValueError("groups may span partitions, so X must be in memory: pass X.compute().")
-    if is_lazy(X) or (is_large(X) and groups is None):
+    if (ranks := needs_scores(risks.values())) and is_lazy(X):
+        raise ValueError(
+            "An AUC compares rows across partitions, so X must be in memory: pass X.compute(), or "
+            "a random sample of it."
+        )
+    if is_lazy(X) or (is_large(X) and groups is None and not ranks):
         return certify_streamed(model, X, y, subgroups, risks, delta)
     X = indexable_rows(X)
     y = targets_of(y, X)
-    predicted = answers_of(model, X)
-    targets = read_targets(model, y, predicted, list(risks.values()))
+    targets, predicted, scores = read_model(model, X, y, list(risks.values()))
     sample = make_sample(X, targets, groups=groups, subgroups=subgroups)
     task = Task.on(sample.rows, sample.classes, risks, delta)
     task.check_groups()
-    certifier = HeldOutCertifier(predicted)
-    certifier.bounds_classes = sample.classes is not None and len(sample.classes) <= MOST_CLASSES
+    certifier = HeldOutCertifier(predicted, scores)
+    few = sample.classes is not None and len(sample.classes) <= MOST_CLASSES
+    certifier.bounds_classes = few and predicted is not None
+    arrays = [for_digest(output) for output in (predicted, scores) if output is not None]
     proof = Proof(certifier, FIXED_MODEL)
-    certificate = issue_certificate(model, [for_digest(predicted)], proof, sample, task)
+    certificate = issue_certificate(model, arrays, proof, sample, task)
     return withdraw_if_breached(certificate, run_checks(Case(model, sample)))
 
 

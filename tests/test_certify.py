@@ -304,7 +304,7 @@ def test_nan_does_not_pass_for_a_small_error(dtype):
         ({"y": pd.Series([None, *Y[1:]])}, "y has missing values"),
         ({"X": X[:0], "y": Y[:0]}, "no rows"),
         ({"delta": 95}, "delta must be"),
-        ({"risk": "recall"}, "risk must be"),
+        ({"risk": "brier"}, "risk must be"),
         ({"risk": {}}, "at least one"),
         ({"risk": Recall("Bad")}, r"'Bad', which is not among the classes \['bad', 'good'\]"),
         ({"risk": "balanced", "groups": np.arange(400) // 2}, "not proved for groups"),

@@ -12,8 +12,9 @@ from ..bounds._betting import tallied_betting_bound
 class HeldOutCertifier(Certifier):
     """The kind of loss settles the inequality; the losses that were seen never do."""
 
-    def __init__(self, predicted: Any, *, chernoff: bool = False) -> None:
-        self.predicted, self.chernoff = predicted, chernoff  # format 1 had no betting bound
+    def __init__(self, predicted: Any, scores: Any = None, *, chernoff: bool = False) -> None:
+        self.predicted, self.scores = predicted, scores
+        self.chernoff = chernoff  # format 1 had no betting bound
 
     def method(self, scope: Scope) -> str:
         """Name the inequality."""
@@ -30,4 +31,7 @@ class HeldOutCertifier(Certifier):
             value = chernoff_bound(q, scope.n, scope.delta)
         else:
             value = tallied_betting_bound(scope.unit_losses(), counts, scope.delta)
-        return Bound(value, q, {"empirical_loss": q, "errors": errors})
+        estimate = scope.estimated_loss()  # an AUC's is not q, and a lucky deal could pass it
+        return Bound(
+            max(value, scope.estimate or 0.0), estimate, {"empirical_loss": q, "errors": errors}
+        )

@@ -1,6 +1,7 @@
 """Write a task's bounds up as a certificate."""
 
 import re
+from collections import UserDict
 from collections.abc import Sequence
 from dataclasses import replace
 from math import isnan, nextafter
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import config_context
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from .._certificate import Certificate, Claim
 from .._version import __version__
@@ -95,10 +96,27 @@ def describe(model: Any) -> str:
     """Name a model and its settings in one line."""
     if isinstance(model, BaseEstimator) and type(model).__repr__ is BaseEstimator.__repr__:
         with config_context(print_changed_only=True):
-            text = model.__repr__(N_CHAR_MAX=_LONGEST_DESCRIPTION)
+            text = _with_risks_in_order(model).__repr__(N_CHAR_MAX=_LONGEST_DESCRIPTION)
     else:
         text = repr(model)[:_LONGEST_DESCRIPTION]
     return re.sub(r" at 0x\w+", "", " ".join(text.split()))
+
+
+class _InOrder(UserDict):
+    """A dict that scikit-learn's repr does not sort."""
+
+    def __repr__(self) -> str:
+        return repr(self.data)
+
+
+def _with_risks_in_order(model: BaseEstimator) -> BaseEstimator:
+    """Keep the first risk first, since it is the one that ``risk_bound`` is about."""
+    shown = {
+        name: _InOrder(value)
+        for name, value in model.get_params().items()
+        if name.split("__")[-1] in ("risk", "scoring") and isinstance(value, dict)
+    }
+    return clone(model).set_params(**shown) if shown else model
 
 
 def _claim(risk: Risk, mean: Mean, constant: float | None, subgroups: dict[Any, Claim]) -> Claim:
@@ -131,7 +149,7 @@ def _best_constant(risk: Risk, task: Task, within: NDArray | None, answers: Any)
     shares = unit_shares(n, groups, counts)[0]
     constants = risk._constants(replace(outcomes, predicted=answers), shares)
     losses = [
-        task.knowing(np.broadcast_to(answer, (n, *np.shape(answer)))).estimate(risk)
+        task.knowing(np.broadcast_to(answer, (n, *np.shape(answer))), np.zeros(n)).estimate(risk)
         for answer in constants
     ]
     return min((round(loss, 12) for loss in losses if not isnan(loss)), default=None)

@@ -39,6 +39,7 @@ class Scope:
     losses: NDArray | None  # of its rows, if the certifier has predictions
     affordable: bool = True  # else `delta` stands in for a smaller one, and the bound is 1
     counts: NDArray | None = None  # how many alike each of its rows stands for, if not one
+    estimate: float | None = None  # of the mean loss, where the risk has a better one than theirs
 
     def mean(self, errors: NDArray) -> float:
         """Give the mean loss, from every bound row's error or chance of one."""
@@ -53,12 +54,17 @@ class Scope:
         """Average `losses` over the independent units."""
         return float(np.average(self.unit_losses(), weights=self.counts))
 
+    def estimated_loss(self) -> float:
+        """Give the best estimate of the mean loss."""
+        return self.mean_loss() if self.estimate is None else self.estimate
+
 
 class Certifier(ABC):
     """Bounds on the mean loss of one fitted model, over any scope."""
 
     # The model's answers on the bound rows, if its proof can use them.
     predicted: Any = None
+    scores: NDArray | None = None  # likewise, as `Outcomes` holds them
     narrowed: Risk | None = None  # what it bounds in place of the one risk that was asked for
     randomised: bool = False  # whether the model has a Gibbs form, and so `gibbs_bounds`
     bounds_classes: bool = True  # whether it can bound the error within each class

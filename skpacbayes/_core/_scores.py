@@ -1,5 +1,6 @@
 """Read class scores: one column for two classes, else one for each."""
 
+from collections.abc import Sequence
 from math import sqrt
 
 import numpy as np
@@ -23,6 +24,17 @@ def winners(scores: NDArray) -> NDArray:
     """Give the position of each row's predicted class. A tie goes to the first."""
     scores = scores.reshape(len(scores), -1)
     return (scores[:, 0] > 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def by_class(scores: NDArray, places: Sequence[int | None], n_classes: int) -> NDArray:
+    """Give each class a column. `places` are those of the classes that were scored; others tie."""
+    scores, table = scores.reshape(len(scores), -1), np.zeros((len(scores), n_classes))
+    if scores.shape[1] < len(places):
+        scores = np.hstack([-scores, scores])
+    for own, k in enumerate(places):
+        if k is not None:
+            table[:, k] = scores[:, own]
+    return table
 
 
 def in_doubt(scores: NDArray, slack: NDArray) -> NDArray:

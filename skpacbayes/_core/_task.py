@@ -82,7 +82,9 @@ class Task:
     @classmethod
     def on(cls, rows: SampleRows, classes: Any, risks: Mapping[str, Risk], delta: float) -> "Task":
         """Set the task for some rows."""
-        return cls(Outcomes(rows.y, classes), rows.groups, risks, delta, subgroups=rows.subgroups)
+        outcomes = Outcomes(rows.y, classes)
+        named = {name: risk._among(outcomes) for name, risk in risks.items()}
+        return cls(outcomes, rows.groups, named, delta, subgroups=rows.subgroups)
 
     @property
     def first(self) -> Risk:
@@ -97,11 +99,12 @@ class Task:
 
     def check_groups(self) -> None:
         """Refuse a risk that is not defined by groups."""
-        if self.groups is not None and not all(r._covers_groups for r in self.risks.values()):
-            raise ValueError(
-                'risk="balanced" is not proved for groups; use risk="error", or a Recall for each '
-                "class."
-            )
+        for risk in self.risks.values() if self.groups is not None else ():
+            if risk._for_groups is not None:
+                raise ValueError(
+                    f"The {risk._wording()} is not proved for groups; use {risk._for_groups}. Or "
+                    "keep one row of each group, drawn at random."
+                )
 
     def check_labels(self) -> None:
         """Refuse, before any training, a risk that names a label that the sample lacks."""
@@ -116,13 +119,13 @@ class Task:
         """Add the cost of further choices."""
         return replace(self, costs={**self.costs, **costs})
 
-    def knowing(self, predicted: Any) -> "Task":
-        """Add the answers of a model that has not seen these rows."""
-        return replace(self, outcomes=replace(self.outcomes, predicted=predicted))
+    def knowing(self, predicted: Any, scores: NDArray | None = None) -> "Task":
+        """Add the answers, and any scores, of a model that has not seen these rows."""
+        return replace(self, outcomes=replace(self.outcomes, predicted=predicted, scores=scores))
 
     def judging(self, certifier: Certifier) -> "Task":
         """Add what a certifier knows, and take the risk that it really bounds."""
-        task, risk = self.knowing(certifier.predicted), certifier.narrowed
+        task, risk = self.knowing(certifier.predicted, certifier.scores), certifier.narrowed
         if risk is None:
             return task
         (name,) = self.risks
@@ -142,6 +145,10 @@ class Task:
         for k, part in enumerate(parts):
             title = name if len(parts) == 1 else f"{name}[{k}]"
             rows = np.flatnonzero(part if within is None else part & within)
+            own, estimate = None if losses is None else losses[rows], None
+            if (units := risk._units(outcomes, rows)) is not None:
+                assert (self.groups, self.counts) == (None, None)
+                rows, own, estimate = units
             groups = None if self.groups is None else self.groups[rows]
             counts = None if self.counts is None else self.counts[rows]
             share, n = unit_shares(len(rows), groups, counts)
@@ -157,9 +164,10 @@ class Task:
                     overall=risk == Error() and within is None,
                     zero_one=risk._zero_one and groups is None,
                     groups=groups,
-                    losses=None if losses is None else losses[rows],
+                    losses=own,
                     affordable=affordable,
                     counts=counts,
+                    estimate=estimate,
                 )
             )
         return scopes
@@ -175,11 +183,11 @@ class Task:
     def estimate(self, risk: Risk, errors: NDArray | None = None) -> float:
         """Measure a mean loss, from each row's error or else the answers. It certifies nothing."""
         means = [
-            scope.share @ errors[scope.rows] if errors is not None else scope.mean_loss()
+            scope.share @ errors[scope.rows] if errors is not None else scope.estimated_loss()
             for scope in replace(self, recorded=None).scopes("", risk)
             if scope.n
         ]
-        return fmean(means) if means else nan
+        return risk._of_mean(fmean(means)) if means else nan
 
     def certify(self, certifier: Certifier, *, complete: bool = True) -> Bounds:
         """Apply a certifier to every scope. A search needs only the first risk, until it ends."""
@@ -200,9 +208,14 @@ class Task:
         def of_predict(scopes: list[Scope], bound: Callable = certifier.bound) -> Mean:
             return settle(scopes, [bound(scope) for scope in scopes if scope.n])
 
+        def of_risk(name: str, scopes: list[Scope]) -> Mean:
+            mean, convert = of_predict(scopes), task.risks[name]._of_mean
+            estimate = None if mean.estimate is None else convert(mean.estimate)
+            return mean._replace(bound=convert(mean.bound), estimate=estimate)
+
         claims = task.claims()
         key, headline = next(claims)
-        means = {key: (first := of_predict(headline))}
+        means = {key: (first := of_risk(key[0], headline))}
         scopes = task.scopes("gibbs_bound", self.first) if certifier.randomised else []
         gibbs = None
         if scopes:
@@ -210,7 +223,7 @@ class Task:
             gibbs = settle(scopes, certifier.gibbs_bounds(filled) if filled else []).bound
         class_bounds = None
         if complete:
-            means |= {key: of_predict(scopes) for key, scopes in claims}
+            means |= {key: of_risk(key[0], scopes) for key, scopes in claims}
             if self.first == BalancedError():
                 class_bounds = first.parts
             elif certifier.bounds_classes and self.groups is None and self._has_classes():

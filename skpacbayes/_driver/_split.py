@@ -14,6 +14,8 @@ from .._core._sample import Sample, draw_seed
 from .._selection._pairwise import takes_kernel
 from .._streaming._blocks import Blocks
 from .._streaming._draw import Draw
+from .._wrapping._ranking import needs_scores
+from ..risks._argument import named_risks
 from ._candidate import Candidate, Winner, leading_steps
 
 BY_ROW = ("sample_weight", "groups", "subgroups", "prior_mask")
@@ -133,6 +135,8 @@ def _draw(data: Data, candidates: Sequence[Candidate]) -> Draw | None:
     if data.drawn is not None:
         return Draw.of(Blocks(data.X, data.y, data.subgroups), data.drawn)
     if not is_outside_memory(data.X) or data.groups is not None or data.prior_mask is not None:
+        return None
+    if needs_scores(named_risks(candidates[0].estimator.risk).values()):  # blocks do not add up
         return None
     # A precomputed kernel's columns are rows too, so a draw of its rows is no sample.
     if any(takes_kernel(step) for c in candidates for _, step in leading_steps(c.model)):

@@ -28,11 +28,11 @@ class HoldoutClassifier(WrapperMixin, CertifiedClassifier):
         Any scikit-learn classifier or pipeline. It is cloned, and gets X untouched.
     prior_fraction : float, default=0.5
         The share of rows to train on.
-    risk : "error", "balanced", a risk or a dict of them, default="error"
-        What to certify: the error rate, the mean of the classes' error rates, or see
-        `skpacbayes.risks`. A search minimises the first. If that is a `Cost` or "balanced", the
-        model follows it, unless it has a ``class_weight``: it answers by least expected cost, or
-        without probabilities it trains on weighted classes.
+    risk : str, a risk or a dict of them, default="error"
+        What to certify: "error", "balanced", "recall", "precision", "f1", "roc_auc", or see
+        `skpacbayes.risks`. A search minimises the first. If that is a `Cost`, "balanced" or an F1,
+        the model follows it, unless it has a ``class_weight``: it answers by least expected cost,
+        or without probabilities trains on weighted classes (not for an F1).
     delta : float, default=0.05
         The probability with which the certificate may be false.
     random_state : int, RandomState or None, default=None

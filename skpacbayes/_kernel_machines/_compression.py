@@ -10,7 +10,7 @@ from .._certifiers._held_out import HeldOutCertifier
 from .._core._records import Proof
 from .._core._sample import Sample, stream
 from .._core._scope import Certifier
-from .._core._scores import leads, winners
+from .._core._scores import by_class, leads, winners
 from .._core._task import Task
 from .._strategies import ChooseOne, Strategy
 from ..risks._base import Detail
@@ -36,7 +36,7 @@ class PickToLearn(KernelMethod):
     @property
     def detail(self) -> Detail:
         """The compression bound knows only whether a row is wrong."""
-        return Detail.PREDICTIONS if self.max_picks == 0 else Detail.ERRORS
+        return Detail.SCORES if self.max_picks == 0 else Detail.ERRORS
 
     @property
     def strategy(self) -> Strategy:
@@ -93,7 +93,9 @@ class PickToLearn(KernelMethod):
         )
         certifier: Certifier
         if fitted.held_out and not picked.any():
-            certifier = HeldOutCertifier(sample.classes[winners(scores)])
+            k = len(sample.classes)
+            table = by_class(scores, range(k), k)
+            certifier = HeldOutCertifier(sample.classes[winners(scores)], table)
         else:
             wrong = ~(leads(scores, bound.y).min(axis=1) > 0)
             certifier = CompressionCertifier(picked, wrong, fitted.expected_risk)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._core._sample import FOLDS, SampleRows
 from .._core._scope import unit_shares
-from .._core._scores import leads, winners
+from .._core._scores import by_class, leads, winners
 from ._solvers._problem import Solution
 from ._space import Space
 
@@ -25,6 +25,7 @@ class HeldOut(NamedTuple):
     margins: NDArray  # each one's least lead
     predicted: NDArray  # positions in the list of classes
     solution: Solution | None
+    scores: NDArray  # a column for each class
 
 
 class Folds:
@@ -44,6 +45,7 @@ class Folds:
         n_folds: int = FOLDS,
     ) -> None:
         self.known, self.y = np.unique(rows.y, return_inverse=True)
+        self.n_classes = len(classes)
         if len(self.known) < 2:
             return
         hinge = space.hinge(self.y, len(self.known), rows.training_weight(class_weight, classes))
@@ -59,11 +61,16 @@ class Folds:
         """Cross-validate the SVM of one penalty, from the solution of another if there is one."""
         known, y = self.known, self.y
         if len(known) < 2:
-            return HeldOut(np.arange(len(y)), np.zeros(len(y)), known[y], None)
+            tied = np.zeros((len(y), self.n_classes))
+            return HeldOut(np.arange(len(y)), np.zeros(len(y)), known[y], None, tied)
         solution = self.problem.solve(replace(self.hinge, cost=C * self.hinge.cost), start)
         held = np.flatnonzero(self.fold < self.used)
         scores = solution.scores.reshape(self.used, -1, len(y))[self.fold[held], :, held]
-        return HeldOut(held, leads(scores, y[held]).min(axis=1), known[winners(scores)], solution)
+        margins, table = (
+            leads(scores, y[held]).min(axis=1),
+            by_class(scores, known.tolist(), self.n_classes),
+        )
+        return HeldOut(held, margins, known[winners(scores)], solution, table)
 
 
 def expected_error(

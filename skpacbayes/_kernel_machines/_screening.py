@@ -55,7 +55,7 @@ def screen_svms(
 def _estimate(task: Task, found: HeldOut) -> float:
     risk, margins, classes = task.first, found.margins, task.outcomes.classes
     if risk._detail > Detail.ERRORS and classes is not None:
-        return task.knowing(classes[found.predicted]).estimate(risk)
+        return task.knowing(classes[found.predicted], found.scores).estimate(risk)
     # A softened count of errors is less noisy, so it picks better from few rows.
     scale = np.median(np.abs(margins)) / _SHARPNESS
     return task.estimate(risk, ndtr(-margins / scale) if scale else margins <= 0)

@@ -22,6 +22,7 @@ from .._core._sample import SampleRows
 from .._core._task import Task
 from ..risks._base import Outcomes, Risk
 from ..risks._error import BalancedError
+from ._ranking import needs_scores
 from ._trained import TrainedModel
 
 _ROUNDS = 50
@@ -56,7 +57,9 @@ def deciding(
     *_, (_, last) = line_of(trained.model)
     own_rule = isinstance(last, FixedThresholdClassifier | TunedThresholdClassifierCV)
     own_rule |= hasattr(last, "certificate_") and hasattr(last, "threshold_")
-    if own_rule or not _gives_probabilities(last) or _has_class_weights(_settings(last)):
+    if own_rule or _has_class_weights(_settings(last)):
+        return trained
+    if needs_scores([risk]) or not _gives_probabilities(last):
         return trained
     known, shares = trained.known_classes, weight / weight.sum()
     given = np.asarray(trained.model.predict_proba(X), float)
@@ -82,7 +85,8 @@ def searching_by(
         if decides:
             trained = deciding(trained, risk, X, y, np.ones(len(y)))
         task = Task(Outcomes(np.searchsorted(classes, y), classes), None, {}, delta=1.0)
-        return -float(np.nan_to_num(task.knowing(trained.predict(X)).estimate(risk)))
+        scores = trained.scores(X, classes) if needs_scores([risk]) else None
+        return -float(np.nan_to_num(task.knowing(trained.predict(X), scores).estimate(risk)))
 
     searches = [part for _, part in line_of(model) if _is_search(part) and part.scoring is None]
     for search in searches[:1]:

@@ -14,6 +14,7 @@ from ..risks._base import Risk
 from ..risks._labels import is_structured, plain
 from ..risks._loss import Loss
 from ._inspection import refuse_mixing
+from ._ranking import answers_are_scores, needs_scores, read_scores, scorer_of, scores_of
 
 MOST_CLASSES = 200  # to be listed and bounded one by one; free text has as many as it has rows
 FIXED_MODEL = ("unseen_rows", "fixed_model")  # what its certificate assumes
@@ -33,6 +34,18 @@ def answers_of(model: Any, X: Any) -> NDArray:
         )
     refuse_mixing(model, X)
     return answers
+
+
+def read_model(model: Any, X: Any, y: NDArray, risks: list[Risk]) -> tuple[Targets, Any, Any]:
+    """Give the targets, and the model's answers and scores, or None for those that it lacks."""
+    output = answers_of(model, X)
+    if answers_are_scores(model, risks):
+        targets = read_targets(None, y, y, risks)
+        return targets, None, read_scores(output, X, len(np.asarray(targets.classes)))
+    if ranks := needs_scores(risks):
+        scorer_of(model)  # or a function's scores would be refused as continuous answers
+    targets = read_targets(model, y, output, risks)
+    return targets, output, scores_of(model, X, np.asarray(targets.classes)) if ranks else None
 
 
 def values_of(values: Any) -> NDArray:
@@ -60,6 +73,11 @@ def _values(values: Any) -> NDArray:
         table = np.asarray(values)
     except ValueError:  # rows of unequal length
         return np.fromiter(values, object)
+    if table.dtype.kind == "U" and isinstance(values, list | tuple) and table.ndim == 1:
+        if not all(isinstance(value, str) for value in values):  # classes, and "unsure"
+            return np.array(values, object)
+    elif table.dtype == object and table.ndim == 1 and any(isinstance(c, str) for c in table):
+        return table
     # Numbers come as objects from a data frame whose columns differ in type.
     mixed = table.dtype == object and (
         table.ndim > 1 or any(isinstance(c, float) for c in table.flat)
@@ -85,10 +103,24 @@ def read_targets(model: Any, y: NDArray, predicted: NDArray, risks: list[Risk]) 
             raise ValueError('With several labels in a row, risk must be "error" or a Loss.')
         return Targets(y)
     own = getattr(model, "classes_", None)
-    classes = np.union1d(y, predicted if own is None else np.asarray(own))
+    if own is None:  # an answer of another kind than y, such as "unsure" among numbers, is no class
+        own = predicted
+        if (
+            predicted.dtype == object
+            and not (alike := _is_text(predicted) == _is_text(y[:1])).all()
+        ):
+            own = np.array(predicted[alike].tolist())
+    classes = np.union1d(y, np.asarray(own))
     if len(classes) > MOST_CLASSES and not needs_classes:
         return Targets(y)
     return Targets(np.searchsorted(classes, y), classes)
+
+
+def _is_text(values: NDArray) -> NDArray:
+    """Mark the values that a certificate writes as text."""
+    if values.dtype != object:
+        return np.full(values.size, isinstance(plain(values.flat[0]), str))
+    return np.array([isinstance(plain(value), str) for value in values.flat], bool)
 
 
 def _has_nan(values: NDArray) -> bool:
@@ -104,6 +136,9 @@ def _check_labels(model: Any, both: dict[str, NDArray]) -> None:
     if hasattr(model, "__sklearn_tags__") and is_regressor(model):
         raise ValueError(f"The model is a regressor, {fix}")
     for name, values in both.items():
+        if name != "y" and values.dtype == object and any(isinstance(v, str) for v in values.flat):
+            # An abstention may be a text among numbers. Whatever else is there must be a number.
+            values = np.array([0, *(v for v in values.flat if not isinstance(v, str))])
         refuse_missing(values, name)
         if values.dtype.kind == "f" and (values % 1).any():
             raise ValueError(f"{name} is continuous, {fix}")
@@ -111,5 +146,8 @@ def _check_labels(model: Any, both: dict[str, NDArray]) -> None:
     if y.shape != predicted.shape:
         raise ValueError(f"The model answers with shape {predicted.shape}, but y has {y.shape}.")
     true, answer = plain(y.flat[0]), plain(predicted.flat[0])
-    if isinstance(true, str) != isinstance(answer, str):
+    own = getattr(model, "classes_", ()) if y.ndim == 1 else ()
+    if not any(
+        (_is_text(np.asarray(v)) == isinstance(true, str)).any() for v in (predicted, own) if len(v)
+    ):
         raise ValueError(f"y has labels like {true!r}, but the model answers like {answer!r}.")

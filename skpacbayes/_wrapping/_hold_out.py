@@ -10,6 +10,8 @@ from .._core._records import Proof
 from .._core._sample import Sample
 from .._core._task import Task
 from .._strategies import ChooseOne, Strategy
+from ..risks._base import Detail
+from ._ranking import needs_scores
 from ._trained import TrainedModel
 from ._training import cross_validated, frozen_warning, train_clone
 
@@ -28,6 +30,11 @@ class HoldOut(Method):
         return self.share
 
     @property
+    def detail(self) -> Detail:
+        """Every risk."""
+        return Detail.SCORES
+
+    @property
     def strategy(self) -> Strategy:
         """Cross-validation predicts a hold-out's bound well, so a search need pay nothing."""
         return ChooseOne()
@@ -35,18 +42,20 @@ class HoldOut(Method):
     def estimate(self, path: Sequence[Self], prior: Sample, task: Task) -> list[float]:
         """Cross-validate each wrapped model."""
         answers = (cross_validated(method.estimator, prior, task.first) for method in path)
-        return [task.knowing(predicted).estimate(task.first) for predicted in answers]
+        return [task.knowing(*own).estimate(task.first) for own in answers]
 
     def train(self, sample: Sample, task: Task) -> TrainedModel:
         """Train a clone, unless the model is frozen; the user is told of that."""
         trained = train_clone(self.estimator, sample, task.first)
+        trained = replace(trained, ranks=needs_scores(task.risks.values()))
         if "unseen_rows" in trained.assumptions:
             return replace(trained, notes=(*trained.notes, frozen_warning()))
         return trained
 
     def proof(self, fitted: TrainedModel, sample: Sample) -> Proof:
         """Put the model to the test of the bound rows."""
-        certifier = HeldOutCertifier(fitted.answers(sample.bound), chernoff=fitted.chernoff)
+        scores = fitted.scores(sample.bound.X, sample.classes) if fitted.ranks else None
+        certifier = HeldOutCertifier(fitted.answers(sample.bound), scores, chernoff=fitted.chernoff)
         return Proof(certifier, fitted.assumptions)
 
     def restore(self, estimator: Any) -> TrainedModel:

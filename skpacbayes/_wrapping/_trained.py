@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array
 from .._core._containers import unseen_categories
 from .._core._records import Fitted
 from .._core._sample import Sample, SampleRows
+from ._ranking import scores_of
 
 NEVER = -1e30  # the score of a class that the model does not know
 
@@ -29,11 +30,15 @@ class TrainedModel(Fitted):
     chernoff: bool = False  # whether groups get Chernoff's bound, as they did in format 1
     # By true class and answer, of the classes that it knows. With them, not its predict decides.
     costs: NDArray | None = None
+    ranks: bool = False  # whether its certificate is about its scores too
 
     def attributes(self) -> dict[str, Any]:
         """Name the model."""
         record = {"labels": self.labels, "assumptions": self.assumptions, "chernoff": self.chernoff}
-        return {"estimator_": self.model, "_wrapped_": {**record, "costs": self.costs}}
+        return {
+            "estimator_": self.model,
+            "_wrapped_": {**record, "costs": self.costs, "ranks": self.ranks},
+        }
 
     @classmethod
     def stored_in(cls, wrapper: Any) -> "TrainedModel":
@@ -46,6 +51,7 @@ class TrainedModel(Fitted):
             tuple(record["assumptions"]),
             chernoff=record["chernoff"],
             costs=record.get("costs"),
+            ranks=record.get("ranks", False),
         )
 
     def arrays(self, sample: Sample) -> Sequence[Any]:
@@ -75,6 +81,11 @@ class TrainedModel(Fitted):
         """Predict rows of the sample."""
         with unseen_categories():  # a copy, since the model may work in place
             return np.asarray(self.predict(deepcopy(rows.X))).reshape(len(rows))
+
+    def scores(self, X: Any, classes: NDArray) -> NDArray:
+        """Give the scores that an AUC reads, with a column for each of the `classes`."""
+        with unseen_categories():
+            return scores_of(self.model, self.columns(X), classes, self.labels)
 
     def decision_function(self, X: Any, classes: NDArray) -> NDArray:
         """Score rows for all the `classes`."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import rankdata
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
@@ -21,6 +22,7 @@ from .._core._sample import FOLDS, Sample, SampleRows
 from ..risks._base import Risk
 from ._aiming import deciding, line_of, searching_by, weighs_classes, weighted
 from ._inspection import is_frozen, refuse_mixing
+from ._ranking import needs_scores
 from ._trained import TrainedModel
 
 
@@ -47,16 +49,20 @@ def frozen_warning() -> Warning:
     )
 
 
-def cross_validated(estimator: Any, prior: Sample, risk: Risk) -> NDArray:
-    """Predict each prior row by a clone that has not seen it."""
+def cross_validated(estimator: Any, prior: Sample, risk: Risk) -> tuple[NDArray, NDArray]:
+    """Predict each prior row by a clone that has not seen it, and score it if the risk asks."""
     rows, classes = prior.rows, prior.classes
     folds = rows.folds(FOLDS, prior.seed)
     predicted = classes[(rows.y + 1) % len(classes)]  # with a single unit, every row is wrong
+    scores = np.zeros((len(rows), len(classes)))
     for fold in np.unique(folds) if folds.any() else ():
         held = np.flatnonzero(folds == fold)
         model = _train(estimator, rows.take(np.flatnonzero(folds != fold)), classes, risk)
         predicted[held] = model.answers(rows.take(held))
-    return predicted
+        if needs_scores([risk]):  # as ranks, since each clone has its own scale
+            own = model.scores(rows.take(held).X, classes)
+            scores[held] = rankdata(own, axis=0) / (len(held) + 1)
+    return predicted, scores
 
 
 def _train(estimator: Any, rows: SampleRows, classes: NDArray, risk: Risk | None) -> TrainedModel:

@@ -31,8 +31,9 @@ _PARAMETERS = ("prior_fraction", "risk", "delta", "random_state")
 class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
     """The base of every certified estimator, for any kind of target. Subclass it for your own.
 
-    Write `train_prior`, and you have a hold-out, for any risk. To learn from the bound rows too,
-    also write `train` and `evidence`. Those methods return values and set no attribute.
+    Write `train_prior`, and you have a hold-out, for any risk but an AUC. To learn from the bound
+    rows too, also write `train` and `evidence`. Those methods return values and set no
+    attribute.
 
     ``__init__`` must store ``prior_fraction`` (the share of prior rows, which may be 0), ``risk``,
     ``delta`` and ``random_state``, besides your own parameters. X arrives as an array of finite
@@ -220,10 +221,12 @@ class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
         for risk in named_risks(self.risk).values():
             if risk._detail > covered:
                 others = "PriorSVC, " if risk._detail == Detail.COSTS else ""
+                cause = "it trains on the bound rows, and its proof does not reach that risk"
+                if covered == Detail.PREDICTIONS:
+                    cause = "its proof reads answers, and no scores"
                 raise ValueError(
-                    f"{type(self).__name__} cannot certify {risk!r}: it trains on the bound rows, "
-                    f"and its proof does not reach that risk. Use {others}HoldoutClassifier, "
-                    "CompressionSVC(max_picks=0) or certify."
+                    f"{type(self).__name__} cannot certify {risk!r}: {cause}. Use {others}"
+                    "HoldoutClassifier, CompressionSVC(max_picks=0) or certify."
                 )
 
     def _read(self, X: Any, *, reset: bool) -> Any:

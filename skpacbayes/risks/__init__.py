@@ -5,10 +5,12 @@ mean of "wrong" over all rows, and recall is one minus that mean over the rows o
 one as ``risk=``, or several as a dict of names.
 """
 
+from ._auc import AUC
 from ._base import Risk
 from ._cost import Cost
 from ._error import BalancedError, Error
+from ._f1 import F1
 from ._loss import Loss
 from ._rates import Precision, Recall
 
-__all__ = ["BalancedError", "Cost", "Error", "Loss", "Precision", "Recall", "Risk"]
+__all__ = ["AUC", "F1", "BalancedError", "Cost", "Error", "Loss", "Precision", "Recall", "Risk"]

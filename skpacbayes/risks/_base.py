@@ -3,10 +3,11 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields
-from enum import IntEnum
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from enum import Enum, IntEnum
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,24 @@ class Detail(IntEnum):
     ERRORS = 0  # whether it is wrong
     COSTS = 1  # the same, weighted by a cost that the row's label sets
     PREDICTIONS = 2  # the prediction itself, from a model that has not seen the row
+    SCORES = 3  # that model's scores too
+
+
+class Unnamed(Enum):
+    """Stands for a label until the classes are known."""
+
+    POSITIVE = "the last of two classes"
+
+    def __repr__(self) -> str:
+        return f"<{self.value}>"
+
+
+class Units(NamedTuple):
+    """The independent losses of a risk that is no mean over rows."""
+
+    rows: NDArray  # one for each loss
+    losses: NDArray
+    estimate: float | None  # of their mean; it may use more than they do
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +48,7 @@ class Outcomes:
     y: Any  # positions in `classes`, or the targets themselves where there are no classes
     classes: NDArray | None
     predicted: Any = None
+    scores: NDArray | None = None  # a column a class, or one vector for whichever is asked about
 
     def __len__(self) -> int:
         return len(self.y)
@@ -50,6 +70,14 @@ class Outcomes:
     def position(self, label: Any) -> int:
         """Find a label among the classes."""
         assert self.classes is not None
+        if label is Unnamed.POSITIVE:
+            if len(self.classes) == 2:
+                return 1
+            raise ValueError(
+                '"recall", "precision", "f1" and "roc_auc" are about the last of two classes, but '
+                f"the classes are {self.names}. Name one: Recall(label), Precision(label), "
+                "F1(label) or AUC(label), from skpacbayes.risks."
+            )
         if (k := find(label, self.classes)) is not None:
             return k
         raise ValueError(
@@ -72,7 +100,7 @@ class Risk(ABC):
     _side: ClassVar[str] = "upper"  # "lower" where one minus the mean is what users report
     _conditional: ClassVar[bool] = False  # whether it leaves rows out, so training cannot aim at it
     _needs_classes: ClassVar[bool] = True
-    _covers_groups: ClassVar[bool] = True
+    _for_groups: ClassVar[str | None] = None  # what to use with groups, if it is not proved there
     _assumptions: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
@@ -93,6 +121,18 @@ class Risk(ABC):
     def _losses(self, outcomes: Outcomes) -> NDArray:
         """Give each row's loss, divided by `_high`."""
         return outcomes.wrong
+
+    def _units(self, outcomes: Outcomes, rows: NDArray) -> Units | None:
+        """Make independent losses of some rows, unless those are the rows' own."""
+        return None
+
+    def _of_mean(self, mean: float) -> float:
+        """Turn the mean loss into the risk, by a rising function that rounds up."""
+        return mean
+
+    def _among(self, outcomes: Outcomes) -> "Risk":
+        """Name any class that was left to be read from the data."""
+        return self
 
     def _error_costs(self, outcomes: Outcomes) -> NDArray | None:
         """Give the greatest loss of erring on each class, over `_high`, unless it is always 1."""
@@ -138,13 +178,33 @@ class Risk(ABC):
         return cls(**{name: _as_tuples(value) for name, value in settings.items()})
 
 
+@dataclass(frozen=True)
+class OfClass(Risk):
+    """A figure about one class, of which more is better."""
+
+    label: Any
+
+    _side: ClassVar = "lower"
+    _conditional: ClassVar = True
+
+    def _among(self, outcomes: Outcomes) -> Risk:
+        if self.label is not Unnamed.POSITIVE or outcomes.classes is None:
+            return self
+        return replace(self, label=outcomes.classes[outcomes.position(self.label)])
+
+    def _parts(self, outcomes: Outcomes) -> list[NDArray]:
+        outcomes.position(self.label)  # refuses a label that is no class
+        return super()._parts(outcomes)
+
+
 def from_record(record: Mapping[str, Any]) -> Risk:
     """Rebuild the risk that a certificate describes."""
     settings = dict(record)
     code = settings.pop("kind")
     for kind in _descendants(Risk):
         if vars(kind).get("_code") == code:  # a subclass that only inherits it is another risk
-            return kind._from_settings(**settings)
+            with suppress(TypeError):  # so is one with other settings
+                return kind._from_settings(**settings)
     raise ValueError(f"The certificate is about an unknown risk, {code!r}, so pass the same risk=.")
 
 

@@ -12,7 +12,7 @@ from ._labels import distinct
 
 @dataclass(frozen=True)
 class Error(Risk):
-    """The share of rows that are misclassified; the same as ``risk="error"``.
+    """The share of rows that are misclassified; ``risk="error"``, or ``"accuracy"``.
 
     A row with several labels, or a sequence, is misclassified if any part of it is.
 
@@ -37,7 +37,7 @@ class Error(Risk):
 
 @dataclass(frozen=True)
 class BalancedError(Risk):
-    """The mean of the classes' error rates; the same as ``risk="balanced"``.
+    """The mean of the classes' error rates; ``risk="balanced"``, or ``"balanced_accuracy"``.
 
     Examples
     --------
@@ -48,7 +48,7 @@ class BalancedError(Risk):
     """
 
     _code: ClassVar = "balanced"
-    _covers_groups: ClassVar = False
+    _for_groups: ClassVar = 'risk="error", or a Recall for each class'
     _assumptions: ClassVar = ("known_classes",)  # it is a mean over them
 
     def _wording(self) -> str:

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
-from ._base import Detail, Outcomes, Risk
+from ._base import Detail, OfClass, Outcomes
 from ._labels import plain
 
 
 @dataclass(frozen=True)
-class Recall(Risk):
+class Recall(OfClass):
     """The share of one class's rows that are recognised: its sensitivity. The bound is a floor.
 
     Always answering that class has a recall of 1, so certify it beside a second risk, such as
@@ -19,7 +19,7 @@ class Recall(Risk):
     Parameters
     ----------
     label : object
-        The class.
+        The class. ``risk="recall"`` takes the last of two.
 
     Examples
     --------
@@ -31,11 +31,7 @@ class Recall(Risk):
     ('lower', 0.9705, 100)
     """
 
-    label: Any
-
     _code: ClassVar = "recall"
-    _side: ClassVar = "lower"
-    _conditional: ClassVar = True
 
     def _wording(self) -> str:
         return f"recall of {plain(self.label)!r}"
@@ -48,7 +44,7 @@ class Recall(Risk):
 
 
 @dataclass(frozen=True)
-class Precision(Risk):
+class Precision(OfClass):
     """The share of the answers `label` that are right. The bound is a floor.
 
     It needs a model that has not seen the bound rows: `certify`, or `HoldoutClassifier`.
@@ -56,7 +52,7 @@ class Precision(Risk):
     Parameters
     ----------
     label : object
-        The class.
+        The class. ``risk="precision"`` takes the last of two.
 
     Examples
     --------
@@ -67,11 +63,7 @@ class Precision(Risk):
     100
     """
 
-    label: Any
-
     _code: ClassVar = "precision"
-    _side: ClassVar = "lower"
-    _conditional: ClassVar = True
 
     def _wording(self) -> str:
         return f"precision for {plain(self.label)!r}"

@@ -226,7 +226,7 @@ BAD = {
     "delta_0": ({}, {"delta": 0}, "delta"),
     "delta_1.5": ({}, {"delta": 1.5}, "delta"),
     "delta_nan": ({}, {"delta": np.nan}, "delta"),
-    "risk": ({}, {"risk": "f1"}, "risk"),
+    "risk": ({}, {"risk": "brier"}, "risk"),
     "fraction": ({}, {"prior_fraction": 1}, "prior_fraction"),
     "no_weight": ({"sample_weight": 0 * y}, {}, "zero"),
     "negative_weight": ({"sample_weight": 2 * y - 1}, {}, "negative"),

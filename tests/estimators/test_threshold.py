@@ -451,7 +451,7 @@ class Gaps(FirstColumn):
         ({"risk": "balanced", "abstain": -1}, "A threshold serves one risk"),
         ({"abstain": -1}, "A threshold serves one risk"),
         ({"risk": {"a": Recall(0), "b": Recall(1)}}, "A threshold serves one risk"),
-        ({"risk": "recall"}, "risk must be"),
+        ({"risk": "brier"}, "risk must be"),
         ({"risk": Recall("1")}, "not among the classes"),
         ({"risk": "error", "abstain": 1}, "must not be one of the classes"),
         ({"risk": "error", "abstain": np.nan}, "a text or a finite number"),

@@ -14,11 +14,13 @@ import numpy as np
 import pytest
 from redrawing import DELTA, SPARE, redraw, unbreached
 from sklearn import config_context
+from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 
 from skpacbayes import HoldoutClassifier, PriorSVC, ProbitClassifier, certify
 from skpacbayes._core._task import Task
-from skpacbayes.risks import Cost, Loss, Precision, Recall
+from skpacbayes.risks import AUC, F1, Cost, Loss, Precision, Recall
+from skpacbayes.risks._base import Units
 
 MOST_LEAK_DRAWS = 100
 MATRIX = np.array([[0, 3, 2], [4, 0, 1], [6, 3, 0]])
@@ -202,3 +204,64 @@ def test_charging_a_class_its_cheapest_error_is_caught(monkeypatch):
     cheapest = np.sort(MATRIX, axis=1)[:, 1] / MATRIX.max()
     monkeypatch.setattr(Cost, "_error_costs", lambda cost, outcomes: cheapest)
     assert failures("prior", only("cost"), n=3000).too_often[0]
+
+
+class Graded:
+    """A model whose score is its first feature, rounded to a grid."""
+
+    classes_ = np.arange(2)
+
+    def __init__(self, step):
+        self.step = step
+
+    def decision_function(self, X):
+        return np.round(X[:, 0] / self.step)
+
+    def predict(self, X):
+        return (X[:, 0] > 1).astype(int)
+
+
+# The positive class's share, its lead in standard deviations, and the step between scores.
+RANKINGS = {
+    "rare": (0.04, 1.5, 1e-9),
+    "rare and tied": (0.04, 2.5, 1.5),
+    "common and tied": (0.9, 1, 1),
+    "even": (0.5, 1, 1e-9),
+}
+
+
+def ranking_failures(risk, case, draws, n=400):
+    (share, lead, step), rng = RANKINGS[case], np.random.default_rng(0)
+    y, model = (rng.random(100 * n) < share).astype(int), Graded(step)
+    X = (lead * y + rng.normal(size=len(y)))[:, None]
+    f1, auc = f1_score(y, model.predict(X)), roc_auc_score(y, model.decision_function(X))
+
+    def draw(seed):
+        rows = np.random.default_rng(seed).integers(len(y), size=n)
+        certificate = certify(model, X[rows], y[rows], risk={"": risk}, delta=DELTA)
+        return unbreached(certificate).claims[""].bound > (f1 if risk == F1(1) else auc)
+
+    return redraw(draw, draws)
+
+
+@pytest.mark.parametrize("case", RANKINGS)
+@pytest.mark.parametrize("risk", [F1(1), AUC(1)], ids=["f1", "auc"])
+def test_the_f1_and_auc_floors_hold(risk, case, draws, table_row):
+    found, (rate,), too_often = ranking_failures(risk, case, draws and 10 * draws)
+    row = {"risk": repr(risk), "case": case, "draws": str(len(found)), "false": f"{rate:.4f}"}
+    table_row(f"Share of draws with a false floor; δ = {DELTA}", row)
+    assert not too_often.any()
+
+
+@pytest.mark.parametrize("case", ["rare", "common and tied"])
+def test_counting_pairs_as_rows_is_caught(case, monkeypatch, draws, table_row):
+    def pairs(risk, outcomes, rows):
+        scores, y = outcomes.scores.reshape(len(outcomes), -1)[:, -1], outcomes.y
+        losses = (1 + np.sign(scores[y == 0] - scores[y == 1, None])).ravel() / 2
+        return Units(np.zeros(len(losses), int), losses, losses.mean())
+
+    monkeypatch.setattr(AUC, "_units", pairs)
+    found, (rate,), too_often = ranking_failures(AUC(1), case, draws)
+    row = {"case": case, "draws": str(len(found)), "false": f"{rate:.4f}"}
+    table_row(f"The same, with pairs counted as rows; δ = {DELTA}", row)
+    assert too_often.all()

@@ -164,8 +164,8 @@ def test_verification_rebuilds_any_risk_or_asks_for_it():
     certificate = certify(echo, answers, Y3, risk=AnyOf((1, 2), note=np.arange(2)))
     assert certificate.claims["any_of"].n == np.sum(Y3 > 0)
     assert verify_certificate(echo, answers, Y3, certificate=certificate)
-    with pytest.raises(ValueError, match="unknown risk, 'auc'"):
-        from_record({"kind": "auc"})
+    with pytest.raises(ValueError, match="unknown risk, 'brier'"):
+        from_record({"kind": "brier"})
 
 
 def test_labels_that_json_lacks_are_matched_by_their_text():

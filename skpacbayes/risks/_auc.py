@@ -1,0 +1,81 @@
+"""The area under the ROC curve, as the mean of independent losses."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._base import Detail, OfClass, Outcomes, Units
+from ._labels import find, plain
+
+
+@dataclass(frozen=True)
+class AUC(OfClass):
+    """The chance that a row of one class outscores a row of another. The bound is a floor.
+
+    A tie counts half, as in ``roc_auc_score``. It reads the model's ``decision_function`` or
+    ``predict_proba``: with two classes the first if it has both, and with more the second. The
+    model must not have seen the bound rows: use `certify`, or `HoldoutClassifier`. The sample size
+    is the count of the rarer side. It does not take ``groups``.
+
+    Parameters
+    ----------
+    label : object
+        The positive class, set against all the others. ``risk="roc_auc"`` takes the last of two.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skpacbayes import certify
+    >>> from skpacbayes.datasets import make_waveform
+    >>> from skpacbayes.risks import AUC
+    >>> model = LogisticRegression().fit(*make_waveform(1000, binary=True, random_state=0))
+    >>> X, y = make_waveform(2000, binary=True, random_state=1)
+    >>> certify(model, X, y, risk=AUC(1)).claims["auc"].bound > 0.9
+    True
+    """
+
+    _code: ClassVar = "auc"
+    _for_groups: ClassVar = "a Recall for each class"
+
+    def _wording(self) -> str:
+        return f"AUC for {plain(self.label)!r}"
+
+    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+        return [outcomes.true[0]]
+
+    def _units(self, outcomes: Outcomes, rows: NDArray) -> Units:
+        k, scores = outcomes.position(self.label), outcomes.scores
+        assert scores is not None
+        scores = scores if scores.ndim == 1 else scores[:, k]
+        few, many = rows[outcomes.y[rows] == k], rows[outcomes.y[rows] != k]
+        sign = 1  # such that `few` should score higher
+        if len(few) > len(many):
+            few, many, sign = many, few, -1
+        if not len(few):
+            return Units(few, np.zeros(0), None)
+        own, rivals = sign * scores[few], sign * scores[many]
+        hands = _deal(len(many), len(few))
+        wrong = (rivals > own[hands]) + 0.5 * (rivals == own[hands])
+        ranked = np.sort(rivals)
+        beaten = sum(int(np.searchsorted(ranked, own, side).sum()) for side in ("left", "right"))
+        estimate = 1 - beaten / (2 * len(few) * len(many))
+        return Units(few, np.bincount(hands, wrong) / np.bincount(hands), estimate)
+
+    def _steers(self, classes: NDArray) -> bool:
+        return find(self.label, classes) is not None
+
+    @property
+    def _zero_one(self) -> bool:
+        return False
+
+    @property
+    def _detail(self) -> Detail:
+        return Detail.SCORES
+
+
+def _deal(n_rows: int, n_hands: int) -> NDArray:
+    """Give each row one of some nearly equal hands, at random and from the two counts alone."""
+    # Verification deals again, and only RandomState promises the same stream in every release.
+    return np.random.RandomState([n_rows, n_hands]).permutation(n_rows) % n_hands
