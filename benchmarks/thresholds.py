@@ -1,7 +1,8 @@
 """ThresholdClassifier against the order statistic and MAPIE, at the same confidence.
 
 Every method gets one logistic regression, trained on half the rows, and sets its threshold on the
-other half. The rows of MAPIE need ``pip install mapie``, and are left out without it.
+other half. ThresholdClassifier trains it itself, or else is given it frozen, without that half.
+The rows of MAPIE need ``pip install mapie``, and are left out without it.
 """
 
 import warnings
@@ -41,6 +42,7 @@ class Trial(NamedTuple):
     model: Any
     X: Any  # the rows that set the threshold
     y: Any
+    training: tuple  # X and y
     out_of_fold: Scored  # the training rows
 
     def rows(self, X: Any, y: Any) -> Scored:
@@ -59,14 +61,19 @@ def scored(kind: str, probability: Any, y: Any) -> Scored:
 
 
 # A method marks the new rows that reach its threshold. It gives None if it finds none.
-def ours(trial: Trial, X: Any, y: Any) -> Any:
+def ours(trial: Trial, X: Any, y: Any, *, frozen: bool = False) -> Any:
     risk = {"recall": Recall(1), "precision": Precision(1), "abstention": "error"}[trial.kind]
     abstain = -1 if trial.kind == "abstention" else None
-    model = ThresholdClassifier(
-        FrozenEstimator(trial.model), risk, trial.target, abstain=abstain, delta=DELTA
-    )
+    inner, rows, mask = FrozenEstimator(trial.model), (trial.X, trial.y), None
+    if not frozen:
+        inner, rows = (
+            trial.model,
+            tuple(map(np.concatenate, zip(trial.training, rows, strict=True))),
+        )
+        mask = np.arange(len(rows[1])) < len(trial.training[1])
+    model = ThresholdClassifier(inner, risk, trial.target, abstain=abstain, delta=DELTA)
     try:
-        answers = model.set_params(random_state=0).fit(trial.X, trial.y).predict(X)
+        answers = model.set_params(random_state=0).fit(*rows, prior_mask=mask).predict(X)
     except ValueError as error:
         if "Cannot guarantee" not in str(error):
             raise
@@ -129,6 +136,7 @@ def on_quantiles(fwer: str | int, size: int, top: float = 1.0) -> Callable:
 
 METHODS = {
     "ThresholdClassifier": ours,
+    "ThresholdClassifier, frozen": partial(ours, frozen=True),
     "order statistic": order_statistic,
     "no guarantee": empirical,
     "MAPIE, defaults": partial(mapie, None),
@@ -149,12 +157,14 @@ def prepared(name: str, folder: Any, n: int, seed: int, redraw: bool) -> tuple:
     train, held, test = order[: n // 2], order[n // 2 : n], slice(None) if redraw else order[n:]
     model = scaled(name, LogisticRegression()).fit(X[train], y[train])
     folds = cross_val_predict(model, X[train], y[train], method="predict_proba")[:, 1]
-    return model, (X[held], y[held]), (folds, y[train]), (X[test], y[test])
+    return model, (X[held], y[held]), (X[train], y[train]), folds, (X[test], y[test])
 
 
 def measure(method: str, kind: str, name: str, *sampling: Any) -> dict:
-    model, held, folds, test = prepared(name, *sampling)
-    trial = Trial(kind, TARGETS[name][kind], model, *held, scored(kind, *folds))
+    model, held, training, folds, test = prepared(name, *sampling)
+    trial = Trial(
+        kind, TARGETS[name][kind], model, *held, training, scored(kind, folds, training[1])
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # of redrawn rows, or of no threshold
         above = METHODS[method](trial, *test)

@@ -41,7 +41,9 @@ def test_a_stored_model_predicts_and_verifies(path):
     assert certificate.risk_bound == expected["certificate"]["risk_bound"]
     assert str(certificate).startswith("With probability")
     if "scores" in expected:
-        np.testing.assert_allclose(model.decision_function(X[:5]), expected["scores"], atol=1e-9)
+        # Format 2 recorded the scores from before the threshold.
+        scorer = model.estimator_ if path.match("v2/Threshold*") else model
+        np.testing.assert_allclose(scorer.decision_function(X[:5]), expected["scores"], atol=1e-9)
     if "labels" in expected:  # format 1's record has none
         assert np.array(model.predict(X)).tolist() == expected["labels"]
     assert verify_certificate(certified, X, y, **expected.get("fit_params", {}))

@@ -1,11 +1,15 @@
 """Turn a model's scores for the classes into the one score that a threshold cuts."""
 
+from math import inf
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from ._threshold import Scored
 
 _NOISE = {True: 1e-10, False: 1e-5}  # relative, in double precision and in less
+TINY = np.finfo(np.float64).tiny
 
 
 def scored(output: NDArray, n_classes: int, label: int | None, *, probabilities: bool) -> Scored:
@@ -29,6 +33,19 @@ def scored(output: NDArray, n_classes: int, label: int | None, *, probabilities:
     if not probabilities:
         score -= table.max(axis=1)
     return Scored(score, above, below, noise(score, double=double, probabilities=probabilities))
+
+
+def decisions(output: NDArray, rows: Scored, label: int, threshold: float) -> NDArray:
+    """Restate the `output` that gave `rows`, so that its sign or argmax is the answer."""
+    # Without a threshold every margin would be ∞, which would lose the rows' order.
+    margin = expit(rows.score) if threshold == -inf else rows.score - threshold
+    margin = np.where(rows.score >= threshold, np.maximum(margin, TINY), margin)
+    if output.ndim == 1 or output.shape[1] == 2:
+        return margin if label else -margin
+    table = output.astype(np.float64)
+    table -= np.take_along_axis(table, rows.below[:, None], axis=1)
+    table[:, label] = margin
+    return table
 
 
 def noise(score: NDArray, *, double: bool, probabilities: bool) -> NDArray:

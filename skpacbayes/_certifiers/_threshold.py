@@ -29,6 +29,10 @@ class Scored(NamedTuple):
         """Apply a threshold."""
         return np.where(self.score >= threshold, self.above, self.below)
 
+    def falling(self, ties: np.random.Generator) -> NDArray:
+        """Sort by falling score, with ties in random order."""
+        return np.lexsort((ties.permutation(len(self.score)), -self.score))
+
 
 class Unreachable(Exception):
     """No threshold passes. With `growth` times the rows one probably would."""
@@ -59,6 +63,7 @@ class ThresholdCertifier(Certifier):
     threshold: float
     predicted: Any
     narrowed: Risk | None
+    start: int | None = None  # the count at which the tests begin, if the prior rows gave one
 
     @abstractmethod
     def choose(self, scope: Scope) -> float:
@@ -76,7 +81,8 @@ class ThresholdCertifier(Certifier):
         q = scope.mean_loss()
         terms = {"empirical_loss": q, "errors": int(np.count_nonzero(scope.losses))}
         finite = {"threshold": self.threshold} if isfinite(self.threshold) else {}  # for JSON
-        return Bound(self.limit, q, {**terms, **finite})
+        learnt = {} if self.start is None else {"start": self.start}
+        return Bound(self.limit, q, {**terms, **finite, **learnt})
 
 
 class RecallCertifier(ThresholdCertifier):
@@ -124,8 +130,7 @@ class SequenceCertifier(ThresholdCertifier):
 
     @cached_property
     def _order(self) -> NDArray:
-        keys = stream(self.seed, "ties").permutation(len(self.y))
-        return np.lexsort((keys, -self.scored.score))
+        return self.scored.falling(stream(self.seed, "ties"))
 
     @cached_property
     def _wrong(self) -> NDArray:
@@ -135,7 +140,7 @@ class SequenceCertifier(ThresholdCertifier):
         """Cut midway between two scores that rounding cannot confuse."""
         score, noise = self.scored.score[self._order], self.scored.noise[self._order]
         counts = 1 + np.flatnonzero(np.append(-np.diff(score) > noise[:-1] + noise[1:], True))
-        passed = counts[passing_counts(self._wrong, self.limit, scope.delta)[counts]]
+        passed = counts[self._passing(scope)[counts]]
         if not len(passed):
             growth = growth_needed(self._wrong, counts, self.limit, scope.delta)
             raise Unreachable(f"no threshold passes on the {len(score)} bound rows", growth)
@@ -143,4 +148,7 @@ class SequenceCertifier(ThresholdCertifier):
         return -inf if k == len(score) else float(score[k - 1] / 2 + score[k] / 2)
 
     def _allows(self, scope: Scope) -> bool:
-        return bool(passing_counts(self._wrong, self.limit, scope.delta)[scope.n])
+        return bool(self._passing(scope)[scope.n])
+
+    def _passing(self, scope: Scope) -> NDArray:
+        return passing_counts(self._wrong, self.limit, scope.delta, self.start)

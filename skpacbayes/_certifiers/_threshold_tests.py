@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import binom
 
 from .._core._scope import unit_means
 from ..bounds import betting_bound, rows_needed
 from ..bounds._binomial import tail_is_below
 
 _FEWEST = 10  # rows from which to extrapolate an error rate
+_TRIED = 2000  # counts, of which one becomes the start
 
 
 def _passes(errors: Any, n: Any, limit: float, delta: Any) -> Any:
@@ -52,14 +54,34 @@ def starts(n: int, limit: float, delta: float) -> list[int]:
     return [int(first[number - 1]) << i for i in range(number)]
 
 
-def passing_counts(wrong: NDArray, limit: float, delta: float) -> NDArray:
+def likeliest_start(wrong: NDArray, n: int, limit: float, delta: float) -> int | None:
+    """Give the count below n that is likeliest to pass; None if none can.
+
+    `wrong` is of other rows than those n, in order of falling score.
+    """
+    counts = np.unique(np.geomspace(1, max(n - 1, 1), _TRIED).round().astype(int))
+    allowed = binom.ppf(delta, counts, limit) - 1
+    if allowed[-1] < 0:
+        return None
+    # A row's chance of error is the mean of the widest window around it, so that the start does
+    # not follow a lucky stretch, and a rare class at the very top is still seen.
+    ranks, errors = np.arange(len(wrong)), np.append(0, np.cumsum(wrong))
+    half = np.minimum(ranks, ranks[::-1])
+    chances = (errors[ranks + half + 1] - errors[ranks - half]) / (2 * half + 1)
+    rates = np.interp(counts / n, (ranks + 1) / len(wrong), np.cumsum(chances) / (ranks + 1))
+    room = (allowed + 0.5 - counts * rates) / np.sqrt(counts)
+    return int(counts[np.where(allowed < 0, -inf, room).argmax()])
+
+
+def passing_counts(wrong: NDArray, limit: float, delta: float, first: int | None = None) -> NDArray:
     """Mark each k from 0 to n for which the k first rows may be answered.
 
     `wrong` is in order of falling score, with ties in random order. Each start has an equal share
     of δ. A run of tests ends at its first failure, and collects the share of each start it passes.
+    `first` is the only start, if one was fixed before these rows were seen.
     """
     n, errors = len(wrong), np.append(0, np.cumsum(wrong))
-    begins = starts(n, limit, delta)
+    begins = starts(n, limit, delta) if first is None else [first]
     passed, shares = np.zeros(n + 1, bool), 0
     for start, stop in pairwise([*begins, n]):
         share = delta / len(begins)

@@ -1,7 +1,7 @@
 """Any scoring classifier, with the threshold that guarantees a target."""
 
 from math import isfinite
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .._core._parameters import FRACTION, SHARED_RULES, Rule, number
 from .._driver._split import Data
-from .._wrapping._inspection import check_wrapped, wrapped_has
+from .._wrapping._inspection import check_wrapped
 from .._wrapping._mixin import WrapperMixin
 from .._wrapping._thresholding import Thresholded, Thresholding
 from ..base import CertifiedClassifier
@@ -24,12 +24,24 @@ _LABEL = Rule(
 )
 
 
+def _never_abstains(model: Any) -> bool:
+    if (model._rule_["abstain"] if hasattr(model, "_rule_") else model.abstain) is not None:
+        raise AttributeError(
+            "No score's sign can say that the model abstains. For the wrapped model's scores, "
+            "call estimator_.decision_function or estimator_.predict_proba."
+        )
+    return True
+
+
 class ThresholdClassifier(WrapperMixin, CertifiedClassifier):
     """Give a classifier the best threshold that guarantees a target.
 
     `estimator` trains on the prior rows, and the threshold is chosen on the others. A class's
     score is its ``predict_proba``, or failing that its lead in ``decision_function``. A recall
     gets the highest threshold that passes, and the other targets the lowest.
+
+    There is no ``predict_proba``, since a tool that reads it would cut at 0.5 and not at the
+    threshold. The probabilities are those of ``estimator_``.
 
     Parameters
     ----------
@@ -60,7 +72,7 @@ class ThresholdClassifier(WrapperMixin, CertifiedClassifier):
         guaranteed specificity. That is a second guarantee: with two classes, it and the target
         hold together with probability ``1 - 1.5 * delta``.
     threshold_ : float
-        The score to reach; −∞ if every row may have the answer.
+        The score to reach; −∞ if every row may have the answer. It cannot be set.
     estimator_ : classifier
         The trained clone.
     classes_ : ndarray of shape (n_classes,)
@@ -160,17 +172,43 @@ class ThresholdClassifier(WrapperMixin, CertifiedClassifier):
         check_consistent_length(predicted, y, sample_weight)
         return float(np.average(predicted == y, weights=sample_weight))
 
-    @available_if(wrapped_has("decision_function"))
+    @available_if(_never_abstains)
     def decision_function(self, X: Any) -> NDArray:
-        """Give the scores of `estimator`, if it has any. The threshold does not shift them."""
-        X = self._read_query(X)
-        return Thresholded.stored_in(self).trained.decision_function(X, self.classes_)
+        """Give scores whose sign, or greatest column, is the answer of `predict`.
 
-    @available_if(wrapped_has("predict_proba"))
-    def predict_proba(self, X: Any) -> NDArray:
-        """Give the probabilities of `estimator`, if it has any. They are not certified."""
+        A model that may abstain has none.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows, in the form that `estimator` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            For the target's class, its score less the threshold; for any other, its score less the
+            best of those others. With two classes, only the former, signed for ``classes_[1]``.
+        """
         X = self._read_query(X)
-        return Thresholded.stored_in(self).trained.predict_proba(X, self.classes_)
+        return Thresholded.stored_in(self).decisions(X)
+
+    @property
+    def predict_proba(self) -> NoReturn:
+        """Not available: use ``estimator_.predict_proba``."""
+        raise AttributeError(
+            "ThresholdClassifier has no predict_proba, since probabilities would not follow its "
+            "threshold. Call estimator_.predict_proba for those, or decision_function for scores "
+            "that do."
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("threshold_", "estimator_") and "certificate_" in vars(self):
+            raise AttributeError(
+                f"{name} cannot be set: the certificate is about this model at this threshold. "
+                "Fit again with another target, or wrap estimator_ in scikit-learn's "
+                "FixedThresholdClassifier and call certify on new rows."
+            )
+        super().__setattr__(name, value)
 
     def _method(self) -> Thresholding:
         check_wrapped(self.estimator)

@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._certifiers._scoring import scored
+from .._certifiers._scoring import decisions, scored
 from .._certifiers._threshold import (
     RecallCertifier,
     Scored,
@@ -21,17 +21,18 @@ from .._certifiers._threshold import (
     ThresholdCertifier,
     Unreachable,
 )
+from .._certifiers._threshold_tests import likeliest_start
 from .._core._containers import unseen_categories
 from .._core._method import Method, Path, PathPolicy
 from .._core._records import Fitted, Proof
-from .._core._sample import Sample
+from .._core._sample import Sample, stream
 from .._core._task import Task
 from ..risks import Recall
 from ..risks._answered import AnsweredError
 from ..risks._base import plain
 from ._inspection import refuse_mixing
 from ._trained import TrainedModel
-from ._training import train_clone
+from ._training import fold_models, train_clone
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +45,16 @@ class Thresholded(Fitted):
     abstain: Any
     seed: int  # orders the ties among the bound rows
     threshold: float = -inf
+    start: int | None = None  # of the tests; None for those that follow from the number of rows
 
     def attributes(self) -> dict[str, Any]:
         """Name the model and the rule."""
-        rule = {"label": self.label, "abstain": self.abstain, "seed": self.seed}
+        rule = {
+            "label": self.label,
+            "abstain": self.abstain,
+            "seed": self.seed,
+            "start": self.start,
+        }
         return {**self.trained.attributes(), "threshold_": self.threshold, "_rule_": rule}
 
     @classmethod
@@ -66,10 +73,18 @@ class Thresholded(Fitted):
 
     def score(self, X: Any) -> Scored:
         """Score rows, by their probabilities if the model has any."""
+        return self._output_and_scores(X)[1]
+
+    def decisions(self, X: Any) -> NDArray:
+        """Give scores that agree with the answers, where the model does not abstain."""
+        assert self.label is not None
+        return decisions(*self._output_and_scores(X), self.label, self.threshold)
+
+    def _output_and_scores(self, X: Any) -> tuple[NDArray, Scored]:
         probabilities = hasattr(self.trained.model, "predict_proba")
         method = self.trained.predict_proba if probabilities else self.trained.decision_function
         output = np.asarray(method(X, self.classes))
-        return scored(output, len(self.classes), self.label, probabilities=probabilities)
+        return output, scored(output, len(self.classes), self.label, probabilities=probabilities)
 
     def score_bound_rows(self, sample: Sample) -> Scored:
         """Score a copy of them, since the model may work in place."""
@@ -143,7 +158,34 @@ class Thresholding(Method):
         fitted = Thresholded(trained, sample.classes, label, abstain, sample.seed)
         certifier = self._certifier(fitted, sample)
         refuse_mixing(lambda X: fitted.score(X).score, sample.bound.X)
+        # A sampler's rows have other shares of the classes, and would mislead.
+        if isinstance(certifier, SequenceCertifier) and sample.emphasis is None:
+            start = self._learn_start(fitted, sample.prior_only(), len(sample.bound))
+            fitted, certifier = replace(fitted, start=start), replace(certifier, start=start)
         return replace(fitted, threshold=self._choose(certifier, sample, task))
+
+    def _learn_start(self, fitted: Thresholded, prior: Sample, n: int) -> int | None:
+        """Choose where the tests of n bound rows begin, by the prior rows' out-of-fold scores."""
+        folds, y = [], []
+        try:
+            for held, model in fold_models(self.estimator, prior):
+                rows = prior.rows.take(held)
+                with unseen_categories():
+                    folds.append(replace(fitted, trained=model).score(rows.X))
+                y.append(rows.y)
+        except ValueError:  # the model needs more rows or categories than some folds hold
+            return None
+        if not folds:
+            return None
+        pooled = Scored(*map(np.concatenate, zip(*folds, strict=True)))
+        order = pooled.falling(stream(prior.seed, "prior ties"))
+        wrong = (pooled.above != np.concatenate(y))[order]
+        return likeliest_start(wrong, n, self._limit, self.delta)
+
+    @property
+    def _limit(self) -> float:
+        """The greatest share of errors that the target allows."""
+        return _complement(float(self.target)) if self.abstain is None else float(self.target)
 
     def _choose(self, certifier: ThresholdCertifier, sample: Sample, task: Task) -> float:
         """Meet the target in every scope. Only a recall has several, and the least serves all."""
@@ -178,12 +220,13 @@ class Thresholding(Method):
         return kind(
             scored=rows,
             y=sample.bound.y,
-            limit=float(self.target) if abstains else _complement(float(self.target)),
+            limit=self._limit,
             delta=self.delta,
             seed=fitted.seed,
             threshold=fitted.threshold,
             predicted=fitted.answers(rows),
             narrowed=AnsweredError(fitted.abstain) if abstains else None,
+            start=fitted.start,
         )
 
 

@@ -52,17 +52,25 @@ def frozen_warning() -> Warning:
 def cross_validated(estimator: Any, prior: Sample, risk: Risk) -> tuple[NDArray, NDArray]:
     """Predict each prior row by a clone that has not seen it, and score it if the risk asks."""
     rows, classes = prior.rows, prior.classes
-    folds = rows.folds(FOLDS, prior.seed)
     predicted = classes[(rows.y + 1) % len(classes)]  # with a single unit, every row is wrong
     scores = np.zeros((len(rows), len(classes)))
-    for fold in np.unique(folds) if folds.any() else ():
-        held = np.flatnonzero(folds == fold)
-        model = _train(estimator, rows.take(np.flatnonzero(folds != fold)), classes, risk)
+    for held, model in fold_models(estimator, prior, risk):
         predicted[held] = model.answers(rows.take(held))
         if needs_scores([risk]):  # as ranks, since each clone has its own scale
             own = model.scores(rows.take(held).X, classes)
             scores[held] = rankdata(own, axis=0) / (len(held) + 1)
     return predicted, scores
+
+
+def fold_models(
+    estimator: Any, prior: Sample, risk: Risk | None = None
+) -> Iterator[tuple[NDArray, TrainedModel]]:
+    """Yield each fold of the prior rows, with a clone that is trained on the others."""
+    rows = prior.rows
+    folds = rows.folds(FOLDS, prior.seed)
+    for fold in np.unique(folds) if folds.any() else ():
+        others = rows.take(np.flatnonzero(folds != fold))
+        yield np.flatnonzero(folds == fold), _train(estimator, others, prior.classes, risk)
 
 
 def _train(estimator: Any, rows: SampleRows, classes: NDArray, risk: Risk | None) -> TrainedModel:

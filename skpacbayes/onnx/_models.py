@@ -106,9 +106,7 @@ def classify(graph: Graph, model: Any, rows: list[Tensor], method: str | None) -
         cut = score_method(model.estimator_)
         scores = _wrapped(graph, model, rows, cut).scores
         assert scores is not None
-        position = thresholded(graph, model, scores, probabilities=cut == "predict_proba")
-        if method != cut:  # a constant stands in for the wrapped model
-            scores = _wrapped(graph, model, rows, method).scores
+        position, scores = thresholded(graph, model, scores, probabilities=cut == "predict_proba")
         return Answers(graph.op("Gather", labels_of(model), position), scores)
     if type(model) is DummyClassifier and model.strategy not in ("stratified", "uniform"):
         any_row = np.zeros((1, 1))

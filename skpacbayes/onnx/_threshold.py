@@ -4,13 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from .._certifiers._scoring import noise
+from .._certifiers._scoring import TINY, noise
 from ..risks import Recall
 from ._graph import Graph
 
 
-def thresholded(graph: Graph, model: Any, table: str, *, probabilities: bool) -> str:
-    """Give each row's position among the classes, or one past them where the model abstains."""
+def thresholded(graph: Graph, model: Any, table: str, *, probabilities: bool) -> tuple:
+    """Give each row's position among the classes, and ``decision_function`` if there is one.
+
+    Where the model abstains, the position is one past the classes.
+    """
     label, k = model._rule_["label"], len(model.classes_)
     if k == 2 and not probabilities:
         column = graph.op("Unsqueeze", table, [1])
@@ -33,4 +36,23 @@ def thresholded(graph: Graph, model: Any, table: str, *, probabilities: bool) ->
         # and a lower threshold never misses more.
         threshold -= noise(np.asarray(threshold), double=False, probabilities=probabilities)
     reached = graph.op("GreaterOrEqual", score, threshold)
-    return graph.op("Where", reached, above, k if label is None else rival)
+    if label is None:
+        return graph.op("Where", reached, above, k), None
+    margin = _margin(graph, score, reached, float(model.threshold_))
+    if k == 2:
+        scores = margin if label else graph.op("Neg", margin)
+    else:
+        behind = graph.op("Sub", table, graph.op("Unsqueeze", at(table, rival), [1]))
+        own = graph.op("Unsqueeze", margin, [1])
+        places = np.where(np.arange(k) == label, k, np.arange(k))
+        scores = graph.op("Gather", graph.op("Concat", behind, own, axis=1), places, axis=1)
+    return graph.op("Where", reached, above, rival), scores
+
+
+def _margin(graph: Graph, score: str, reached: str, threshold: float) -> str:
+    """Write the score less the threshold, which is positive exactly where that is `reached`."""
+    if threshold == -np.inf:
+        margin = graph.op("Div", 1.0, graph.op("Add", graph.op("Exp", graph.op("Neg", score)), 1.0))
+    else:
+        margin = graph.op("Sub", score, threshold)
+    return graph.op("Where", reached, graph.op("Max", margin, TINY), margin)

@@ -17,14 +17,17 @@ from scipy.special import expit
 from scipy.stats import beta, binom
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
-from sklearn.multiclass import OutputCodeClassifier
+from sklearn.multiclass import OneVsRestClassifier, OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
@@ -40,7 +43,7 @@ from skpacbayes import (
     transfer_certificate,
     verify_certificate,
 )
-from skpacbayes._certifiers._threshold_tests import passing_counts, starts
+from skpacbayes._certifiers._threshold_tests import likeliest_start, passing_counts, starts
 from skpacbayes.bounds import betting_bound
 from skpacbayes.risks import Precision, Recall
 
@@ -123,6 +126,11 @@ def test_the_class_bounds_share_delta_and_give_the_specificity():
     )
 
 
+@pytest.mark.parametrize("kind", ["recall", "precision"])
+def test_a_risk_by_name_is_about_the_last_class(kind):
+    assert build(kind, risk=kind).fit(X, Y).threshold_ == fitted(kind).threshold_
+
+
 def test_a_recall_threshold_ignores_the_other_class():
     rows, y = logistic(300)
     moved = rows + np.where(y == 0, 0.7, 0)[:, None]
@@ -168,9 +176,9 @@ def test_a_recall_by_groups_takes_the_last_cut_that_the_betting_bound_allows():
     assert verify_certificate(model, rows, y, groups=groups)
 
 
-def walk(wrong, limit, delta):
+def walk(wrong, limit, delta, begins=None):
     """List the counts that pass, taking one row at a time."""
-    begins, level, passed = starts(len(wrong), limit, delta), 0.0, []
+    begins, level, passed = begins or starts(len(wrong), limit, delta), 0.0, []
     for k in range(1, len(wrong) + 1):
         p_value = binom.cdf(wrong[:k].sum(), k, limit)
         if p_value <= level:
@@ -210,6 +218,47 @@ def test_the_lowest_passing_threshold_is_taken(kind):
     (claim,) = model.certificate_.claims.values()
     assert (claim.bound, claim.n) == (KINDS[kind]["target"], k)
     assert model.certificate_.class_bounds is None
+
+
+def start_of(model):
+    return model.certificate_.terms["risk_bound"].get("start")
+
+
+@pytest.mark.parametrize("kind", ["precision", "abstention"])
+def test_a_learnt_start_gets_all_of_delta_and_sees_no_bound_row(kind):
+    rows, y = logistic(1200)
+    model, abstains = build(kind, FirstColumn()).fit(rows, y), kind == "abstention"
+    bound, start = ~model.prior_mask_, start_of(model)
+    x = rows[bound, 0]
+    score, answer = (abs(x), x > 0) if abstains else (x, 1)
+    wrong = (answer != y[bound])[np.argsort(-score)]
+    k = walk(wrong, 0.12 if abstains else 0.2, 0.05, [int(start)])[-1]
+    assert np.sum(score >= model.threshold_) == k
+    assert verify_certificate(model, rows, y)
+    rows[bound], y[bound] = logistic(bound.sum(), seed=1, slope=9)
+    assert start_of(model.fit(rows, y)) == start
+
+
+def test_a_model_that_learns_its_rows_by_heart_does_not_mislead_the_start():
+    rows, y = logistic(1600)
+    neighbours = KNeighborsClassifier(25, weights="distance")  # never wrong on its own rows
+    model = build("abstention", neighbours, target=0.12).fit(rows, y)
+    assert start_of(model) < model.certificate_.claims["error"].n < 700
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3])
+def test_the_start_lies_among_the_good_rows_however_few_they_are(share):
+    wrong = np.arange(5000) >= share * 5000
+    assert 0.3 * share < likeliest_start(wrong, 2000, 0.3, 0.05) / 2000 <= share
+    assert likeliest_start(wrong, 9, 0.3, 0.05) is None  # 0.7 ** 8 > 0.05
+
+
+def test_a_model_that_needs_all_the_prior_rows_gets_the_fixed_starts():
+    mask = np.arange(len(Y)) < 50
+    model = build("precision", KNeighborsClassifier(41)).fit(X, Y, prior_mask=mask)
+    frozen = build("precision", FrozenEstimator(model.estimator_)).fit(X[~mask], Y[~mask])
+    assert start_of(model) is start_of(frozen) is None
+    assert model.threshold_ == frozen.threshold_
 
 
 @pytest.mark.parametrize("kind", ["precision", "abstention"])
@@ -311,8 +360,7 @@ def test_any_scoring_model_trains_on_the_prior_rows_only(name):
         score = alone.decision_function(X)
     own = np.sort(score[~mask & (Y == 1)])
     np.testing.assert_array_equal(model.predict(X), score >= own[most_misses(len(own), 0.9, 0.05)])
-    for method in ("predict_proba", "decision_function"):
-        assert hasattr(model, method) == hasattr(alone, method)
+    np.testing.assert_allclose(model.decision_function(X), score - model.threshold_, atol=1e-12)
     assert verify_certificate(model, X, Y)
 
 
@@ -347,6 +395,52 @@ def test_several_classes_with_text_labels(kind, estimator):
     np.testing.assert_array_equal(model.predict(rows), expected)
     assert len(set(expected)) == 3 + (kind not in own)
     assert verify_certificate(model, rows, names[codes])
+    if kind in own:
+        np.testing.assert_array_equal(names[model.decision_function(rows).argmax(axis=1)], expected)
+
+
+@pytest.mark.parametrize("label", [0, 1])
+def test_the_sign_is_the_answer_even_on_the_threshold(label):
+    model = build("recall", GIVEN, risk=Recall(label)).fit(*logistic(300))
+    near = np.nextafter(model.threshold_, [-np.inf, model.threshold_, np.inf])
+    rows = np.column_stack([near if label else -near, near])
+    assert model.predict(rows).tolist() == [1 - label, label, label]
+    np.testing.assert_array_equal(model.decision_function(rows) > 0, model.predict(rows))
+
+
+def test_scores_keep_their_order_where_every_row_is_an_alarm():
+    rows, y = logistic(300)
+    model = build("precision", GIVEN, target=0.2).fit(rows, y)
+    scores = model.decision_function(rows)
+    assert model.threshold_ == -np.inf
+    assert (scores > 0).all()
+    np.testing.assert_array_equal(np.argsort(scores), np.argsort(rows[:, 0]))
+
+
+@pytest.mark.parametrize("kind", ["recall", "precision"])
+def test_one_against_the_rest_gives_the_certified_answers(kind):
+    tags = np.column_stack([Y, 1 - Y])
+    model = OneVsRestClassifier(build(kind)).fit(X, tags)
+    expected = np.column_stack([member.predict(X) for member in model.estimators_])
+    np.testing.assert_array_equal(model.predict(X), expected)
+    assert (expected[:, 0] != model.estimators_[0].estimator_.predict(X)).any()
+
+
+def test_scores_that_cannot_follow_the_answers_are_not_offered():
+    with pytest.raises(AttributeError, match=r"Call estimator_\.predict_proba"):
+        VotingClassifier([("only", build("recall"))], voting="soft").fit(X, Y).predict(X)
+    for model in (build("abstention", LogisticRegression()), fitted("abstention")):
+        assert not hasattr(model, "decision_function")
+        assert not hasattr(model, "predict_proba")
+
+
+@pytest.mark.parametrize("name", ["threshold_", "estimator_"])
+def test_the_certified_rule_cannot_be_replaced(name):
+    model = pickle.loads(pickle.dumps(fitted("recall")))
+    with pytest.raises(AttributeError, match=f"{name} cannot be set"):
+        setattr(model, name, 0.5)
+    assert verify_certificate(model, X, Y)
+    assert model.set_params(target=0.8).fit(X, Y).threshold_ > fitted("recall").threshold_
 
 
 @pytest.mark.parametrize(
@@ -374,8 +468,9 @@ def test_data_frames_reach_the_model_whole(frame):
     assert verify_certificate(model, table, y)
 
 
+@pytest.mark.parametrize("kind", ["recall", "precision"])
 @pytest.mark.parametrize("form", ["texts", "sparse", "kernel", "single"])
-def test_other_forms_of_rows(form):
+def test_other_forms_of_rows(form, kind):
     words = [f"level{round(3 * a + 20)} row{i}" for i, a in enumerate(X[:, 0])]
     rows, estimator = {
         "texts": (words, make_pipeline(CountVectorizer(), MultinomialNB())),
@@ -383,8 +478,12 @@ def test_other_forms_of_rows(form):
         "kernel": (rbf_kernel(X), SVC(kernel="precomputed")),
         "single": (X.astype(np.float32), LogisticRegression()),
     }[form]
-    model = build("recall", estimator).fit(rows, Y)
-    assert 0.9 < model.predict(rows)[Y == 1].mean() < 1
+    model = build(kind, estimator).fit(rows, Y)
+    if kind == "recall":
+        assert 0.9 < model.predict(rows)[Y == 1].mean() < 1
+    else:
+        assert start_of(model)
+        assert Y[model.predict(rows) == 1].mean() > 0.8
     assert verify_certificate(model, rows, Y)
 
 
@@ -414,17 +513,17 @@ def test_storing_and_cloning(kind, library):
 @each_kind
 def test_verification_notices_a_moved_threshold_or_target(kind):
     model = pickle.loads(pickle.dumps(fitted(kind)))
-    model.threshold_ += 1e-9
+    vars(model)["threshold_"] += 1e-9
     with pytest.raises(ValueError, match="weights have changed"):
         verify_certificate(model, X, Y)
-    model.threshold_ = fitted(kind).threshold_
+    vars(model)["threshold_"] = fitted(kind).threshold_
     model.target += -0.03 if kind == "abstention" else 0.03
     with pytest.raises(ValueError, match="the threshold does not guarantee the target"):
         verify_certificate(model, X, Y)
 
 
 def test_the_selector_runs_its_steps_but_cannot_rank_targets():
-    pipeline = make_pipeline(StandardScaler(), build("recall"))
+    pipeline = make_pipeline(PCA(), build("recall"))
     assert verify_certificate(PACBayesModelSelector(pipeline).fit(X, Y), X, Y)
     with pytest.raises(ValueError, match="Search inside it"):
         PACBayesModelSelector(build("recall"), {"target": [0.8, 0.9]}).fit(X, Y)

@@ -64,6 +64,8 @@ def population(case):
 def model_for(case):
     given = FrozenEstimator(FirstColumn().fit(None, None))
     inner = KNeighborsClassifier(7, weights="distance") if case.endswith("trained") else given
+    if case.endswith("learnt"):  # not frozen, so that there are prior rows to learn a start from
+        inner = FirstColumn()
     if case.startswith("abstention"):
         return ThresholdClassifier(inner, "error", LIMIT, abstain=-1, delta=DELTA)
     risk = Recall(1) if case.startswith("recall") else Precision(1)
@@ -109,6 +111,7 @@ def outcomes(case, draws=None):
 CASES = ["recall", "precision", "abstention"]
 CASES += [f"{kind}_tied" for kind in CASES]
 CASES += ["recall_trained", "recall_groups", "recall_subgroups"]
+CASES += ["precision_learnt", "abstention_learnt"]
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -152,7 +155,7 @@ def test_ignoring_the_groups_is_caught(monkeypatch):
     assert caught("recall_groups")[0]
 
 
-def never_stopping(wrong, limit, delta):
+def never_stopping(wrong, limit, delta, first=None):
     counts = np.arange(1, len(wrong) + 1)
     return np.append(False, binom.cdf(np.cumsum(wrong), counts, limit) <= delta)
 
@@ -166,33 +169,52 @@ SHAPES = {
 }
 
 
-def false_runs(passing, shape, draws):
+def sorted_rows(shape, rng):
+    """Draw 500 ranks, and whether the row at each is wrong."""
+    risk, v = SHAPES[shape], np.sort(rng.random(500))
+    return v, rng.random(500) < ((v + 1e-9) * risk(v + 1e-9) - v * risk(v)) / 1e-9
+
+
+def false_runs(passing, shape, draws, start=lambda prior, bound: None):
     """Count the draws in which some count passes whose cut is too low."""
     risk, false = SHAPES[shape], 0
     for seed in range(draws):
         rng = np.random.default_rng(seed)
-        v = np.sort(rng.random(500))
-        chance = ((v + 1e-9) * risk(v + 1e-9) - v * risk(v)) / 1e-9
-        passed = passing(rng.random(500) < chance, LIMIT, DELTA)[1:]
+        (v, wrong), (_, prior) = sorted_rows(shape, rng), sorted_rows(shape, rng)
+        passed = passing(wrong, LIMIT, DELTA, start(prior, wrong))[1:]
         false += (np.maximum(risk(v), risk(np.append(v[1:], 1))) > LIMIT)[passed].any()
     return false
 
 
+def from_prior_rows(prior, bound):
+    return _threshold_tests.likeliest_start(prior, len(bound), LIMIT, DELTA)
+
+
+def from_bound_rows(prior, bound):
+    return from_prior_rows(bound, bound)
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_runs_of_tests_hold_where_the_error_hugs_the_limit(shape, draws, table_row):
-    draws = max(draws or 0, CHEAP)
-    false, leaky = (
-        false_runs(f, shape, draws) for f in (_threshold_tests.passing_counts, never_stopping)
-    )
+    draws, ours = max(draws or 0, CHEAP), _threshold_tests.passing_counts
+    false = {
+        "fixed starts": false_runs(ours, shape, draws),
+        "learnt start": false_runs(ours, shape, draws, from_prior_rows),
+        "start from the bound rows": false_runs(ours, shape, draws, from_bound_rows),
+        "never stopping": false_runs(never_stopping, shape, draws),
+    }
     table_row(
         f"Share of {draws} runs of tests that pass a false threshold; δ = {DELTA}",
-        {"shape": shape, "ours": f"{false / draws:.4f}", "never stopping": f"{leaky / draws:.4f}"},
+        {"shape": shape, **{name: f"{count / draws:.4f}" for name, count in false.items()}},
     )
-    assert false <= allowed(draws) < leaky
+    assert max(false["fixed starts"], false["learnt start"]) <= allowed(draws)
+    assert false["never stopping"] > allowed(draws)
+    if shape == "flat":  # elsewhere the top rows are good, and draw even that start to them
+        assert false["start from the bound rows"] > allowed(draws)
 
 
 def test_not_sharing_delta_among_the_starts_is_caught():
-    def greedy(wrong, limit, delta):
+    def greedy(wrong, limit, delta, first):
         return _threshold_tests.passing_counts(
             wrong, limit, delta * len(_threshold_tests.starts(500, limit, delta))
         )

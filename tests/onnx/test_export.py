@@ -198,7 +198,11 @@ def test_thresholds(wrapped, goal, shares):
         wrapped, risk, target, abstain=abstain, prior_fraction=0.15, random_state=0
     ).fit(X, y)
     assert (model.predict(X) != model.estimator_.predict(X)).any()
-    assert_serves(model, X, 1e-4 if isinstance(wrapped, SVC) else 1e-11)
+    if goal == "abstain":
+        (label,) = run(export(model, X), X)
+        assert label.tolist() == model.predict(X).tolist()
+    else:
+        assert_serves(model, X, 1e-4 if isinstance(wrapped, SVC) else 1e-11)
 
 
 @pytest.mark.parametrize(("names", "abstain"), [(NAMES, "?"), (NAMES, -1), (np.arange(2), "?")])
@@ -218,9 +222,18 @@ def test_single_precision_keeps_the_rows_that_tie_at_a_recalls_threshold(wrapped
     X, y = blobs(600, seed, radius=1.0)
     X = X.round() * 0.7
     model = ThresholdClassifier(wrapped, Recall(1), 0.8, random_state=0).fit(X, y)
-    assert np.isclose(model.predict_proba(X)[:, 1], model.threshold_, 1e-9, 0).sum() > 1
+    assert np.isclose(model.estimator_.predict_proba(X)[:, 1], model.threshold_, 1e-9, 0).sum() > 1
     single = X.astype(np.float32)
-    assert run(export(model, single), single)[0].tolist() == model.predict(X).tolist()
+    label, scores = run(export(model, single), single)
+    assert label.tolist() == (scores > 0).tolist() == model.predict(X).tolist()
+
+
+@two_and_three
+def test_scores_where_every_row_reaches_the_threshold(shares):
+    X, y = blobs(600, shares=shares)
+    model = ThresholdClassifier(LinearSVC(), Precision(1), 0.05, random_state=0).fit(X, y)
+    assert model.threshold_ == -np.inf
+    assert_serves(model, X)
 
 
 def test_frozen_models_and_steps():

@@ -38,7 +38,7 @@ def drawn(model, y=Y, **given):
 
 
 def bound_rows(model):
-    return model.predict_proba(X[~model.prior_mask_]), Y[~model.prior_mask_]
+    return model.estimator_.predict_proba(X[~model.prior_mask_]), Y[~model.prior_mask_]
 
 
 @pytest.mark.parametrize("estimator", [None, DecisionTreeClassifier(max_depth=3, random_state=0)])
