@@ -11,6 +11,7 @@ nav:
   - Certificates: certificates.md
   - What voids a certificate: pitfalls.md
   - Which estimator?: which-estimator.md
+  - Raw tables: tables.md
   - Pipelines and searches: search.md
   - Costs, recall and other risks: risks.md
   - Thresholds: thresholds.md

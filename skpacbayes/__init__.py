@@ -10,6 +10,7 @@ from ._estimators._parzen import ParzenClassifier
 from ._estimators._prior_svc import PriorSVC
 from ._estimators._probit import ProbitClassifier
 from ._estimators._svc import PACBayesSVC
+from ._estimators._tabular import TabularClassifier
 from ._estimators._threshold import ThresholdClassifier
 from ._selection._selector import PACBayesModelSelector
 from ._transfer import transfer_certificate
@@ -28,6 +29,7 @@ __all__ = [
     "ParzenClassifier",
     "PriorSVC",
     "ProbitClassifier",
+    "TabularClassifier",
     "ThresholdClassifier",
     "bounds",
     "certify",

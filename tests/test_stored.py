@@ -29,7 +29,9 @@ def load(path):
 def test_a_stored_model_predicts_and_verifies(path):
     if "Net" in path.stem:
         pytest.importorskip("torch")
-    if any(word in path.stem for word in ("Holdout", "Threshold", "sampler", "kernel-pca")):
+    if any(
+        word in path.stem for word in ("Holdout", "Tabular", "Threshold", "sampler", "kernel-pca")
+    ):
         # It wraps a model that scikit-learn 1.9 stored.
         pytest.importorskip("sklearn", minversion="1.9")
     record = json.loads((path.parent / "record.json").read_text(encoding="utf-8"))

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
+from numpy.typing import NDArray
+
 from .._strategies import EvenWeights, Strategy
 from ..risks._base import Detail
 from ._records import Fitted, Proof, Result
@@ -57,6 +59,10 @@ class Method(ABC):
     def check(self, sample: Sample) -> None:
         """Refuse, before any training, a sample that the proof or the solver cannot take."""
         return
+
+    def counted_rows(self, X: Any, y: Any) -> NDArray | None:
+        """Mark the rows that make the sample, each by itself. None stands for all."""
+        return None
 
     def most_rows(self, n_features: int) -> int | None:
         """Say how many rows to train on where X is not in memory. None stands for all."""

@@ -98,6 +98,7 @@ class Sample:
     n_resampled: int = 0  # the last rows, which steps made of the prior rows, and replace them
     emphasis: NDArray | None = None  # the factor by which a sampler has changed each class's share
     prepared: Any = None  # what `Method.prepare` learnt from the prior rows
+    counted: NDArray | None = None  # marks these among the rows of X, if some were skipped
 
     @cached_property
     def prior(self) -> SampleRows:
@@ -109,6 +110,15 @@ class Sample:
         """The rows on which the bound is computed. Where nothing is split off, all the rows."""
         mask = self.prior_mask
         return self.rows.take(np.flatnonzero(~mask)) if mask.any() and not mask.all() else self.rows
+
+    @property
+    def prior_mask_of_input(self) -> NDArray:
+        """`prior_mask`, with False for each row that was skipped."""
+        if self.counted is None:
+            return self.prior_mask
+        mask = self.counted.copy()
+        mask[self.counted] = self.prior_mask
+        return mask
 
     @property
     def n_given(self) -> int:

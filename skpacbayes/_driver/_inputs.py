@@ -46,7 +46,7 @@ class Inputs:
         set_attributes(estimator, self.features[candidate.input_key])
         classes = {} if sample.classes is None else {"classes_": sample.classes}
         scaler = {} if steps.scaler is None else {"_scaler_": steps.scaler}
-        split = {"prior_mask_": self.sample.prior_mask, "_rows_": self.sample.sketch}
+        split = {"prior_mask_": self.sample.prior_mask_of_input, "_rows_": self.sample.sketch}
         set_attributes(estimator, {**fitted.attributes(), **classes, **scaler, **split})
         return steps.before(candidate.model)
 

@@ -1,15 +1,18 @@
 """Cut the data into prior rows and bound rows. Only this file knows whether they are streamed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_consistent_length
 
 from .._certificate import Certificate
 from .._core._arguments import make_sample
 from .._core._certification import issue_certificate
-from .._core._containers import indexable_rows, is_outside_memory
+from .._core._containers import indexable_rows, is_outside_memory, take
 from .._core._sample import Sample, draw_seed
 from .._selection._pairwise import takes_kernel
 from .._streaming._blocks import Blocks
@@ -49,6 +52,13 @@ class Data(NamedTuple):
             )
         return self._replace(fit_params=params, **named)
 
+    def only(self, mask: NDArray) -> "Data":
+        """Keep the marked rows."""
+        given = {name: getattr(self, name) for name in ("X", "y", *BY_ROW)}
+        given = {name: indexable_rows(v) for name, v in given.items() if v is not None}
+        check_consistent_length(*given.values())
+        return self._replace(**{name: take(v, np.flatnonzero(mask)) for name, v in given.items()})
+
 
 @dataclass(eq=False)
 class Split:
@@ -64,7 +74,7 @@ class Split:
 
     def attributes(self) -> dict[str, Any]:
         """Give the fitted attributes by which the split and the rows are known again."""
-        return {"prior_mask_": self.sample.prior_mask, "_rows_": self.sample.sketch}
+        return {"prior_mask_": self.sample.prior_mask_of_input, "_rows_": self.sample.sketch}
 
 
 @dataclass(eq=False)
@@ -105,7 +115,11 @@ def split_in_memory(data: Data, candidates: Sequence[Candidate]) -> Sample:
     first, X = candidates[0], indexable_rows(data.X)
     if len(candidates) == 1 and not (leading_steps(first.model) or data.verifies):
         first.estimator._read(X, reset=True)  # it words the faults of X better than hashing would
-    return make_sample(
+    masks = (candidate.method.counted_rows(X, data.y) for candidate in candidates)
+    if (counted := next((mask for mask in masks if mask is not None), None)) is not None:
+        data = data._replace(X=X).only(counted)
+        X = data.X
+    sample = make_sample(
         X,
         first.estimator._read_targets(data.y),
         data.sample_weight,
@@ -116,6 +130,7 @@ def split_in_memory(data: Data, candidates: Sequence[Candidate]) -> Sample:
         prior_fraction=shared_prior_fraction(candidates),
         seed=0 if data.verifies else draw_seed(first.estimator.random_state),
     )
+    return replace(sample, counted=counted)
 
 
 def shared_prior_fraction(candidates: Sequence[Candidate]) -> float:

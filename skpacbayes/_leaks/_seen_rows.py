@@ -17,7 +17,7 @@ def seen_rows(case: Case) -> Finding | None:
         return finding(has_seen(case.model, sample.rows.X), SEEN)
     if (given := getattr(estimator, "prior_model", None)) is not None:
         return finding(has_seen(given, sample.bound.X), SEEN)
-    if hasattr(estimator, "estimator_") and is_frozen(estimator.estimator):
+    if {"estimator", "estimator_"} <= vars(estimator).keys() and is_frozen(estimator.estimator):
         return finding(_was_trained_on_bound_rows(estimator.estimator_, sample), SEEN)
     return None
 

@@ -38,7 +38,7 @@ def wrapped_has(method: str) -> Callable[[Any], bool]:
 
 def refuse_mixing(model: Any, X: Any) -> None:
     """Refuse a model, or a plain function, whose answer for a row depends on the other rows."""
-    if _mixes(model, X):
+    if not getattr(model, "_row_by_row", False) and _mixes(model, X):
         raise ValueError(
             "The model treats a row differently alone and in a batch, so predict would not be "
             f"the classifier that was certified. {MIXING_FIX} Where nearest neighbours tie, "

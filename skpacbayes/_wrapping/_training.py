@@ -141,7 +141,7 @@ def _fit_params(estimator: Any, rows: SampleRows) -> dict[str, Any]:
 def _splits_by_group(model: Any) -> bool:
     cv = getattr(model, "__dict__", {}).get("cv")
     if not hasattr(cv, "get_n_splits"):
-        return False
+        return getattr(model, "_splits_by_group", False)
     # A splitter that cannot say is given them, as GridSearchCV would.
     return not hasattr(cv, "get_metadata_routing") or _requests(cv, "split", "groups")
 

@@ -102,6 +102,8 @@ def test_an_estimator_without_classes_runs_in_the_selector():
 
 
 def build(name):
+    if name == "tabular":
+        return skpacbayes.TabularClassifier(random_state=0)
     if name != "network":
         return make(name)
     pytest.importorskip("torch")
@@ -116,7 +118,7 @@ def state(estimator):
 
 
 @pytest.mark.parametrize("refit", [False, True], ids=["unfitted", "fitted"])
-@each([*ESTIMATORS, "threshold", "network"])
+@each([*ESTIMATORS, "threshold", "network", "tabular"])
 def test_training_and_measuring_change_no_estimator(name, refit):
     X, y = blobs(80)
     first = build(name).fit(*blobs(60, seed=1)) if refit else build(name)
@@ -141,11 +143,11 @@ def test_training_and_measuring_change_no_estimator(name, refit):
 
 def test_every_public_estimator_is_among_those_checked():
     checked = {type(make(name)).__name__ for name in [*ESTIMATORS, "threshold"]}
-    checked |= {"PACBayesNetClassifier"}
+    checked |= {"PACBayesNetClassifier", "TabularClassifier"}
     assert {c.__name__ for c in PUBLIC_ESTIMATORS if issubclass(c, CertifiedEstimator)} <= checked
 
 
-@each([*ESTIMATORS, "threshold", "network"])
+@each([*ESTIMATORS, "threshold", "network", "tabular"])
 def test_our_estimators_subclass_the_public_base(name):
     assert CertifiedClassifier in type(build(name)).__bases__
 

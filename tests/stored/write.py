@@ -36,6 +36,17 @@ def draw(seed):
     return X, np.array(["ash", "elm", "oak"])[codes]
 
 
+def raw_table():
+    """Write numbers, dates, and few and many categories as text, with a rule for each member."""
+    random = np.random.default_rng(7)
+    a, b, c = random.normal(size=(3, 300)).round(1)
+    days, kind, town = (random.integers(n, size=300) for n in (400, 3, 35))
+    dates = [f"{day:%d/%m/%Y}" for day in (np.datetime64("2024-01-01") + days).tolist()]
+    texts = np.array(["air", "rail", "?"])[kind], [f"town {i}" for i in town]
+    late = a * b + 2 * c + (kind == 1) + 2 * (days > 300) + random.normal(size=300) / 2 > 1
+    return np.column_stack([a, b, np.where(c > 2, "?", c.astype(str)), dates, *texts]), late
+
+
 X, y = draw(0)
 other = draw(1)
 trees = np.unique(y).tolist()
@@ -104,6 +115,7 @@ MODELS = {
     ),
     "PriorSVC-streamed": pb.PriorSVC(kernel="linear", cache_size=0.01, **seeded),
     "ShiftedMeans": ShiftedMeans(**seeded),
+    "TabularClassifier": pb.TabularClassifier(**seeded),
 }
 # For the models that do not take X and y.
 DATA = {
@@ -112,6 +124,7 @@ DATA = {
     "PACBayesSVC-centred": (X + 100, y),
     "PACBayesModelSelector-centred-kernel": ((X @ X.T)[:80, :80].round(4), y[:80]),
     "PACBayesModelSelector-kernel-pca": ((X @ X.T)[:80, :80].round(4), y[:80]),
+    "TabularClassifier": raw_table(),
     "PriorSVC-streamed": (np.vstack([X, other[0]]), np.append(y, other[1])),
 }
 FIT_PARAMS = {

@@ -1,0 +1,159 @@
+"""Turn a raw table into numbers, by what its training rows show.
+
+What is learnt is a list of *parts*: plain records, each of which makes features of one column.
+"""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from . import _cells as cells
+from ._frames import Columns
+from ._ids import are_id_numbers, are_id_texts
+from ._target import Target
+
+Part = dict[str, Any]
+
+MAX_LEVELS = 32  # with more, a category is described by its classes' shares
+_TEXT_FEATURES, _TEXT_ROWS = 30, 5000
+_LARGEST = 1e30  # so that a column's sum fits single precision
+_SURE = 3  # standard errors
+_RARE = 3  # rows, from so few of which a category's shares say little
+
+
+def learn_parts(columns: Columns, target: Target) -> tuple[list[Part], NDArray]:
+    """Give the parts, and the training rows' features, in which no row sees its own label."""
+    parts, blocks = [], []
+    for name in sorted(columns):  # so that the columns' order does not matter
+        for part in _parts_of(columns[name], target):
+            if part["kind"] == "shares":
+                codes = _codes(columns[name], part)
+                part["shares"] = target.shares(codes, len(part["labels"]) + 2)
+                block = target.held_out_shares(codes)
+            else:
+                block = _features(columns[name], part)
+            part["kept"] = np.flatnonzero([len(pd.unique(values)) > 1 for values in block.T])
+            if len(part["kept"]):
+                parts.append({"column": name, **part})
+                blocks.append(block[:, part["kept"]])
+    return parts, _joined(blocks, len(target.y))
+
+
+def encode(columns: Columns, parts: list[Part], n: int) -> NDArray:
+    """Give the features of new rows: numbers, with NaN for a gap, and the codes of categories."""
+    return _joined([_features(columns[p["column"]], p)[:, p["kept"]] for p in parts], n)
+
+
+def count_levels(parts: list[Part]) -> NDArray:
+    """Give each feature's number of codes, or 0 if it is a number."""
+    levels = [len(p["labels"]) + 2 if p["kind"] == "category" else 0 for p in parts]
+    return np.repeat(levels, [len(part["kept"]) for part in parts]).astype(int)
+
+
+def _joined(blocks: list[NDArray], n: int) -> NDArray:
+    return np.hstack([np.empty((n, 0)), *blocks], dtype=np.float32)
+
+
+def _parts_of(column: pd.Series, target: Target) -> Iterator[Part]:
+    if column.dtype.kind == "M":
+        yield {"kind": "date", "format": cells.ISO}
+        return
+    if cells.holds_numbers(column):
+        yield from _number_parts(column, ".", target, has_words=False)
+        return
+    codes, texts = cells.distinct_texts(column)
+    mark = cells.decimal_mark(texts)
+    is_word = np.isnan(cells.parse_numbers(texts, mark))
+    if is_word.sum() <= len(texts) / 2:
+        yield from _number_parts(column, mark, target, has_words=bool(is_word.any()))
+        if is_word.any():  # "many" is a missing number, but says more than a gap does
+            counts = np.bincount(codes[codes >= 0])[is_word]
+            words = texts[is_word].iloc[np.argsort(-counts, kind="stable")[:MAX_LEVELS]]
+            yield {"kind": "category", "mark": mark, "labels": np.sort(words.to_numpy())}
+    elif form := cells.date_format(texts[is_word], column.name):
+        yield {"kind": "date", "format": form}
+    elif are_id_texts(texts, (codes >= 0).sum()):
+        _say_left_out(column)
+    else:
+        yield from _text_parts(column, mark, target)
+
+
+def _number_parts(
+    column: pd.Series, mark: str, target: Target, *, has_words: bool
+) -> Iterator[Part]:
+    values = cells.read_numbers(column, mark, has_words=has_words)
+    if are_id_numbers(values[np.isfinite(values)]):
+        _say_left_out(column)
+        return
+    yield {"kind": "number", "mark": mark, "has_words": has_words}
+    if _are_codes(values, target):
+        codes, labels = cells.read_labels(column, mark)
+        yield {"kind": "shares", "mark": mark, "labels": _repeated(codes, labels)}
+
+
+def _are_codes(values: NDArray, target: Target) -> bool:
+    """Say whether whole numbers, such as postcodes, tell far more one by one than by their size."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    if len(distinct) <= MAX_LEVELS or (distinct[np.isfinite(distinct)] % 1).any():
+        return False
+    gain = target.held_out_loss(codes * MAX_LEVELS // len(distinct)) - target.held_out_loss(codes)
+    return bool(gain.sum() > _SURE * np.linalg.norm(gain))
+
+
+def _repeated(codes: NDArray, labels: NDArray) -> NDArray:
+    return np.sort(labels[np.bincount(codes[codes >= 0]) > 1])
+
+
+def _text_parts(column: pd.Series, mark: str, target: Target) -> Iterator[Part]:
+    codes, labels = cells.read_labels(column, mark)
+    known = codes[codes >= 0]
+    kind = "category" if len(labels) <= MAX_LEVELS else "shares"
+    yield {"kind": kind, "mark": mark, "labels": _repeated(codes, labels)}
+    if kind == "shares" and (np.bincount(known)[known] <= _RARE).mean() > 0.25:
+        from skrub import StringEncoder
+
+        rng = np.random.default_rng(target.seed)
+        sample = pd.Series(labels[rng.permutation(known)[:_TEXT_ROWS]], name="text")
+        encoder = StringEncoder(n_components=_TEXT_FEATURES, random_state=target.seed)
+        with warnings.catch_warnings(action="ignore"):  # that short texts give fewer features
+            yield {"kind": "text", "mark": mark, "encoder": encoder.fit(sample)}
+
+
+def _say_left_out(column: pd.Series) -> None:
+    warnings.warn(
+        f"Column {column.name!r} looks like an id, with another value in each row, so the model "
+        "leaves it out.",
+        stacklevel=2,
+    )
+
+
+def _codes(column: pd.Series, part: Part) -> NDArray:
+    """Code a missing cell as 0, a rare or new category as 1, and the others from 2."""
+    codes, labels = cells.read_labels(column, part["mark"])
+    known = pd.Index(part["labels"], dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    return cells.spread(known + 2, codes, 0)
+
+
+def _features(column: pd.Series, part: Part) -> NDArray:
+    match part["kind"]:
+        case "number":
+            values = cells.read_numbers(column, part["mark"], has_words=part["has_words"])
+            values = np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST), np.nan)
+            # Single precision, so that neither a dtype nor a parser's last digit matters.
+            return values.astype(np.float32)[:, None]
+        case "date":
+            dates = cells.read_dates(column, part["format"])
+            days = (dates - np.datetime64("2020", "s")) / np.timedelta64(1, "D")
+            at = dates.dt
+            hours = at.hour + at.minute / 60
+            return np.column_stack([days, at.month, at.day, at.day_of_week, hours])
+        case "category":
+            return _codes(column, part)[:, None]
+        case "shares":
+            return part["shares"][_codes(column, part)]
+    codes, labels = cells.read_labels(column, part["mark"])
+    return part["encoder"].transform(pd.Series([*labels, ""], name="text")).to_numpy()[codes]

@@ -1,0 +1,92 @@
+"""The training rows' labels, weights and folds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+_FOLDS, _MAX_FOLDS = 5, 40
+_FOLD_ROWS, _ENOUGH_HELD_OUT = 4000, 8000  # further rows would cost more than they tell
+_SMOOTHING = 10  # rows of the overall shares that are added to each category
+_MAX_SHARES = 10  # classes whose shares describe a category
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Labels count from zero, and weights have a mean of 1. A group lies in one fold."""
+
+    y: NDArray
+    weight: NDArray
+    groups: NDArray | None
+    fold: NDArray
+    n_held_out: int  # the first folds, on which members are judged
+    order: NDArray  # a random rank for each row, by which subsamples are taken
+    seed: int
+
+    @classmethod
+    def of(cls, y: NDArray, weight: NDArray, groups: NDArray | None, seed: int) -> Self:
+        """Deal the rows into folds: whole groups, or else each class evenly."""
+        rng, n = np.random.default_rng(seed), len(y)
+        order = rng.permutation(n)
+        units = None if groups is None else np.unique(groups, return_inverse=True)[1]
+        if units is not None and units.any():
+            turn = rng.permutation(units.max() + 1)[units]
+        else:
+            turn = np.argsort(np.lexsort((order, y)))
+        n_folds = min(max(n // _FOLD_ROWS, _FOLDS), _MAX_FOLDS, turn.max() + 1)
+        n_held_out = min(n_folds, ceil(_ENOUGH_HELD_OUT * n_folds / n))
+        return cls(y, weight / weight.mean(), units, turn % n_folds, n_held_out, order, seed)
+
+    @cached_property
+    def n_classes(self) -> int:
+        """The number of labels, each of which has a row."""
+        return int(self.y.max()) + 1
+
+    @cached_property
+    def held_out(self) -> list[NDArray]:
+        """The rows of each fold on which members are judged."""
+        return [np.flatnonzero(self.fold == fold) for fold in range(self.n_held_out)]
+
+    def sample(self, most: float) -> NDArray:
+        """Mark about `most` rows at random, with one of every class among them."""
+        return self._with_every_class(self.order < most)
+
+    def training(self, sample: NDArray) -> list[NDArray]:
+        """Mark the rows of a sample to train on for each held-out fold."""
+        folds = range(self.n_held_out)
+        return [self._with_every_class(sample & (self.fold != fold)) for fold in folds]
+
+    def _with_every_class(self, mask: NDArray) -> NDArray:
+        """Lend a missing class its first row, so that all models give the same columns."""
+        absent = np.bincount(self.y[mask], minlength=self.n_classes) == 0
+        if absent.any():
+            mask[np.unique(self.y, return_index=True)[1][absent]] = True
+        return mask
+
+    @cached_property
+    def _commonest(self) -> NDArray:
+        ranked = np.argsort(-np.bincount(self.y, self.weight), kind="stable")
+        return ranked[: 1 if self.n_classes == 2 else _MAX_SHARES]
+
+    def shares(self, codes: NDArray, n_codes: int, among: NDArray | bool = True) -> NDArray:
+        """Give each code's shares of the commonest classes, less their shares overall."""
+        weight = self.weight * among
+        rows = np.bincount(codes, weight, n_codes)[:, None]
+        hits = [np.bincount(codes, weight * (self.y == k), n_codes) for k in self._commonest]
+        excess = np.transpose(hits) - rows * np.sum(hits, axis=1) / (rows.sum() or 1)
+        return excess / (rows + _SMOOTHING)
+
+    def held_out_shares(self, codes: NDArray) -> NDArray:
+        """Give each row the `shares` of its code in the other folds."""
+        fold = self.fold % _FOLDS
+        tables = [self.shares(codes, codes.max() + 1, fold != f) for f in range(_FOLDS)]
+        return np.array(tables)[fold, codes]
+
+    def held_out_loss(self, codes: NDArray) -> NDArray:
+        """Give each row's squared error, if its class is guessed from `held_out_shares`."""
+        hits = self.y[:, None] == self._commonest
+        excess = hits - np.average(hits, axis=0, weights=self.weight)
+        return self.weight * ((excess - self.held_out_shares(codes)) ** 2).sum(axis=1)

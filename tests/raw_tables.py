@@ -1,0 +1,32 @@
+"""A raw table with every kind of column, shared by the tests."""
+
+import io
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+
+def orders(n=150, seed=0):
+    """Draw orders, and whether each was late."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "price": (2000 * rng.lognormal(size=n)).round(2),
+            "items": rng.integers(1, 9, n),
+            "weight": np.where(rng.random(n) < 0.2, np.nan, rng.normal(5, 1, n).round(1)),
+            "carrier": rng.choice(np.array(["air", "rail", "sea freight", None]), n),
+            "gift": rng.random(n) < 0.3,
+            "placed": pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(700, size=n), "D"),
+            "shop": "main",
+            "note": np.nan,
+        }
+    )
+    logit = 3 * (table["carrier"] == "sea freight") + 2 * table["gift"] + table["items"] - 6
+    late = rng.random(n) < expit(logit + 2 * (table["placed"].dt.day_of_week > 4))
+    return table, np.where(late, "late", "on time")
+
+
+def through_csv(table, read=pd.read_csv, **options):
+    """Save a table, and read it as a user would."""
+    return read(io.StringIO(table.to_csv(index=False, **options)))
