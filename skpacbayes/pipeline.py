@@ -8,12 +8,13 @@ from typing import Any, Self
 
 from sklearn import get_config
 from sklearn import pipeline as plain
+from sklearn.base import clone
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ._callers._searches import is_search
-from ._certificate import Certificate
+from ._certificate import Certificate, withdraw_if_breached
 from ._core._attributes import fresh_fit
 from ._driver._candidate import Candidate, last_step
 from ._driver._run import fit, warn_of
@@ -25,6 +26,17 @@ from ._selection._selector import PACBayesModelSelector
 from .base import CertifiedEstimator
 
 __all__ = ["Pipeline", "make_pipeline"]
+
+_REFITTED_STEP = {
+    "code": "same_model",
+    "subject": "a last step that was fitted again",
+    "cause": "the last step was fitted again, apart from the steps before it",
+    "fix": "Fit the pipeline again, and give each pipeline an estimator of its own.",
+}
+
+
+def _prepares_rows(step: Any) -> bool:
+    return is_sampler(step) or hasattr(step, "transform")
 
 
 def _skipping_samplers(name: str) -> Any:
@@ -52,7 +64,8 @@ class Pipeline(plain.Pipeline):
     Parameters
     ----------
     steps : list of (str, estimator) tuples
-        The steps, which are fitted in place.
+        The steps. Those before the last are replaced by fitted clones, since each pipeline that
+        shared one would fit it on other rows.
     transform_input : list of str, optional
         As in scikit-learn, but refused before a certified estimator.
     memory : str or joblib.Memory, optional
@@ -93,10 +106,11 @@ class Pipeline(plain.Pipeline):
         self
             The fitted pipeline.
         """
+        self._unshare_steps()
         if not self._fits_on_prior_rows:
             return super().fit(X, y, **params)
         last = last_step(self)
-        with fresh_fit(last):
+        with fresh_fit(last), fresh_fit(self):
             self._check_settings()
             data = Data(X, y, fit_params=self._by_step(params))
             if isinstance(last, CertifiedEstimator):
@@ -107,14 +121,22 @@ class Pipeline(plain.Pipeline):
                 warn_of(outcome.winner.fitted.warnings(), stacklevel=2)
             else:
                 self._fit_before_search(data)
+            self._certificate_ = getattr(self._holder(), "certificate_", None)
         return self
+
+    @available_if(lambda self: hasattr(plain.Pipeline(self.steps), "fit_transform"))
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """Fit a pipeline that ends in a transformer, such as a slice, on all the rows."""
+        self._unshare_steps()
+        return super().fit_transform(X, y, **params)
 
     @property
     def certificate_(self) -> Certificate:
         """The guarantee on ``predict``."""
         check_is_fitted(self)
-        last = last_step(self)
-        return (last.best_estimator_ if is_search(last) else last).certificate_
+        held = self._holder().certificate_
+        refitted = held != vars(self).get("_certificate_", held)  # a slice has none of its own
+        return withdraw_if_breached(held, [_REFITTED_STEP] * refitted)
 
     predict = _skipping_samplers("predict")
     predict_proba = _skipping_samplers("predict_proba")
@@ -127,18 +149,36 @@ class Pipeline(plain.Pipeline):
     def _fits_on_prior_rows(self) -> bool:
         """Whether it ends in a certified estimator. The checks for leaks ask too."""
         last: Any = last_step(self) if isinstance(self.steps, list | tuple) and self.steps else None
-        if isinstance(last, PACBayesModelSelector):
-            return True
-        searched = last.estimator if hasattr(last, "cv") and is_search(last) else last
-        return isinstance(searched, CertifiedEstimator)
+        while isinstance(last, plain.Pipeline) or (hasattr(last, "cv") and is_search(last)):
+            last = last[-1] if isinstance(last, plain.Pipeline) else last.estimator
+        return isinstance(last, CertifiedEstimator | PACBayesModelSelector)
+
+    def _holder(self) -> Any:
+        last = last_step(self)
+        return getattr(last, "best_estimator_", None) if is_search(last) else last
+
+    def _unshare_steps(self) -> None:
+        """Clone the transformers. Fitting a shared one would change another certified model."""
+        if isinstance(self.steps, list | tuple):  # else it is for scikit-learn to refuse
+            self.steps = [
+                (name, clone(step, safe=False) if _prepares_rows(step) else step)
+                for name, step in self.steps
+            ]
 
     def _check_settings(self) -> None:
+        last = last_step(self)
+        inner = getattr(last, "estimator", None) if is_search(last) else last
+        if not isinstance(last, PACBayesModelSelector) and not isinstance(
+            inner, CertifiedEstimator
+        ):
+            raise ValueError(
+                "The last step holds another pipeline or search. List all the steps in one "
+                "pipeline, and put any search around that."
+            )
         if len(dict(self.steps)) < len(self.steps):
             raise ValueError(f"The steps' names must differ; got {[n for n, _ in self.steps]}.")
         for name, step in self.steps[:-1]:
-            if not (
-                step in ("passthrough", None) or is_sampler(step) or hasattr(step, "transform")
-            ):
+            if not (step in ("passthrough", None) or _prepares_rows(step)):
                 raise TypeError(f"The step {name!r} is neither a transformer nor a sampler.")
         if self.transform_input is not None:
             raise ValueError("transform_input cannot be used before a certified estimator.")

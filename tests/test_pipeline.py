@@ -49,16 +49,41 @@ def test_features_selected_on_noise_certify_nothing(final):
     assert verify_certificate(model, noise, coin)
 
 
-def test_steps_are_fitted_in_place_on_the_prior_rows_and_can_be_sliced():
+def test_steps_are_fitted_on_the_prior_rows_and_can_be_sliced():
     scaler, svm = StandardScaler(), make("prior")
     model = make_pipeline(scaler, PCA(1), svm)
     with pytest.raises(NotFittedError):
         _ = model.certificate_
     model.fit(X, y)
-    np.testing.assert_allclose(scaler.mean_, X[svm.prior_mask_].mean(axis=0))
+    np.testing.assert_allclose(model[0].mean_, X[svm.prior_mask_].mean(axis=0))
     np.testing.assert_array_equal(svm.predict(model[:-1].transform(X)), model.predict(X))
     assert isinstance(model[1:], Pipeline)
     assert list(model[:-1].get_feature_names_out()) == ["pca0"]
+
+
+def test_fitting_a_shared_step_or_a_slice_leaves_a_certified_pipeline_as_it_was():
+    shared = PCA(1)
+    model = make_pipeline(shared, make("prior")).fit(X, y)
+    make_pipeline(model[0], make("prior", random_state=1)).fit(X, y)
+    model[:-1].fit(-X).fit_transform(X[::2])
+    assert not hasattr(shared, "mean_")
+    assert verify_certificate(model, X, y)
+    make_pipeline(PCA(2), model[-1]).fit(X, y)
+    assert model.certificate_.breaches == ("same_model",)
+
+
+@pytest.mark.parametrize("kind", [GridSearchCV, PACBayesModelSelector])
+def test_the_winner_of_a_search_behind_steps_keeps_its_payment(kind):
+    searched = make_pipeline(PCA(), kind(make("eta"), {"C": [1, 2, 3]})).fit(X, y)
+    again = make_pipeline(PCA(), clone(searched[-1].best_estimator_)).fit(X, y)
+    assert searched.certificate_.n_priors == again.certificate_.n_priors == 3
+
+
+def test_a_pipeline_inside_the_last_step_is_refused():
+    inner = make_pipeline(StandardScaler(), make("prior"))
+    for last in (inner, GridSearchCV(inner, {})):
+        with pytest.raises(ValueError, match="List all the steps in one pipeline"):
+            make_pipeline(PCA(), last).fit(X, y)
 
 
 def test_frames_columns_and_set_output():

@@ -11,6 +11,7 @@ from math import prod
 from typing import Any
 
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
@@ -41,7 +42,7 @@ class Searches:
 
     now: int | None = 1
     earlier: int | None = 1
-    inputs: tuple[Any, ...] = ()  # the X of those that are under way
+    inputs: tuple[Any, ...] = ()  # the X of those that are under way, and of any pipelines
 
     @classmethod
     def around(
@@ -49,10 +50,10 @@ class Searches:
     ) -> "Searches":
         """Find the searches that are fitting `holder`, and those that chose any of its settings."""
         searching = [call for call in calls if is_search(call.caller)]
-        inputs = [X, *(call.X for call in calls if isinstance(call.caller, Pipeline))]
+        piped = [call.X for call in calls if isinstance(call.caller, Pipeline)]
         own = _remembered(holder) if all(holder is not e for e in estimators) else []
         records = [[*own, *_remembered(*_with_wrapped(estimator))] for estimator in estimators]
-        hashes = list(_hashes(inputs)) if any(records) else []
+        hashes = list(_hashes([X, *piped])) if any(records) else []
 
         def is_on_these_rows(record: Mapping[str, Any]) -> bool:
             seen = (overlaps(known, rows) for known in record["rows"] for rows in hashes)
@@ -63,7 +64,7 @@ class Searches:
         return cls(
             _product(_count(call.caller) for call in searching),
             None if None in counts else max(filter(None, counts)),
-            tuple(call.X for call in searching),
+            (*(call.X for call in searching), *piped),
         )
 
     @property
@@ -106,8 +107,26 @@ def _count(search: Any) -> int | None:
         single = settings.get("n_iter", settings.get("n_trials")) == 1 and not settings.get("study")
         return 1 if single else None
     # The winner would state its own δ, while the others' add to the chance of a false bound.
-    names = (key for grid in ([grids] if isinstance(grids, Mapping) else grids) for key in grid)
-    return None if count > 1 and any(key.split("__")[-1] == "delta" for key in names) else count
+    return None if count > 1 and _varies_delta(search.estimator, grids) else count
+
+
+def _varies_delta(base: Any, grids: Any) -> bool:
+    """Say whether a grid sets δ, by name or by swapping in estimators that differ in it."""
+    grids, deltas = [grids] if isinstance(grids, Mapping) else grids, set[float]()
+    for grid in grids:
+        if any(key.split("__")[-1] == "delta" for key in grid):
+            return True
+        deltas |= _deltas(list(grid.values())) or _deltas(base)
+    return len(deltas) > 1
+
+
+def _deltas(value: Any) -> set[float]:
+    """Find the δ of each outermost certified estimator in a model, or in a list of values."""
+    if isinstance(value, RemembersSearches) and hasattr(value, "delta"):
+        return {value.delta}
+    if isinstance(value, BaseEstimator):
+        value = list(value.get_params(deep=False).values())
+    return set().union(*map(_deltas, value)) if isinstance(value, list | tuple) else set()
 
 
 def _product(counts: Iterable[int | None]) -> int | None:

@@ -267,6 +267,7 @@ SEARCHES = {
     "optuna": lambda: optuna_search(svm(), n_trials=2),
     "subclass": lambda: Adaptive(svm(), GRID, cv=2),
     "delta": lambda: GridSearchCV(svm(), {"delta": [0.01, 0.5]}, cv=2),
+    "deltas": lambda: GridSearchCV(Pipeline([("c", svm())]), {"c": [svm(), svm(delta=0.5)]}, cv=2),
     "pipeline": lambda: Adaptive(make_pipeline(Stateless(), svm()), {"priorsvc__C": [1, 2]}),
     "selector": lambda: Adaptive(make("selector"), {"estimator__sigma": [1, 2]}, cv=2),
 }
