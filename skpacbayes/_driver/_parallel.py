@@ -13,6 +13,7 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._core._errand import Errand
 from ._broadcast import dask_backend
 
 _PATIENCE = 30.0  # seconds without any worker; a restart takes a few
@@ -29,7 +30,8 @@ def results_of(
     prefer = "threads" if threads else None
     lazy = get_active_backend(prefer=prefer)[0].supports_return_generator
     parallel = Parallel(n_jobs, prefer=prefer, return_as="generator" if lazy else "list")
-    yield from parallel(delayed(work)(*arguments) for arguments in calls)
+    with Errand() as errand:  # joblib cannot stop a thread
+        yield from parallel(delayed(errand.run)(work, *arguments) for arguments in calls)
 
 
 def _on_cluster(backend: Any, work: Callable, calls: Iterable[Sequence[Any]]) -> Iterator[Any]:
