@@ -373,7 +373,10 @@ def test_a_certificate_survives_storage_and_verifies(arguments):
         ({"subgroups": np.where(SEX == "f", "a", "b")}, "name"),
         ({"subgroups": None}, "pass subgroups exactly"),
         ({"groups": np.arange(400)}, "pass groups exactly"),
-        ({"model": LogisticRegression(C=0.01).fit(X_OLD, NAMES[Y_OLD])}, "answers have changed"),
+        (
+            {"model": LogisticRegression().fit(X_OLD[:40], NAMES[Y_OLD[:40]])},
+            "answers have changed",
+        ),
         ({"certificate": None}, "pass certificate="),
     ],
 )

@@ -81,7 +81,7 @@ def issue_certificate(
         n_bound_rows=count(~mask),
         n_prior_rows=count(mask),
         unit=unit,
-        n_priors=task.search.n_priors,
+        n_priors=task.payment.n_priors,
         terms=bounds.terms,
         assumptions=tuple(dict.fromkeys(assumptions)),
         data_digest=sample.digest,

@@ -1,4 +1,15 @@
-"""What is to be certified, and how δ is shared out among the bounds."""
+"""What is to be certified, and how δ is shared out among the bounds.
+
+`Task.scopes` multiplies δ by exp(−cost) for each of these, and the certificate's terms list them:
+
+- ``search_cost``: the candidate's weight in our search, and the size of any search around it;
+- ``claim_cost``, ``subgroup_cost`` and ``class_cost``: several bounds that must hold together;
+- ``width_cost``: a kernel's width or centre that was taken from a list by the bound rows.
+
+A certifier may divide its scope's δ further. The Gaussian one adds the cost of its prior's scale
+and of its margin θ to the KL instead. ``gibbs_bound`` and ``class_bounds`` each have a δ of their
+own, so they do not hold jointly with ``risk_bound``.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,7 +34,6 @@ class Payment(NamedTuple):
 
     n_priors: int = 1
     cost: float = 0.0  # ln(1/π), for weights π that sum to at most 1 over the search's priors
-    expected_risk: float = nan  # what the search estimated from the prior rows, if it did
 
     def times(self, count: int) -> "Payment":
         """Pay too for being one of `count` searches or fits, of which another tool keeps one."""
@@ -58,8 +68,9 @@ class Task:
     groups: NDArray | None
     risks: Mapping[str, Risk]
     delta: float
-    search: Payment = field(default_factory=Payment)
+    payment: Payment = field(default_factory=Payment)
     costs: Mapping[str, float] = field(default_factory=dict)  # of other choices from fixed lists
+    expected_risk: float = nan  # estimated from the prior rows; it may tune an inequality
     subgroups: NDArray | None = None
     n_subgroups: int = 0  # in the whole sample
     recorded: Terms | None = None
@@ -69,12 +80,12 @@ class Task:
     emphasis: NDArray | None = None
 
     @classmethod
-    def of(cls, estimator: Any, sample: Sample, search: Payment | None = None) -> "Task":
+    def of(cls, estimator: Any, sample: Sample, payment: Payment | None = None) -> "Task":
         """Set an estimator's task on the bound rows."""
         task = cls.on(sample.bound, sample.classes, named_risks(estimator.risk), estimator.delta)
         return replace(
             task,
-            search=search or Payment(),
+            payment=payment or Payment(),
             n_subgroups=len(sample.subgroup_names),
             emphasis=sample.emphasis if task.objective == Error() else None,
         )
@@ -116,15 +127,15 @@ class Task:
             risk._error_costs(outcomes)
 
     def paying(self, **costs: float) -> "Task":
-        """Add the cost of further choices."""
+        """Add the cost of further choices. A cost that is named twice is charged once."""
         return replace(self, costs={**self.costs, **costs})
 
     def knowing(self, predicted: Any, scores: NDArray | None = None) -> "Task":
-        """Add the answers, and any scores, of a model that has not seen these rows."""
+        """Give a copy whose scopes have losses, from the answers of a model on these rows."""
         return replace(self, outcomes=replace(self.outcomes, predicted=predicted, scores=scores))
 
     def judging(self, certifier: Certifier) -> "Task":
-        """Add what a certifier knows, and take the risk that it really bounds."""
+        """Give a copy with a certifier's answers, and with its risk if it bounds a narrower one."""
         task, risk = self.knowing(certifier.predicted, certifier.scores), certifier.narrowed
         if risk is None:
             return task
@@ -134,7 +145,7 @@ class Task:
     def scopes(self, name: str, risk: Risk, within: NDArray | None = None) -> list[Scope]:
         """List the scopes whose mean is a risk, among the rows that `within` marks."""
         outcomes, parts = self.outcomes, risk._parts(self.outcomes)
-        costs = {"search_cost": self.search.cost, **self.costs}
+        costs = {"search_cost": self.payment.cost, **self.costs}
         if len(parts) > 1:
             costs["class_cost"] = log(len(parts))
         delta = self.delta * exp(-sum(costs.values()))

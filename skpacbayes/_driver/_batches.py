@@ -19,11 +19,18 @@ from ._trials import Trial
 Ending = tuple[Trial, Result | None]
 
 
-class Terms(NamedTuple):
+class Goal(NamedTuple):
     """What all the candidates of a search certify."""
 
     risk: Any
     delta: float
+
+
+class Entry(NamedTuple):
+    """What the search has settled for one candidate, from the prior rows alone."""
+
+    payment: Payment
+    expected_risk: float  # NaN where the strategy asked for no estimates
 
 
 def batched(candidates: Sequence[Candidate], size: int | None) -> list[list[Candidate]]:
@@ -44,12 +51,12 @@ def batched(candidates: Sequence[Candidate], size: int | None) -> list[list[Cand
     return batches
 
 
-def estimate_batch(methods: Sequence[Method], handle: SampleHandle, terms: Terms) -> list[Ending]:
+def estimate_batch(methods: Sequence[Method], handle: SampleHandle, goal: Goal) -> list[Ending]:
     """Estimate risks from a sample that holds the prior rows and nothing else."""
     start = perf_counter()
     try:
         prior = handle.get()
-        risks = methods[0].estimate(methods, prior, Task.of(terms, prior))
+        risks = methods[0].estimate(methods, prior, Task.of(goal, prior))
     except Exception as error:
         risks = [error] * len(methods)
     seconds = (perf_counter() - start) / len(methods)
@@ -66,8 +73,8 @@ def _estimated(risk: float | Exception) -> Trial:
 def certify_batch(
     methods: Sequence[Method],
     handle: SampleHandle,
-    terms: Terms,
-    payments: Sequence[Payment],
+    goal: Goal,
+    entries: Sequence[Entry],
     policy: PathPolicy,
     criterion: str,
 ) -> list[Ending]:
@@ -76,7 +83,7 @@ def certify_batch(
     best: tuple[tuple, int, Result] | None = None
     try:
         sample = handle.get()
-        tasks = [Task.of(terms, sample, payment) for payment in payments]
+        tasks = [replace(Task.of(goal, sample, paid), expected_risk=risk) for paid, risk in entries]
         with closing(methods[0].train_path(methods, sample, tasks, policy)) as path:
             for i, result in path:
                 trials[i] = Trial.of(result)

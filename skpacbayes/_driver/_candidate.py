@@ -19,18 +19,15 @@ Steps = list[tuple[str, Any]]
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A certified estimator, or a pipeline that ends in one. The driver fits it in place.
-
-    In a grid, equal keys mean equal steps, shared work, or a shared prior.
-    """
+    """A certified estimator, or a pipeline that ends in one. The driver fits it in place."""
 
     model: Any
     position: int = 0
     family: int = 0  # the position of its estimator in the selector's list
     params: dict[str, Any] = field(default_factory=dict)
-    steps_key: Hashable = None
-    batch_key: Hashable = None
-    prior_key: Hashable = None
+    steps_key: Hashable = None  # equal where the steps are equal, and so are fitted once
+    batch_key: Hashable = None  # equal where one `Method.train_path` trains them together
+    prior_key: Hashable = None  # equal where they share a prior, and so one share of δ
     scaler: Any = None  # an enclosing pipeline's, which is to be fitted again on the prior rows
 
     @property

@@ -16,10 +16,9 @@ from .._core._method import PathPolicy
 from .._core._records import Result
 from .._core._sample import Sample
 from .._core._task import Payment, Task
-from .._strategies import EvenWeights
-from .._strategies._strategy import Priors, Shares
+from .._strategies import EvenWeights, Priors, Shares
 from ..risks._argument import named_risks
-from ._batches import Terms, batched, certify_batch, estimate_batch
+from ._batches import Entry, Goal, batched, certify_batch, estimate_batch
 from ._broadcast import SampleHandle, broadcast
 from ._candidate import Candidate, Winner, grouped
 from ._inputs import Inputs
@@ -52,13 +51,17 @@ class Search:
         for candidate in self.candidates:
             _check_sample(candidate, sample)
         self.inputs = Inputs(sample)
+        # A candidate that nothing below reaches has been pruned.
         self.trials = {candidate.position: Trial("pruned") for candidate in self.candidates}
         payments = self._payments(len(sample.prior))
         entrants = [c for c in self.candidates if c.position in payments]
         policy = PathPolicy(prune=not self.options.certify_all, alone=len(self.candidates) == 1)
 
         def arguments(batch: list[Candidate]) -> tuple[Any, ...]:
-            return [payments[c.position] for c in batch], policy, self.options.criterion
+            entries = [
+                Entry(payments[c.position], self.trials[c.position].prior_risk) for c in batch
+            ]
+            return entries, policy, self.options.criterion
 
         trained = self._map(entrants, certify_batch, arguments)
         best = min(trained, key=lambda found: self._rank(found[0]), default=None)
@@ -78,11 +81,10 @@ class Search:
                 families.append((priors, shares))
         n_priors = sum(np.count_nonzero(shares.weights) for _, shares in families)
         payments: dict[int, Payment] = {}
-        for priors, (weights, certified) in families:
-            for k in np.flatnonzero(certified):
+        for priors, (weights, to_certify) in families:
+            for k in np.flatnonzero(to_certify):
                 cost = log(len(families) / weights[k])
-                known = self.trials[priors[k][0].position].prior_risk
-                payment = Payment(int(n_priors), cost, known).times(self.outer_count)
+                payment = Payment(int(n_priors), cost).times(self.outer_count)
                 payments |= {candidate.position: payment for candidate in priors[k]}
         return payments
 
@@ -92,7 +94,7 @@ class Search:
         if others or self.options.certify_all or len(priors) == 1 or not n_prior_rows:
             strategy = EvenWeights()
 
-        def estimate() -> NDArray:
+        def estimate() -> NDArray:  # the trials keep the estimates, for `results_` and training
             list(self._map([same[0] for same in priors], estimate_batch, prior_only=True))
             for first, *rest in priors:
                 self.trials |= {other.position: self.trials[first.position] for other in rest}
@@ -102,7 +104,7 @@ class Search:
         shares = strategy.share(Priors(len(priors), n_prior_rows, estimate))
         if (shares.weights < 0).any() or not shares.weights.sum() <= 1 + 1e-12:
             raise AssertionError(f"{strategy} gave weights that are no shares of delta.")
-        return shares._replace(certified=shares.certified & (shares.weights > 0))
+        return shares._replace(to_certify=shares.to_certify & (shares.weights > 0))
 
     def _map(
         self,
@@ -114,7 +116,7 @@ class Search:
     ) -> Iterator[tuple[Candidate, Result, Sample]]:
         """Run `work` on batches, note each trial, and yield each batch's best with its sample."""
         options, first = self.options, self.candidates[0].estimator
-        terms = Terms(first.risk, first.delta)
+        goal = Goal(first.risk, first.delta)
         with tqdm(total=len(candidates), unit="candidate", disable=not options.verbose) as progress:
             for group in grouped(candidates, lambda c: c.input_key):
                 try:
@@ -124,7 +126,7 @@ class Search:
                     progress.update(len(group))
                     continue
                 batches = batched(group, options.batch_size)
-                calls = [([c.method for c in own], terms, *arguments(own)) for own in batches]
+                calls = [([c.method for c in own], goal, *arguments(own)) for own in batches]
                 for batch, endings in zip(batches, self._results(work, calls, sample), strict=True):
                     for candidate, (trial, result) in zip(batch, endings, strict=True):
                         self._note(candidate, trial)
@@ -183,6 +185,8 @@ class Search:
         return [c for c in self.candidates if self.trials[c.position].error is not None]
 
     def _cause(self) -> Exception:
+        if not self._failed():
+            return AssertionError("The search's strategy chose no candidate to certify.")
         failed = self._failed()[0]
         error = self.trials[failed.position].error
         if len(self.candidates) == 1 and error is not None:

@@ -5,7 +5,7 @@ from math import inf, isnan, nan
 
 from .._core._records import Result
 
-# From best to worst. A screened or pruned candidate was never certified.
+# From best to worst: certified; only estimated, on the prior rows; not even estimated; raised.
 _STATUSES = ("ok", "screened", "pruned", "failed")
 
 

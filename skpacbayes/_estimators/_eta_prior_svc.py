@@ -7,7 +7,7 @@ from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianMachine
 from .._kernel_machines._ladders import Stretched, mixture
 from .._kernel_machines._mixin import KernelMixin
-from .._kernel_machines._posteriors._prior_svm import PriorSVM, step_penalty
+from .._kernel_machines._posteriors._prior_svm import SVMNearPrior, step_penalty
 from ..base import CertifiedClassifier
 
 
@@ -123,5 +123,5 @@ class EtaPriorSVC(KernelMixin, CertifiedClassifier):
         return GaussianMachine(
             kernel=self._kernel(),
             prior=self._prior(mixture if self.prior == "mixture" else stretched),
-            posterior=PriorSVM(C=C, eta=1.0, free_eta=True, class_weight=self.class_weight),
+            posterior=SVMNearPrior(C=C, eta=1.0, free_eta=True, class_weight=self.class_weight),
         )

@@ -7,7 +7,7 @@ from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianMachine
 from .._kernel_machines._ladders import hold_out_mixture
 from .._kernel_machines._mixin import KernelMixin
-from .._kernel_machines._posteriors._prior_svm import PriorSVM, step_penalty
+from .._kernel_machines._posteriors._prior_svm import SVMNearPrior, step_penalty
 from .._kernel_machines._screening import ROUGH_ROWS
 from .._strategies import LearntWeights
 from ..base import CertifiedClassifier
@@ -118,10 +118,10 @@ class PriorSVC(KernelMixin, CertifiedClassifier):
         return GaussianMachine(
             kernel=self._kernel(intercept=self._is_built_in),
             prior=self._prior(hold_out_mixture, rough=True),
-            posterior=PriorSVM(
+            posterior=SVMNearPrior(
                 C=step_penalty(self.posterior_C, self.C),
                 eta=None if self.eta == "auto" else float(self.eta),
                 class_weight=self.class_weight,
             ),
-            search=LearntWeights(ROUGH_ROWS),
+            strategy_if_learnt=LearntWeights(ROUGH_ROWS),
         )

@@ -125,5 +125,5 @@ class ProbitClassifier(KernelMixin, CertifiedClassifier):
                 origin=Ladder if c is None else partial(Ladder, catoni_c=c),
             ),
             posterior=ProbitDescent(self.C, self.class_weight),
-            search=ChooseOne(),
+            strategy_if_learnt=ChooseOne(),
         )

@@ -31,7 +31,7 @@ class GaussianMachine(KernelMethod):
     """A kernel, a prior and a posterior, which `GaussianCertifier` bounds."""
 
     posterior: PosteriorRule
-    search: Strategy = field(default_factory=EvenWeights)  # where the prior rows train the prior
+    strategy_if_learnt: Strategy = field(default_factory=EvenWeights)
 
     def prior_share(self, *, with_steps: bool) -> float:
         """Give half where those rows train a prior or a kernel, and else only what steps need."""
@@ -47,7 +47,7 @@ class GaussianMachine(KernelMethod):
     @property
     def strategy(self) -> Strategy:
         """Only a learnt prior can be judged on the prior rows."""
-        return self.search if self.prior.is_learnt else EvenWeights()
+        return self.strategy_if_learnt if self.prior.is_learnt else EvenWeights()
 
     @property
     def free_parameters(self) -> frozenset[str]:
@@ -112,13 +112,10 @@ class GaussianMachine(KernelMethod):
     ) -> Sequence[Task]:
         """Add the rough risks that tune the ladder, unless the search's strategy already has."""
         wanted = self.prior.rough and self.prior.is_learnt and len(sample.prior)
-        if not (wanted and isnan(tasks[0].search.expected_risk)):
+        if not (wanted and isnan(tasks[0].expected_risk)):
             return tasks
         risks = self.estimate(path, sample.prior_only(), tasks[0], prune=False)
-        return [
-            replace(task, search=task.search._replace(expected_risk=risk))
-            for task, risk in zip(tasks, risks, strict=True)
-        ]
+        return [replace(task, expected_risk=r) for task, r in zip(tasks, risks, strict=True)]
 
     def _proof(self, certifier: GaussianCertifier, width_cost: float) -> Proof:
         given = self.prior.model

@@ -50,7 +50,7 @@ class Stretched:
     tau: float | None
 
     def __call__(self, prior: Prior, source: PriorRows) -> Ladder:
-        """Set the ladder."""
+        """Stretch by `tau`, or by three multiples of the prior's typical margin."""
         if self.tau is None:
             return Ladder.stretched(_STRETCHED_RUNGS / prior.typical_margin)
         return Ladder.stretched(np.array([self.tau]))
@@ -65,7 +65,7 @@ class CatoniMixture:
     class_weight: Any
 
     def __call__(self, prior: Prior, source: PriorRows) -> Ladder:
-        """Set the ladder."""
+        """Scale the rungs by the prior's typical margin, and tune Catoni's inequality."""
         ladder = Ladder.mixture(_PROBIT_RUNGS / prior.typical_margin, top=_TOP_WEIGHT)
         if self.catoni_c is not None:
             return replace(ladder, catoni_c=self.catoni_c)

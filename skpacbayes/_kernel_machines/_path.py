@@ -61,6 +61,7 @@ class PenaltyPath:
             for position in (k for k, rule in enumerate(self.priors) if rule.C == C):
                 task = self.tasks[position]
                 ladder = self._ladder(self.priors[position], prior, task)
+                # Train and rank at the δ that the proof will be left with.
                 paying = task.paying(**width_costs(self.problems.space.width_cost))
                 problem = PosteriorProblem(self.problems, paying, prior, scores, ladder)
                 posterior = self.posteriors[position].train(problem, warm_start)
@@ -100,9 +101,7 @@ class PenaltyPath:
         if rule.ladder is None or prior.weights is None:
             return rule.origin()
         sample, space = self.problems.sample, self.problems.space
-        source = PriorRows(
-            space, sample.prior, sample.classes, sample.seed, task.search.expected_risk
-        )
+        source = PriorRows(space, sample.prior, sample.classes, sample.seed, task.expected_risk)
         return rule.ladder(prior, source)
 
     def _result(self, problem: PosteriorProblem, posterior: Posterior) -> Result:

@@ -101,10 +101,17 @@ def _family(
         path, free = (
             [prefix + n for n in p] for p in (method.path_parameters, method.free_parameters)
         )
-        # Without free parameters its training may be random, and a repeated point is another try.
-        prior_key = key_without(free) if free else position
-        keys = key_without(own), key_without(path), prior_key
-        candidates.append(Candidate(model, position, family, label | params, *keys))
+        candidate = Candidate(
+            model,
+            position,
+            family,
+            label | params,
+            steps_key=key_without(own),
+            batch_key=key_without(path),
+            # Without free parameters training may be random, so a repeated point is another try.
+            prior_key=key_without(free) if free else position,
+        )
+        candidates.append(candidate)
     return candidates
 
 

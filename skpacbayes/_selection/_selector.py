@@ -200,8 +200,14 @@ class PACBayesModelSelector(
             check_parameters(self, _RULES)
             candidates = list_candidates(self.estimator, self.param_grid, self.scoring)
             data = Data(X, y, sample_weight, groups, subgroups, prior_mask, fit_params)
-            settings = {name: getattr(self, name) for name in SearchOptions._fields[:-1]}
-            options = SearchOptions(**settings, uses_joblib=True)
+            options = SearchOptions(
+                criterion=self.criterion,
+                certify_all=self.certify_all,
+                n_jobs=self.n_jobs,
+                batch_size=self.batch_size,
+                verbose=self.verbose,
+                uses_joblib=True,
+            )
             outcome, search = fit(self, candidates, data.addressed(candidates), options)
             self._keep(outcome, search)
             notes = [*search.failure_warnings(), *outcome.winner.fitted.warnings()]

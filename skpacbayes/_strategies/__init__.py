@@ -8,6 +8,6 @@ at δ times ``weights[k]``, refuses weights that sum to more than 1, and keeps t
 from ._choose_one import ChooseOne
 from ._even_weights import EvenWeights
 from ._learnt_weights import LearntWeights
-from ._strategy import Strategy
+from ._strategy import Priors, Shares, Strategy
 
-__all__ = ["ChooseOne", "EvenWeights", "LearntWeights", "Strategy"]
+__all__ = ["ChooseOne", "EvenWeights", "LearntWeights", "Priors", "Shares", "Strategy"]

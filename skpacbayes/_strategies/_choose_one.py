@@ -9,7 +9,7 @@ from ._strategy import Priors, Shares, Strategy
 
 @dataclass(frozen=True)
 class ChooseOne(Strategy):
-    """For a method whose bound follows its cross-validated risk, as a hold-out's does."""
+    """Certify only the prior of least estimate, for a method whose bound follows that estimate."""
 
     def share(self, priors: Priors) -> Shares:
         """Put all of δ on the first prior of least estimate."""

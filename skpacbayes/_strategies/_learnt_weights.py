@@ -15,7 +15,10 @@ _TOLERANCE = 0.5  # standard errors of an estimate, for each nat that a worse pr
 
 @dataclass(frozen=True)
 class LearntWeights(Strategy):
-    """For estimates that are too rough to choose by, since they are from `most_rows` at most."""
+    """Give most of δ to the priors of least estimate, and let the bound choose among them.
+
+    It suits estimates that are too rough to choose by, being from `most_rows` at most.
+    """
 
     most_rows: int
 

@@ -21,11 +21,17 @@ class Shares(NamedTuple):
     """One entry for each prior."""
 
     weights: NDArray  # its share of δ; they sum to at most 1
-    certified: NDArray  # whether to train and certify it; if not, its share goes unused
+    to_certify: NDArray  # whether to train and bound it; if not, its share goes unused
 
 
 class Strategy(ABC):
-    """A way to share δ. Subclasses are frozen dataclasses, so that equal ones compare equal."""
+    """A way to share δ. A grid whose candidates name unequal strategies gets `EvenWeights`."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
 
     @abstractmethod
     def share(self, priors: Priors) -> Shares:

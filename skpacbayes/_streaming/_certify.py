@@ -52,7 +52,7 @@ def certify_summary(
     task = replace(
         Task.on(sample.rows, sample.classes, risks, delta),
         counts=counts,
-        search=Payment().times(count),
+        payment=Payment().times(count),
     )
     certifier = HeldOutCertifier(predicted)
     if sample.classes is None:

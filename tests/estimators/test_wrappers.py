@@ -209,12 +209,12 @@ class SpyingFolds(GroupKFold):
 def optuna_search(**params):
     optuna = pytest.importorskip("optuna")
     integration = pytest.importorskip("optuna_integration")
-    space = {"C": optuna.distributions.FloatDistribution(1, 10)}
+    space = {"tol": optuna.distributions.FloatDistribution(1e-4, 1e-3)}
     return integration.OptunaSearchCV(LogisticRegression(), space, n_trials=2, **params)
 
 
 BY_GROUP = {
-    "search": lambda cv: GridSearchCV(LogisticRegression(), {"C": [1, 2]}, cv=cv),
+    "search": lambda cv: GridSearchCV(LogisticRegression(), {"tol": [1e-4, 1e-3]}, cv=cv),
     "pipeline": lambda cv: make_pipeline(PCA(), BY_GROUP["search"](cv)),
     "step": lambda cv: make_pipeline(RFECV(LogisticRegression(), cv=cv), SVC()),
     "optuna": lambda cv: optuna_search(cv=cv),

@@ -98,7 +98,7 @@ def test_the_users_own_weights_or_threshold_stand(own):
 
 
 def test_a_search_keeps_the_users_scoring():
-    search = GridSearchCV(LogisticRegression(), {"C": [1]}, scoring="roc_auc", cv=2)
+    search = GridSearchCV(LogisticRegression(), {"tol": [1e-4]}, scoring="roc_auc", cv=2)
     assert fit(search, COST).estimator_.best_score_ == fit(search, "error").estimator_.best_score_
 
 

@@ -118,8 +118,8 @@ def test_weights_from_all_the_rows_are_caught(monkeypatch):
 def test_paying_never_or_twice_is_caught(name, times, monkeypatch):
     honest = Task.of
 
-    def task_of(estimator, sample, search=None):
-        return honest(estimator, sample, search and search._replace(cost=times * search.cost))
+    def task_of(estimator, sample, paid=None):
+        return honest(estimator, sample, paid and paid._replace(cost=times * paid.cost))
 
     monkeypatch.setattr(Task, "of", task_of)
     assert not pays_for_twelve(name, monkeypatch)

@@ -8,8 +8,7 @@ import pytest
 from samples import figures, make, parabola
 
 from skpacbayes import PACBayesModelSelector, PriorSVC, verify_certificate
-from skpacbayes._strategies import ChooseOne, EvenWeights, LearntWeights, Strategy
-from skpacbayes._strategies._strategy import Priors, Shares
+from skpacbayes._strategies import ChooseOne, EvenWeights, LearntWeights, Priors, Shares, Strategy
 
 X, y = parabola(200)
 
@@ -56,7 +55,7 @@ class BestTwo(Strategy):
 def search_with(strategy):
     class Own(PriorSVC):
         def _method(self):
-            return replace(super()._method(), search=strategy)
+            return replace(super()._method(), strategy_if_learnt=strategy)
 
     return PACBayesModelSelector(Own(random_state=0), {"sigma": [0.5, 1, 2, 4]}).fit(X, y)
 
@@ -71,3 +70,22 @@ def test_a_new_strategy_is_one_class():
 def test_a_strategy_that_spends_more_than_delta_is_stopped():
     with pytest.raises(AssertionError, match="no shares of delta"):
         search_with(BestTwo(0.6))
+
+
+def test_a_strategy_that_certifies_nothing_is_named_as_the_cause():
+    with pytest.raises(AssertionError, match="chose no candidate"):
+        search_with(BestTwo(0.0))
+
+
+def test_a_strategy_need_not_be_a_dataclass():
+    class First(Strategy):
+        def share(self, priors):
+            chosen = np.arange(priors.n_priors) == 0
+            return Shares(1.0 * chosen, chosen)
+
+    class Own(PriorSVC):
+        def _method(self):
+            return replace(super()._method(), strategy_if_learnt=First())
+
+    search = PACBayesModelSelector(Own(random_state=0), {"sigma": [0.5, 1, 2]}).fit(X, y)
+    assert (search.certificate_.n_priors, search.best_params_) == (1, {"sigma": 0.5})

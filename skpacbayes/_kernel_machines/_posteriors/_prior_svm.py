@@ -25,11 +25,11 @@ class _Step(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PriorSVM(PosteriorRule):
+class SVMNearPrior(PosteriorRule):
     """Try steps, and keep the one of least Gibbs bound. None for `C` or `eta` tries several."""
 
     C: float | None
-    eta: float | None
+    eta: float | None  # the factor on the prior SVM; `Ladder.eta` holds the priors' own scales
     class_weight: Any
     free_eta: bool = False  # whether η is a variable of the programme, which starts at `eta`
 
