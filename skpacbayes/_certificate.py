@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from types import MappingProxyType
 from typing import Any
 
+from ._reporting import _claims
 from ._reporting._codes import breach_notice
 from ._reporting._figures import round_up
 from ._reporting._layout import as_html, as_text
@@ -69,8 +70,7 @@ class Claim:
 
 def greatest_loss(claim: Claim) -> float:
     """Give the loss that no row exceeds, which is the trivial ``risk_bound``."""
-    costs = [cost for *_, cost in claim.risk.get("costs", ())]
-    return float(max(costs, default=claim.risk.get("high", 1.0)))
+    return _claims.greatest_loss(claim.risk)
 
 
 def _trivial(claim: Claim) -> Claim:
@@ -250,16 +250,24 @@ class Certificate:
             raise ValueError(f"A claim has missing or unknown fields: {error}.") from error
         return cls(**values)
 
-    def to_html(self) -> str:
-        """Write the report as an HTML fragment.
+    def to_html(self, title: str | None = None) -> str:
+        """Write the report as a page for a reviewer.
+
+        Parameters
+        ----------
+        title : str, optional
+            The page's heading. By default it is "Model performance certificate".
 
         Returns
         -------
         str
-            One ``<div>``, with labels and all other text escaped.
+            One ``<div>`` with its own styles, to embed or to save as a file. The title, labels
+            and all other text are escaped.
         """
+        if not isinstance(title, str | None):
+            raise ValueError(f"title must be text or None; got {type(title).__name__}.")
         warn_if_void(self)
-        return as_html(self.__getstate__())
+        return as_html(self.__getstate__(), title)
 
     # Pickles go through the dictionary, so one versioned format serves every kind of storage.
     # Nobody reads a bound here, so it does not warn.

@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import Certificate, PACBayesModelSelector, verify_certificate
 from skpacbayes._kernel_machines._space import Space
-from skpacbayes._reporting._codes import VOIDED_BY
+from skpacbayes._reporting._codes import ASSUMED
 
 X, y = parabola(120)
 MODELS = {
@@ -50,13 +50,13 @@ def altered(**changes):
 
 
 @each(MODELS)
-def test_the_report_opens_with_one_sentence_and_says_what_voids_it(name):
+def test_the_report_opens_with_one_sentence_and_lists_its_conditions(name):
     certificate = fitted(name).certificate_
     text, html = str(certificate), certificate.to_html()
     assert text.startswith("With probability at least 95%, this classifier's ")
     assert certificate._repr_html_() == html
-    assert set(certificate.assumptions) <= set(VOIDED_BY)
-    for phrase in ("earlier step", "outer search", "several seeds", "majority-class error"):
+    assert set(certificate.assumptions) <= set(ASSUMED)
+    for phrase in ("earlier step", "outer search", "several seeds", "Guessing"):
         assert phrase in text
         assert phrase in html
     assert ("uninformative" in text) == (certificate.risk_bound >= certificate.majority_error)
@@ -68,9 +68,9 @@ def test_the_report_opens_with_one_sentence_and_says_what_voids_it(name):
 )
 def test_printing_rounds_up(bound, percent, plain):
     certificate = altered(risk_bound=bound, gibbs_bound=bound, class_bounds={0: bound, 1: bound})
-    for form in (str(certificate), certificate.to_html()):
+    for form in (" ".join(str(certificate).split()), certificate.to_html()):
         assert form.count(f"at most {percent}") == 3
-        assert form.count(f"{plain}  (predict") == 2
+        assert form.count(f"{plain} (predict") == 2
     assert f"risk_bound={plain}," in repr(certificate)
 
 

@@ -3,35 +3,45 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-VOIDED_BY = {
-    "iid_rows": "rows that are not independent draws from the population that the model will meet",
-    "iid_groups": "groups that are not independent draws from the population that it will meet",
-    "no_earlier_fit": "an earlier step (scaling, feature selection) fitted on these rows",
-    "no_outer_search": "an outer search, or any setting chosen by looking at these rows",
-    "single_seed": "trying several seeds and keeping the best",
-    "row_by_row": "a weight, step or model that treats a row differently given the other rows",
-    "blind_module": "a module whose starting weights were fitted on these rows",
-    "blind_problem": "a problem whose features, decoder or loss were shaped by these rows",
-    "known_classes": "a class that exists but is not in the list",
-    "known_subgroups": "a subgroup that exists but is not among these rows",
-    "blind_mask": "a prior_mask chosen by looking at the data",
-    "no_derived_rows": "prior rows derived from bound rows (copies, SMOTE)",
-    "valid_proof": "a mistake in this estimator's own inequality, which skpacbayes cannot check",
-    "valid_kernel": "a kernel that is not positive semidefinite, or was tuned on these rows",
-    "unseen_rows": "a trained model that has seen these rows, in training or in tuning",
-    "blind_fit_params": "a fit parameter, such as eval_set, that holds any of these rows",
-    "fixed_model": "choosing the model, its threshold or the risks by their results on these rows",
+ASSUMED = {
+    "iid_rows": "The rows were drawn at random from one population, independently of each other.",
+    "iid_groups": "The groups were drawn at random from one population, independently of each "
+    "other.",
+    "no_earlier_fit": "No earlier step, such as scaling or choosing columns, learnt from these "
+    "rows.",
+    "no_outer_search": "No person or outer search chose a setting by its results on these rows.",
+    "single_seed": "Nobody tried several seeds (random splits) and kept the best result.",
+    "row_by_row": "How a row is weighted or answered does not depend on the other rows.",
+    "blind_module": "The network's starting weights were not fitted on these rows.",
+    "blind_problem": "These rows did not shape the problem's features, decoder or loss.",
+    "known_classes": "Every class that exists is in the model's list.",
+    "known_subgroups": "Every subgroup that exists is among these rows.",
+    "blind_mask": "The split of the rows (prior_mask) was chosen without looking at them.",
+    "no_derived_rows": "No training row is a copy or a blend (SMOTE) of a test row.",
+    "valid_proof": "The estimator's own inequality is correct, which skpacbayes cannot check.",
+    "valid_kernel": "The kernel is valid (positive semidefinite), and was not tuned on these rows.",
+    "unseen_rows": "The model, which was trained beforehand, never saw these rows in training or "
+    "tuning.",
+    "blind_fit_params": "No extra input to training, such as eval_set, holds any of these rows.",
+    "fixed_model": "The model, its threshold and the claims were chosen before anyone saw their "
+    "results on these rows.",
+    "same_model": "The model is the one that was certified.",
 }
+
+
+def findings(breaches: Sequence[str], checks: Sequence[Mapping[str, Any]]) -> tuple[str, str]:
+    """Give the causes of the breaches as one clause, and their fixes as sentences."""
+    found = [(check["cause"], check["fix"]) for check in checks if check["cause"] is not None]
+    if not found:  # format 2 kept the codes alone
+        fix = "Fit or certify again, to be told the fix."
+        stated = (ASSUMED.get(code, code).removesuffix(".") for code in breaches)
+        found = [(f'the condition "{text}" was broken', fix) for text in stated]
+    causes, fixes = (dict.fromkeys(part) for part in zip(*found, strict=True))
+    return "; ".join(causes), " ".join(fixes)
 
 
 def breach_notice(breaches: Sequence[str], checks: Sequence[Mapping[str, Any]]) -> str:
     """Say that a certificate is no guarantee, why, and what to do."""
-    found = [(check["cause"], check["fix"]) for check in checks if check["cause"] is not None]
-    if not found:  # format 2 kept the codes alone
-        fix = "Fit or certify again, to be told the fix."
-        found = [(f"there was {VOIDED_BY.get(code, code)}", fix) for code in breaches]
-    causes, fixes = (dict.fromkeys(part) for part in zip(*found, strict=True))
-    return (
-        f"This is not a guarantee, so every bound is trivial: {'; '.join(causes)}. "
-        f"{' '.join(fixes)}"
+    return "This is not a guarantee, so every bound is trivial: {}. {}".format(
+        *findings(breaches, checks)
     )

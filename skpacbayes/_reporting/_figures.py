@@ -26,3 +26,8 @@ def confidence(delta: float) -> str:
     level = ((1 - Decimal(repr(float(delta)))) * 100).normalize()
     # δ may be below the precision of the subtraction.
     return "99.9999999999%" if level == 100 else f"{level:f}%"
+
+
+def about(count: float) -> str:
+    """Write a rough count, rounded up to two digits."""
+    return f"{int(Context(prec=2, rounding=ROUND_CEILING).create_decimal(round(count))):,}"

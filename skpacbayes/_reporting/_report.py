@@ -1,139 +1,195 @@
 """What the report on a certificate says."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from ._codes import VOIDED_BY, breach_notice
-from ._figures import confidence, percent, round_up, rounded
+from ._advice import advice, learns_from_bound_rows
+from ._claims import Record, figure, is_weak, limit, meaning_of, sentence_of, title_of
+from ._codes import ASSUMED, findings
+from ._figures import confidence, percent, round_up
 
-Record = Mapping[str, Any]
-Table = list[tuple[str, ...]]
+Pairs = list[tuple[str, str]]
 
-_IN_OWN_UNITS = ("cost", "loss")  # every other risk is a rate
-_LIMIT = {"upper": "at most", "lower": "at least"}
+_LONGEST_MODEL = 160  # letters at the head of the report; the auditors get them all
+_SAME_POPULATION = "New cases come from the same population as the data, and it does not change."
+
+
+class Line(NamedTuple):
+    """A line of the table of claims."""
+
+    statement: str
+    figures: tuple[str, ...]
+    meaning: str = ""
+    is_subgroup: bool = False
+
+
+class Conditions(NamedTuple):
+    """Some assumptions, each with what the library did about it."""
+
+    heading: str
+    items: Pairs
 
 
 class Report(NamedTuple):
-    """The parts of a report, in reading order."""
+    """The parts of a report, in reading order. Users' text in them is still raw."""
 
+    verdict: str  # "sound", "weak" or "breached"
     headline: str
-    tables: list[tuple[str, Table]]
-    voided_by: list[str]
-    terms: Table
+    facts: Pairs
+    advice: list[str]
+    columns: Line
+    claims: list[Line]
+    legend: str
+    conditions: list[Conditions]
+    record: Pairs
+    class_bounds: Pairs
+    terms: Pairs
 
 
 def compose(certificate: Record) -> Report:
     """Put a stored certificate into words."""
     c = certificate
-    tables = [("Claims, all at once", list(_claims(c)))]
-    if definitions := list(_definitions(c)):
-        tables.append(("Losses", definitions))
-    tables.append(("Summary", _summary(c)))
-    if c["class_bounds"] is not None:
-        bounds = zip(c["classes"], c["class_bounds"], strict=True)
-        classes: Table = [(str(k) or "''", f"at most {percent(v, 'upper')}") for k, v in bounds]
-        tables.append(("Error within each class, all at once", classes))
-    tables.append(("Record", _record(c)))
+    is_informative = c["risk_bound"] < c["majority_error"]
+    heading = "Nothing is guaranteed" if c["breaches"] else "What is guaranteed"
     return Report(
-        printable(_headline(c)),
-        [(title, _printable_table(table)) for title, table in tables],
-        [printable(VOIDED_BY.get(code, code)) for code in c["assumptions"]],
-        _printable_table(_terms(c)),
+        verdict="breached" if c["breaches"] else "sound" if is_informative else "weak",
+        headline=_headline(c, is_informative),
+        facts=list(_facts(c)),
+        advice=list(_advice(c)),
+        columns=Line(heading, ("Measured", "Guessing", c["unit"].capitalize())),
+        claims=list(_claims(c)),
+        legend=_legend(c),
+        conditions=[part for part in _conditions(c) if part.items],
+        record=list(_record(c)),
+        # After a breach the first are all trivial, and the second hold a figure that is no bound.
+        class_bounds=[] if c["breaches"] else _class_bounds(c),
+        terms=[] if c["breaches"] else _terms(c),
     )
 
 
-def printable(text: str) -> str:
-    """Spell out line breaks and control codes, with which a label could forge or reorder a line."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
-def _printable_table(table: Table) -> Table:
-    return [tuple(map(printable, row)) for row in table]
-
-
-def title_of(claim: Record) -> str:
-    """Describe a claim, after its name if the user gave it one."""
-    named = claim["name"] not in (claim["risk"]["kind"], claim["description"])
-    return f"{claim['name']}: {claim['description']}" if named else claim["description"]
-
-
-def figure(claim: Record, value: float | None, side: str | None = None) -> str:
-    """Write a value in a claim's units. `side` is that of a bound, and None for an estimate."""
-    if value is None:
-        return "–"
-    return (rounded if claim["risk"]["kind"] in _IN_OWN_UNITS else percent)(value, side)
-
-
-def _limit(claim: Record, bound: float) -> str:
-    return f"{_LIMIT[claim['side']]} {figure(claim, bound, claim['side'])}"
-
-
-def _headline(c: Record) -> str:
-    first, *others = c["claims"]
-    limit = _limit(first, c["risk_bound"] if first["side"] == "upper" else first["bound"])
+def _headline(c: Record, is_informative: bool) -> str:
     if c["breaches"]:
-        return breach_notice(c["breaches"], c["checks"])
+        return f"This is not a guarantee: {findings(c['breaches'], c['checks'])[0]}."
+    first, *others = c["claims"]
+    stated = {**first, "bound": c["risk_bound"]} if first["side"] == "upper" else first
     where = "within a new group, on average," if c["unit"] == "groups" else "on new data"
     sentence = (
         f"With probability at least {confidence(c['delta'])}, this "
-        f"{'classifier' if c['classes'] else 'model'}'s {first['description']} {where} is {limit}"
+        f"{'classifier' if c['classes'] else 'model'}'s {first['description']} {where} is "
+        f"{limit(stated)}"
     )
     sentence += ", and every claim below holds." if others or first["subgroups"] else "."
-    if c["risk_bound"] < c["majority_error"]:
+    if is_informative:
         return sentence
     if first["constant"] is None:
         return f"{sentence} This is uninformative: it holds for any model."
-    constant = figure(first, first["constant"])
-    return f"{sentence} This is uninformative: the best constant answer reaches {constant}."
+    return f"{sentence} This is uninformative: guessing reaches {figure(first, first['constant'])}."
 
 
-def _claims(c: Record) -> Iterator[tuple[str, ...]]:
-    def line(name: str, claim: Record, own: Record) -> tuple[str, ...]:
-        estimate, constant = (figure(claim, own[key]) for key in ("estimate", "constant"))
-        return name, _limit(claim, own["bound"]), estimate, constant, str(own["n"])
+def _facts(c: Record) -> Iterator[tuple[str, str]]:
+    model, unit = c["model"] or "not recorded", c["unit"]
+    yield "Model", model if len(model) <= _LONGEST_MODEL else f"{model[:_LONGEST_MODEL]}…"
+    tested, trained = c["n_bound_rows"], c["n_prior_rows"]
+    use = "both to train and to test" if learns_from_bound_rows(c) else "to test"
+    if trained:
+        split = f": {trained:,} to train the model, and {tested:,} {use} it."
+    else:
+        split = f", used {use} the model."
+    yield "Data", f"{tested + trained:,} {unit}{split}"
+    if not c["breaches"]:
+        cases = "groups, each counting equally," if unit == "groups" else "cases"
+        scope = f"This model, on average over new {cases} from the same population as the data."
+        yield "Holds for", f"{scope} It promises nothing about any single case."
+        change = "The model is retrained or changed, that population changes"
+        yield "Ends if", f"{change}, or a condition below is untrue."
 
-    bound = "trivial bound" if c["breaches"] else "guarantee"
-    yield "", bound, "estimate", "best constant", c["unit"]
+
+def _advice(c: Record) -> Iterator[str]:
+    if c["breaches"]:
+        yield findings(c["breaches"], c["checks"])[1]
+        return
+    for claim in filter(is_weak, c["claims"]):
+        start = f"For the claim on {title_of(claim)}. " if len(c["claims"]) > 1 else ""
+        yield start + advice(c, claim)
+
+
+def _claims(c: Record) -> Iterator[Line]:
+    def line(statement: str, claim: Record) -> Line:
+        if c["breaches"] or (is_weak(claim) and claim["constant"] is None):
+            statement += " (true of any model)"
+        elif is_weak(claim):
+            statement += " (no better than guessing)"
+        figures = figure(claim, claim["estimate"]), figure(claim, claim["constant"])
+        return Line(statement, (*figures, f"{claim['n']:,}"))
+
     for claim in c["claims"]:
-        yield line(title_of(claim), claim, claim)
-        yield from (line(f"– in {own['name']}", claim, own) for own in claim["subgroups"])
+        yield line(sentence_of(claim), claim)._replace(meaning=meaning_of(claim))
+        for own in claim["subgroups"]:
+            yield line(f"in subgroup {own['name']}: {limit(own)}", own)._replace(is_subgroup=True)
 
 
-def _definitions(c: Record) -> Iterator[tuple[str, ...]]:
-    """Say what a cost or a loss is, since its bound means nothing without that."""
-    for claim in c["claims"]:
-        risk, title = claim["risk"], title_of(claim)
-        if risk["kind"] == "cost":
-            entries = (f"{a!r} taken for {b!r} costs {cost:.15g}" for a, b, cost in risk["costs"])
-            yield title, "; ".join(entries)
-        elif risk["kind"] == "loss":
-            yield title, f"the function {risk['function']}, from 0 to {risk['high']:.15g}"
+def _legend(c: Record) -> str:
+    unit = c["unit"]
+    others = (
+        "Guessing: the best result of always giving one answer. "
+        f"{unit.capitalize()}: the test {unit} that count for the claim."
+    )
+    if c["breaches"]:
+        return (
+            "A condition is broken, so every bound is the trivial one. Measured: the result on "
+            f"these {unit}; new data may give a far worse one. {others}"
+        )
+    return (
+        f"At least {confidence(c['delta'])} of random samples give a report whose claims are all "
+        f"true. Measured: the result on the test {unit}, which is not guaranteed. {others}"
+    )
 
 
-def _summary(c: Record) -> Table:
-    turned = "; one minus the first guarantee" if c["claims"][0]["side"] == "lower" else ""
-    summary: Table = [("risk_bound", f"{round_up(c['risk_bound'])}  (predict{turned})")]
+def _conditions(c: Record) -> Iterator[Conditions]:
+    def checks(code: str) -> list[Record]:
+        return [check for check in c["checks"] if check["code"] == code]
+
+    broken, checked, assumed = Pairs(), Pairs(), [(_SAME_POPULATION, "")]
+    for code in dict.fromkeys([*c["assumptions"], *c["breaches"]]):
+        condition = ASSUMED.get(code, code)
+        if code in c["breaches"]:
+            causes = "; ".join(check["cause"] for check in checks(code) if check["cause"])
+            broken.append((condition, causes and f"Not so: {causes}."))
+        elif subjects := "; ".join(check["subject"] for check in checks(code)):
+            checked.append((condition, f"The library looked only for: {subjects}."))
+        else:
+            assumed.append((condition, ""))
+    yield Conditions("Found to be untrue", broken)
+    yield Conditions("Checked in part: no fault was found, which is no proof", checked)
+    yield Conditions("Only assumed: not checked, so the model's owner must vouch for it", assumed)
+
+
+def _record(c: Record) -> Iterator[tuple[str, str]]:
+    turned = ", one minus the first claim" if c["claims"][0]["side"] == "lower" else ""
+    yield "risk_bound", f"{round_up(c['risk_bound'])} (predict{turned})"
     if c["gibbs_bound"] is not None:
-        summary.append(("gibbs_bound", f"{round_up(c['gibbs_bound'])}  (predict_gibbs)"))
-    if c["risk"] in ("error", "balanced"):
-        summary.append(("majority-class error", round_up(c["majority_error"])))
-    return [
-        *summary,
-        ("delta", f"{c['delta']!r}  (for the claims; any other bound takes it again)"),
-        ("method", c["method"]),
-        (c["unit"], f"{c['n_bound_rows']} for the bound, {c['n_prior_rows']} for the prior"),
-        ("candidates paid for", str(c["n_priors"])),
-    ]
+        yield "gibbs_bound", f"{round_up(c['gibbs_bound'])} (predict_gibbs, at its own delta)"
+    yield "delta", repr(c["delta"])
+    yield "method", c["method"]
+    yield c["unit"], f"{c['n_bound_rows']} for the bound, {c['n_prior_rows']} for the prior"
+    yield "candidates paid for", str(c["n_priors"])
+    if c["version"] is not None:
+        yield "seed", "none" if c["seed"] is None else str(c["seed"])
+        yield "skpacbayes", c["version"]
+    yield "data digest", c["data_digest"]
+    yield "model digest", c["model_digest"]
+    if len(c["model"] or "") > _LONGEST_MODEL:
+        yield "model", c["model"]
 
 
-def _record(c: Record) -> Table:
-    seed = "none" if c["seed"] is None else str(c["seed"])
-    origin = [("model", c["model"]), ("skpacbayes", c["version"]), ("seed", seed)]
-    digests: Table = [("data digest", c["data_digest"]), ("model digest", c["model_digest"])]
-    return digests if c["version"] is None else [*origin, *digests]
+def _class_bounds(c: Record) -> Pairs:
+    if c["class_bounds"] is None:
+        return []
+    bounds = zip(c["classes"], c["class_bounds"], strict=True)
+    return [(str(k) or "''", f"at most {percent(bound, 'upper')}") for k, bound in bounds]
 
 
-def _terms(c: Record) -> Table:
+def _terms(c: Record) -> Pairs:
     def show(name: str, value: float) -> str:
         return f"{name}={int(value) if float(value).is_integer() else round_up(value)}"
 

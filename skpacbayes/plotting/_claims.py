@@ -3,20 +3,24 @@
 from typing import Any, Self
 
 from .._certificate import Certificate
+from .._reporting._claims import Record, figure, title_of
 from .._reporting._figures import confidence
-from .._reporting._report import Record, figure, title_of
 from ._axes import PLAIN_TEXT, axes_or_new
-from ._text import FONT, label, laid_out, small_text
+from ._text import FONT, NO_GUARANTEE, label, laid_out, small_text
 
-_SIGN = {"upper": "≤", "lower": "≥"}
+_SIDES = {
+    "upper": ("≤", "C1", "at most: shorter is better"),
+    "lower": ("≥", "C0", "at least: longer is better"),
+}
 _LINE = 0.2  # inches, in a new figure
 
 
 class ClaimsDisplay:
-    """A bar for each claim and subgroup, over the values that the guarantee leaves open.
+    """A bar for each claim and subgroup, from zero to its guaranteed figure.
 
-    Each risk has its own scale, from zero to its greatest figure, or to 100% for a floor. Create
-    it with `from_certificate`.
+    A ceiling, such as an error rate, is better the shorter it is. A floor, such as a recall, has
+    another colour, and is better the longer it is. Each risk has its own scale, from zero to its
+    greatest figure, or to 1 for a floor. Create it with `from_certificate`.
 
     Parameters
     ----------
@@ -73,16 +77,19 @@ class ClaimsDisplay:
         record, is_new, ax = self.certificate.to_dict(), ax is None, axes_or_new(ax)
         lines, marks = 0, dict[str, Any]()
         for claim in record["claims"]:
-            marks |= _draw(ax, claim, lines, record["unit"])
+            marks |= _draw(ax, claim, lines, record)
             lines += 2 + len(claim["subgroups"])
         if is_new:
-            ax.figure.set_figheight(0.8 + _LINE * lines)
+            ax.figure.set_figheight(0.95 + _LINE * lines)
         ax.set(xlim=(0, 1), ylim=(lines - 0.5, -0.5), xticks=[], yticks=[], frame_on=False)
         holds = f"All hold with probability ≥ {confidence(record['delta'])}"
-        ax.set_title("Not a guarantee" if record["breaches"] else holds)
+        ax.set_title(NO_GUARANTEE if record["breaches"] else holds)
         spacing = {"handlelength": 1, "handletextpad": 0.4, "columnspacing": 1, "borderpad": 0}
         below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "frameon": False}
-        ax.legend(marks.values(), marks, ncols=3, fontsize=FONT - 1, **below, **spacing)
+        names = sorted(marks)  # the bars, then the marks
+        ax.legend(
+            [marks[name] for name in names], names, ncols=2, fontsize=FONT - 1, **below, **spacing
+        )
         small_text(ax)
         size = min(FONT, 0.9 * laid_out(ax)[1] / lines)
         for text in ax.texts:
@@ -91,11 +98,13 @@ class ClaimsDisplay:
         return self
 
 
-def _draw(ax: Any, claim: Record, top: int, unit: str) -> dict[str, Any]:
+def _draw(ax: Any, claim: Record, top: int, record: Record) -> dict[str, Any]:
     """Draw a heading on line `top`, and the bars below it. Give the marks for the legend."""
-    parts = [(f"all {unit}", claim), *((own["name"], own) for own in claim["subgroups"])]
+    everyone = f"all {record['unit']}"
+    parts = [(everyone, claim), *((own["name"], own) for own in claim["subgroups"])]
     side, marks = claim["side"], {}
     end = 1.0 if side == "lower" else _scale_end([own for _, own in parts])
+    sign, colour, meaning = _SIDES[side]
 
     def write(text: str, x: float, line: int, **style: Any) -> None:
         ax.text(x, line, text, va="center", fontsize=FONT, **style, **PLAIN_TEXT)
@@ -103,15 +112,14 @@ def _draw(ax: Any, claim: Record, top: int, unit: str) -> dict[str, Any]:
     # A long heading may run over the margin, but must not squeeze the bars.
     write(label(title_of(claim), 40), 0.5, top, ha="center", weight="bold", in_layout=False)
     for line, (name, own) in enumerate(parts, top + 1):
-        bound = own["bound"] / end
-        left, right = (0.0, bound) if side == "upper" else (bound, 1.0)
         ax.barh(line, 1, 0.7, color="0.93")
-        marks["guarantee"] = ax.barh(line, right - left, 0.7, left, color="C0", alpha=0.55)
-        for key, style in (("estimate", "k."), ("best constant", "r|")):
-            if (value := own[key.split()[-1]]) is not None:
-                (marks[key],) = ax.plot(value / end, line, style, clip_on=False)
+        if not record["breaches"]:
+            marks[meaning] = ax.barh(line, own["bound"] / end, 0.7, color=colour, alpha=0.55)
+        for key, mark, style in (("estimate", "measured", "k."), ("constant", "guessing", "r|")):
+            if own[key] is not None:
+                (marks[mark],) = ax.plot(own[key] / end, line, style, clip_on=False)
         write(label(name, 16), -0.03, line, ha="right")
-        write(f"{_SIGN[side]} {figure(claim, own['bound'], side)}", 1.03, line)
+        write(f"{sign} {figure(claim, own['bound'], side)}", 1.03, line)
     return marks
 
 

@@ -12,13 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 from .._reporting._figures import rounded
 from .._selection._selector import PACBayesModelSelector
 from ._axes import PLAIN_TEXT, axes_or_new
-from ._text import FILL, label, laid_out, size_of, small_text
+from ._text import FILL, NO_GUARANTEE, label, laid_out, size_of, small_text
 
 _TITLES = {
     "risk_bound": "risk_bound, with the search paid for",
     "gibbs_bound": "gibbs_bound, with the search paid for",
     "prior_risk": "prior_risk: an estimate, not a bound",
 }
+_ESTIMATES = "≈ in orange: an estimate, not a bound"
 _USUAL_ORDER = {"C": 0, "sigma": 1, "sigma_factor": 1}
 _MOST_TICKS = 12
 _MOST_ANNOTATED = 20  # cells along a side
@@ -41,6 +42,10 @@ class BoundGridDisplay:
         The winner's row and column.
     column : {"risk_bound", "gibbs_bound", "prior_risk"}
         The column of the selector's ``results_`` that `values` holds.
+    estimates : ndarray of shape (n_rows, n_columns), optional
+        The ``prior_risk`` of each cell that has no figure in `values`; NaN elsewhere.
+    breached : bool, default=False
+        Whether the certificate has ``breaches``. Then every bound is the trivial one.
 
     Attributes
     ----------
@@ -58,12 +63,16 @@ class BoundGridDisplay:
         ticks: Mapping[str, Sequence[str]],
         best: tuple[int, int],
         column: str,
+        estimates: NDArray | None = None,
+        breached: bool = False,
     ) -> None:
         self.values = values
         self.status = status
         self.ticks = ticks
         self.best = best
         self.column = column
+        self.estimates = np.full(values.shape, np.nan) if estimates is None else estimates
+        self.breached = breached
 
     @classmethod
     def from_estimator(
@@ -106,12 +115,13 @@ class BoundGridDisplay:
         (x_ticks, x), *others = sides.values()
         y_ticks, y = others[0] if others else ([""], np.zeros_like(x))
         values = np.full((len(y_ticks), len(x_ticks)), np.nan)
-        status = np.full(values.shape, "", dtype=object)
+        estimates, status = values.copy(), np.full(values.shape, "", dtype=object)
         # A candidate that was never certified is recorded with a bound of 1, which is no result.
         known = (results["status"] == "ok") | (column == "prior_risk")
         winner = estimator.best_index_
         for i in [*np.argsort(results["rank"], kind="stable")[::-1], winner]:
             values[y[i], x[i]] = results[column][i] if known[i] else np.nan
+            estimates[y[i], x[i]] = np.nan if known[i] else results["prior_risk"][i]
             status[y[i], x[i]] = results["status"][i]
         return cls(
             values=values,
@@ -119,6 +129,8 @@ class BoundGridDisplay:
             ticks={name: side[0] for name, side in sides.items()},
             best=(int(y[winner]), int(x[winner])),
             column=column,
+            estimates=estimates,
+            breached=bool(estimator._current_certificate().breaches),
         ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -139,6 +151,14 @@ class BoundGridDisplay:
         low, high = np.nanmin(self.values), np.nanmax(self.values)
         scale, spaced = ("log", np.geomspace) if low > 0 else ("linear", np.linspace)
         image = ax.imshow(self.values, cmap="viridis_r", norm=scale, origin="lower", aspect="auto")
+        title = NO_GUARANTEE if self.breached else _TITLES[self.column]
+        if not np.isnan(self.estimates).all():
+            # An estimate is lower than its bound, so on one scale the losers would look best.
+            least, most = np.nanmin(self.estimates), np.nanmax(self.estimates)
+            spread = (most - least) or 1.0
+            pale = {"vmin": least - 0.25 * spread, "vmax": most + 1.5 * spread}
+            ax.imshow(self.estimates, cmap="Oranges", origin="lower", aspect="auto", **pale)
+            title += f"\n{_ESTIMATES}"
         bar = ax.figure.colorbar(
             image, ticks=spaced(low, high, 5 if low < high else 1), format="{x:.3g}", aspect=30
         )
@@ -153,7 +173,7 @@ class BoundGridDisplay:
             axis.set_ticks(range(0, len(ticks), step), ticks[::step], **PLAIN_TEXT)
             axis.set_label_text(label(name, 36), **PLAIN_TEXT)
         ax.set_facecolor("0.92")
-        ax.set_title(_TITLES[self.column])
+        ax.set_title(title)
         small_text(ax)
         ticks, width = ax.get_xticklabels(), laid_out(ax)[0]
         if max(size_of(tick)[0] for tick in ticks) > FILL * width / len(ticks):
@@ -167,7 +187,7 @@ class BoundGridDisplay:
         """Write in each cell as many digits as fit, or none."""
         from ._cells import CellFitter
 
-        figures, words = dict[Any, list[str]](), dict[Any, list[str]]()
+        figures, guesses, words = (dict[Any, list[str]]() for _ in range(3))
         for (row, col), value in np.ndenumerate(self.values):
             known, status = not np.isnan(value), str(self.status[row, col])
             colour = "white" if known and image.norm(value) > 0.5 else "black"
@@ -177,9 +197,13 @@ class BoundGridDisplay:
             if known:
                 short = (rounded(value, "upper", places).removeprefix("0") for places in (3, 2))
                 figures[text] = [rounded(value, "upper"), *(digits or "0" for digits in short)]
+            elif not np.isnan(estimate := self.estimates[row, col]):
+                digits = (rounded(estimate, None, places) for places in (3, 2))
+                guesses[text] = [f"≈{short.removeprefix('0') or 0}" for short in digits]
+                text.set_fontstyle("italic")
             elif status:
                 words[text] = [status, status[0]]
-        for forms in (figures, words):
+        for forms in (figures, guesses, words):
             ax.add_artist(CellFitter(forms, self.values.shape))
 
 

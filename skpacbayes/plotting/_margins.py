@@ -9,7 +9,7 @@ from .._certifiers._gaussian import GaussianCertifier, gibbs_length
 from .._certifiers._margins import expected_loss
 from .._core._scores import leads
 from ._axes import PLAIN_TEXT, axes_or_new
-from ._text import LEGEND, label, make_room, small_text
+from ._text import LEGEND, NO_GUARANTEE, label, make_room, small_text
 from ._training import audited
 
 _BINS = 40
@@ -31,6 +31,8 @@ class MarginDisplay:
         The scale of a Gaussian posterior. With it, `margins` are divided by ‖w‖ and ‖φ(x)‖, and
         the loss Φ(−μ · margin) is drawn too. Without it, they come from ``decision_function``,
         or else from ``predict_proba``.
+    breached : bool, default=False
+        Whether the certificate has ``breaches``, which the title then says.
 
     Attributes
     ----------
@@ -40,10 +42,13 @@ class MarginDisplay:
         Their figure.
     """
 
-    def __init__(self, *, margins: NDArray, labels: NDArray, mu: float | None = None) -> None:
+    def __init__(
+        self, *, margins: NDArray, labels: NDArray, mu: float | None = None, breached: bool = False
+    ) -> None:
         self.margins = margins
         self.labels = labels
         self.mu = mu
+        self.breached = breached
 
     @classmethod
     def from_estimator(
@@ -77,7 +82,8 @@ class MarginDisplay:
         certificate, final, sample, _, evidence = audited(estimator, X, y, groups, subgroups)
         rows, mu = sample.bound, None
         if isinstance(evidence.certifier, GaussianCertifier):
-            margins, mu = evidence.certifier.geometry.margins, gibbs_length(certificate.terms)
+            margins = evidence.certifier.geometry.margins
+            mu = gibbs_length(vars(certificate)["terms"])
         elif hasattr(final, "decision_function"):
             scores = np.asarray(estimator.decision_function(X))[rows.index]
             margins = leads(scores.reshape(len(rows), -1), rows.y)
@@ -88,7 +94,8 @@ class MarginDisplay:
             raise ValueError(
                 "This model has no decision_function and no predict_proba, so it has no margins."
             )
-        return cls(margins=margins.min(axis=1), labels=sample.classes[rows.y], mu=mu).plot(ax)
+        labels, breached = sample.classes[rows.y], bool(certificate.breaches)
+        return cls(margins=margins.min(axis=1), labels=labels, mu=mu, breached=breached).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the stored margins.
@@ -129,7 +136,8 @@ class MarginDisplay:
         for text in legend.get_texts():
             text.set(**PLAIN_TEXT)
         ax.set(xlabel="margin" if self.mu is None else "normalised margin", ylabel="bound rows")
-        ax.set_title(f"{np.sum(self.margins <= 0)} of {len(shown)} margins are not positive")
+        count = f"{np.sum(self.margins <= 0)} of {len(shown)} margins are not positive"
+        ax.set_title(f"{NO_GUARANTEE}\n{count}" if self.breached else count)
         small_text(ax)
         make_room(ax, legend, counts.max())
         self.ax_, self.figure_ = ax, ax.figure

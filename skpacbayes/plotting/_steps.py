@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from .._certificate import Certificate
 from .._certifiers._gaussian import GaussianCertifier
-from .._core._scope import Scope
+from .._core._scope import Scope, Terms
 from .._core._task import Task
 from .._reporting._figures import round_up, rounded
 from ..bounds import catoni_bound, kl_bound
@@ -22,15 +21,20 @@ _CHARGES = {
     "+ KL": ("kl",),
 }
 _NAMES = ["errors seen", "+ small margins", "+ finite sample", *_CHARGES]
+BREACH = "+ a broken condition"
+_COLOURS = {**dict.fromkeys(_NAMES[:2], "C0"), _NAMES[-1]: "C2", BREACH: "C3"}
 
 
-def paid_steps(
-    certificate: Certificate, certifier: GaussianCertifier, task: Task
-) -> dict[str, float]:
+def paid_steps(terms: Terms, certifier: GaussianCertifier, task: Task) -> dict[str, float]:
     """Give the bound after each term, in the first risk's units. The last is ``risk_bound``."""
-    scopes = replace(task, recorded=certificate.terms).scopes("risk_bound", task.first)
+    scopes = replace(task, recorded=terms).scopes("risk_bound", task.first)
     levels = np.mean([_levels(certifier, scope, task.delta) for scope in scopes], axis=0)
     return dict(zip(_NAMES, (task.first._high * levels).tolist(), strict=True))
+
+
+def breached_steps(steps: Mapping[str, float], trivial: float) -> dict[str, float]:
+    """Go from the errors that were seen straight to the trivial bound."""
+    return {_NAMES[0]: steps[_NAMES[0]], BREACH: trivial}
 
 
 def _levels(certifier: GaussianCertifier, scope: Scope, delta: float) -> Any:
@@ -52,7 +56,7 @@ def draw_steps(ax: Any, steps: Mapping[str, float]) -> None:
     """Draw each step as a bar that begins where the last one ended, and then their sum."""
     ends = np.array(list(steps.values()))
     gains, total = np.maximum(np.diff(ends, prepend=0), 0), ends[-1]
-    colours = ["C0", "C0", *["C1"] * (len(ends) - 3), "C2", "0.4"]
+    colours = [*(_COLOURS.get(name, "C1") for name in steps), "0.4"]
     bars = ax.barh(
         [*steps, "risk_bound"], [*gains, total], left=[*(ends - gains), 0], color=colours
     )

@@ -10,8 +10,8 @@ from .._certifiers._gaussian import GaussianCertifier, gibbs_length
 from .._core._scope import Scope
 from .._reporting._figures import round_up
 from ._axes import axes_or_new
-from ._steps import draw_steps, paid_steps
-from ._text import LEGEND, make_room, small_text
+from ._steps import BREACH, breached_steps, draw_steps, paid_steps
+from ._text import LEGEND, NO_GUARANTEE, make_room, small_text
 from ._training import audited
 
 _POINTS = 120
@@ -39,6 +39,8 @@ class BoundTermsDisplay:
     steps : dict, optional
         For each term of ``risk_bound``, the bound once it has been added. If these are given,
         they are drawn in place of the curves.
+    breached : bool, default=False
+        Whether the certificate has ``breaches``. Then every bound is the trivial one.
 
     Attributes
     ----------
@@ -57,6 +59,7 @@ class BoundTermsDisplay:
         bound: NDArray,
         best: int,
         steps: Mapping[str, float] | None = None,
+        breached: bool = False,
     ) -> None:
         self.mu = mu
         self.empirical_loss = empirical_loss
@@ -64,6 +67,7 @@ class BoundTermsDisplay:
         self.bound = bound
         self.best = best
         self.steps = steps
+        self.breached = breached
 
     @classmethod
     def from_estimator(
@@ -108,16 +112,24 @@ class BoundTermsDisplay:
                 "for the kernel classifiers with a Gibbs bound, such as PriorSVC."
             )
         scopes = task.paying(**evidence.costs).scopes("gibbs_bound", task.first)
-        steps = paid_steps(certificate, certifier, task) if kind == "steps" else None
-        chosen = gibbs_length(certificate.terms)
+        terms, breached = vars(certificate)["terms"], bool(certificate.breaches)
+        steps = paid_steps(terms, certifier, task) if kind == "steps" else None
+        chosen = gibbs_length(terms)
         mu = _scales(certifier, chosen)
         stacks = np.array([_stack(certifier, scopes, m) for m in mu])
         loss, without_kl, bound = task.first._high * stacks.T
-        best = int(np.abs(mu - chosen).argmin())
-        display = cls(
-            mu=mu, empirical_loss=loss, without_kl=without_kl, bound=bound, best=best, steps=steps
-        )
-        return display.plot(ax)
+        if breached:
+            without_kl = bound = np.full(len(mu), task.first._high)
+            steps = steps and breached_steps(steps, task.first._high)
+        return cls(
+            mu=mu,
+            empirical_loss=loss,
+            without_kl=without_kl,
+            bound=bound,
+            best=int(np.abs(mu - chosen).argmin()),
+            steps=steps,
+            breached=breached,
+        ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the stored steps or curves.
@@ -137,12 +149,16 @@ class BoundTermsDisplay:
             self._draw_curves(ax)
         else:
             draw_steps(ax, self.steps)
+        if self.breached:
+            ax.title.set_text(NO_GUARANTEE)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
     def _draw_curves(self, ax: Any) -> None:
         levels = np.array([0 * self.mu, self.empirical_loss, self.without_kl, self.bound])
         names = ["empirical loss", "+ δ and paid choices", "+ KL"]
+        if self.breached:
+            levels, names = levels[:3], [names[0], BREACH]
         bands = ax.stackplot(self.mu, np.diff(levels, axis=0), labels=names, alpha=0.55)
         ax.plot(self.mu, self.bound, color="black", linewidth=0.8)
         mu, value = self.mu[self.best], self.bound[self.best]

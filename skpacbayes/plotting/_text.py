@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from .._reporting._report import printable
+from .._reporting._layout import printable
 
 FONT, LEAST_FONT = 8.0, 6.0  # points
 FILL = 0.85  # the share of its room that a text may take
+NO_GUARANTEE = "Not a guarantee"  # the title of any plot of a certificate that has breaches
 LEGEND = {"loc": "upper right", "fontsize": FONT - 1, "handlelength": 1.5, "labelspacing": 0.2}
 
 

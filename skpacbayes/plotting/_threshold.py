@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .._certifiers._threshold import ThresholdCertifier
 from ._axes import PLAIN_TEXT, axes_or_new
+from ._text import NO_GUARANTEE
 from ._training import audited
 
 
@@ -25,8 +26,8 @@ class ThresholdDisplay:
         Rates by name. The first is the one that `target` is about.
     threshold : float
         The chosen threshold; −∞ if every row has the answer.
-    target : float
-        The guaranteed rate.
+    target : float or None
+        The guaranteed rate; None if the certificate has ``breaches``.
     score_name : str, default="score"
         What the threshold cuts.
 
@@ -44,7 +45,7 @@ class ThresholdDisplay:
         thresholds: NDArray,
         curves: Mapping[str, NDArray],
         threshold: float,
-        target: float,
+        target: float | None,
         score_name: str = "score",
     ) -> None:
         self.thresholds = thresholds
@@ -86,14 +87,14 @@ class ThresholdDisplay:
         certifier = evidence.certifier
         if not isinstance(certifier, ThresholdCertifier):
             raise ValueError("This model has no threshold to show; fit a ThresholdClassifier.")
-        (claim,) = certificate.claims.values()
+        (claim,) = vars(certificate)["claims"].values()
         rows, label = certifier.scored, claim.risk.get("label")
         thresholds, curves = _curves(rows.score, rows.above == certifier.y, certificate.risk)
         return cls(
             thresholds=thresholds,
             curves=curves,
             threshold=certifier.threshold,
-            target=claim.bound,
+            target=None if certificate.breaches else claim.bound,
             score_name="score of the best class" if label is None else f"score of class {label}",
         ).plot(ax)
 
@@ -118,13 +119,15 @@ class ThresholdDisplay:
             ax.plot(self.thresholds[shown], rates[shown], label=name, **style)[0]
             for name, rates in self.curves.items()
         ]
-        colour = lines[0].get_color()
-        ax.axhline(self.target, color=colour, linestyle=":", label=f"target {self.target:.6g}")
+        if self.target is not None:
+            name = f"target {self.target:.6g}"
+            ax.axhline(self.target, color=lines[0].get_color(), linestyle=":", label=name)
         if abs(self.threshold) < 1e20:
             name = f"threshold {self.threshold:.3g}"
             ax.axvline(self.threshold, color="black", linestyle="--", linewidth=1, label=name)
         # Above the axes, since the curves may run anywhere inside.
         legend = ax.legend(
+            title=NO_GUARANTEE if self.target is None else None,
             loc="lower center",
             bbox_to_anchor=(0.5, 1),
             ncols=2,

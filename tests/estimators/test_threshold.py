@@ -294,7 +294,7 @@ def test_the_report_prints_the_target_itself(target):
     certificate = build("recall", GIVEN, target=target).fit(*logistic(150)).certificate_
     assert target <= certificate.claims["recall"].bound <= target + 1e-15
     assert f"recall of 1 on new data is at least {target:.2%}." in str(certificate)
-    assert f" {1 - target:.2g}  (predict" in str(certificate)
+    assert f" {1 - target:.2g} (predict" in str(certificate)
 
 
 def test_an_abstaining_model_claims_nothing_about_all_the_rows():

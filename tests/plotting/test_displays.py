@@ -12,6 +12,7 @@ from matplotlib.text import Text
 from samples import make, parabola
 from scipy.optimize import brentq
 from scipy.special import ndtr, rel_entr
+from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
@@ -51,7 +52,7 @@ def ax():
 
 @pytest.fixture(scope="module")
 def search():
-    return PACBayesModelSelector(PriorSVC(**DUAL), GRID).fit(X, Y)
+    return PACBayesModelSelector(PriorSVC(**DUAL), GRID, certify_all=True).fit(X, Y)
 
 
 def drawn_texts(display):
@@ -82,7 +83,13 @@ def test_grid_shows_the_best_of_a_cell(search, ax):
 def test_a_search_that_drops_only_the_hopeless_still_shows_bounds(ax):
     model = PACBayesModelSelector(make("prior"), {"C": [1e-4, 10.0, 100.0]}).fit(*parabola(2000))
     display = BoundGridDisplay.from_estimator(model, ax=ax)
-    assert "screened" in drawn_texts(display)
+    estimates = np.where(model.results_["status"] == "ok", np.nan, model.results_["prior_risk"])
+    np.testing.assert_array_equal(display.estimates, [estimates])
+    drawn_texts(display)
+    marked = [float(text.get_text()[1:]) for text in ax.texts if "≈" in text.get_text()]
+    assert marked == pytest.approx(estimates[~np.isnan(estimates)], rel=5e-3)
+    assert marked
+    assert "an estimate, not a bound" in ax.get_title()
     assert display.values[display.best] == model.certificate_.risk_bound
 
 
@@ -94,7 +101,7 @@ def test_search_inside_the_prior_rows_shows_estimates(ax):
 
     display = BoundGridDisplay.from_estimator(model, column="risk_bound", ax=Figure().subplots())
     assert display.values[~np.isnan(display.values)].tolist() == [model.certificate_.risk_bound]
-    assert drawn_texts(display).count("screened") == 5
+    assert sum(text.startswith("≈.") for text in drawn_texts(display)) == 5
     with pytest.raises(ValueError, match="column must be one of"):
         BoundGridDisplay.from_estimator(model, column="gibbs_bound", ax=ax)
 
@@ -244,9 +251,7 @@ def test_ties_and_zero_rows_are_drawn_as_errors(ax):
 
 def test_class_labels_stay_text(ax):
     y = np.array([FORMULA, "_hidden"])[Y]
-    model = make_pipeline(StandardScaler(), ParzenClassifier()).fit(X, y)
-    with pytest.warns(CertificateWarning, match="not a guarantee"):
-        display = MarginDisplay.from_estimator(model, X, y, ax=ax)
+    display = MarginDisplay.from_estimator(ParzenClassifier().fit(X, y), X, y, ax=ax)
     assert {f"class {FORMULA}", "class _hidden"} <= set(drawn_texts(display))
 
 
@@ -292,13 +297,14 @@ def test_claims_are_drawn_where_the_certificate_puts_them(ax):
         end = max(max(p.bound, p.constant) for p in parts) if claim.side == "upper" else 1
         for part, bar, text in zip(parts, bars, figures, strict=False):
             left, right = bar.get_x(), bar.get_x() + bar.get_width()
-            expected = (0, part.bound / end) if part.side == "upper" else (part.bound, 1)
-            assert (left, right) == pytest.approx(expected)
+            assert (left, right) == pytest.approx((0, part.bound / end))
             for marker, value in ((".", part.estimate), ("|", part.constant)):
                 drawn = marks.get((marker, round(bar.get_center()[1])))
                 assert drawn is None if value is None else drawn == pytest.approx(value / end)
             assert text.replace("≤", "at most").replace("≥", "at least") in str(certificate)
     assert len(ax.patches) == 2 * 9
+    assert {"at least: longer is better", "at most: shorter is better"} <= set(texts)
+    assert ax.patches[1].get_facecolor() != ax.patches[-1].get_facecolor()
     assert "All hold with probability ≥ 95%" in texts
 
 
@@ -316,6 +322,24 @@ def test_void_claims_are_not_drawn_as_a_guarantee(search, ax):
     assert ax.get_title() == "Not a guarantee"
     with pytest.raises(ValueError, match="a fitted model's certificate_"):
         ClaimsDisplay.from_certificate(search, ax=ax)
+
+
+def test_no_plot_shows_the_figure_that_a_breach_withdrew():
+    search = PACBayesModelSelector(PriorSVC(**DUAL), {"C": [1, 3]}, certify_all=True)
+    model = make_pipeline(PCA(5), search).fit(X, Y)
+
+    def drawn(display, *data, **options):
+        with pytest.warns(CertificateWarning, match="not a guarantee"):
+            shown = display.from_estimator(model, *data, ax=Figure().subplots(), **options)
+        assert shown.ax_.get_title().startswith("Not a guarantee")
+        return shown
+
+    assert drawn(BoundGridDisplay).values.tolist() == [[1, 1]]
+    errors = np.mean(drawn(MarginDisplay, X, Y).margins <= 0)
+    assert list(drawn(BoundTermsDisplay, X, Y).steps.values()) == pytest.approx([errors, 1])
+    curves = drawn(BoundTermsDisplay, X, Y, kind="curves")
+    assert {*curves.bound, *curves.without_kl} == {1}
+    assert "gibbs_bound = 1" in drawn_texts(curves)
 
 
 def wide_grid(columns):

@@ -8,6 +8,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from samples import blobs
+from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import precision_recall_curve, roc_curve
 from sklearn.naive_bayes import GaussianNB
@@ -15,7 +16,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from skpacbayes import HoldoutClassifier, PACBayesModelSelector, ThresholdClassifier
+from skpacbayes import (
+    CertificateWarning,
+    HoldoutClassifier,
+    PACBayesModelSelector,
+    ThresholdClassifier,
+)
 from skpacbayes.plotting import ThresholdDisplay
 from skpacbayes.risks import Precision, Recall
 
@@ -93,6 +99,16 @@ def test_labels_stay_text():
 def test_no_line_is_drawn_where_every_row_is_answered():
     legend = drawn(build("abstention", target=0.4).fit(X, Y)).ax_.get_legend()
     assert [t.get_text() for t in legend.get_texts()] == ["error", "share answered", "target 0.4"]
+
+
+def test_no_target_is_drawn_after_a_breach():
+    model = make_pipeline(PCA(2), build("recall")).fit(X, Y)
+    with pytest.warns(CertificateWarning):
+        display = drawn(model)
+    legend = display.ax_.get_legend()
+    assert display.target is None
+    assert legend.get_title().get_text() == "Not a guarantee"
+    assert not any("target" in text.get_text() for text in legend.get_texts())
 
 
 def test_it_takes_groups_a_frozen_model_and_a_selector():

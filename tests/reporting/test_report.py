@@ -11,14 +11,19 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skpacbayes
-from skpacbayes import Certificate, HoldoutClassifier, PACBayesModelSelector, certify
-from skpacbayes.risks import Cost, Loss, Precision, Recall
+from skpacbayes import (
+    Certificate,
+    CertificateWarning,
+    HoldoutClassifier,
+    PACBayesModelSelector,
+    certify,
+)
+from skpacbayes.risks import AUC, F1, Cost, Loss, Precision, Recall
 
 COST = Cost({("bad", "good"): 5, ("good", "bad"): 1})
 # 1,820 of 10,000 are bad. Refusing everybody costs 0.818, and accepting everybody 0.91.
 Y = np.repeat(["bad", "good"], [1820, 8180])
 ANSWERS = np.repeat(["good", "bad", "good"], [540, 1280 + 2500, 5680])
-TAGS = {"div", "p", "strong", "h4", "table", "tr", "th", "td", "ul", "li", "details", "summary"}
 HOSTILE = [
     "<script>alert(1)</script>",
     '"><img src=x onerror=alert(1)>',
@@ -63,41 +68,42 @@ def test_the_report_names_the_model_and_where_it_came_from():
         assert f"skpacbayes {skpacbayes.__version__}" in form
         assert f"data digest {certificate.data_digest}" in form
         assert f"model digest {certificate.model_digest}" in form
-        assert "100 for the bound, 100 for the prior" in form
+        assert "200 rows: 100 to train the model, and 100 to test it." in form
 
 
 def test_a_function_is_named_without_its_address():
     for form in both_forms(certify(echo, ANSWERS, Y)):
-        assert "model <function echo> " in form
+        assert "Model <function echo> " in form
         assert "seed none" in form
-        assert "a trained model that has seen these rows" in form
+        assert "10,000 rows, used to test the model" in form
 
 
 def test_each_claim_is_printed_with_its_estimate_and_rounded_against_the_model():
     risk = {"loss": COST, "caught": Recall("bad"), "sure": Precision("bad"), "error": "error"}
     certificate = certify(echo, ANSWERS, Y, risk=risk, subgroups=np.arange(len(Y)) % 2)
     titles = [
-        "loss: mean cost",
-        "caught: recall of 'bad'",
-        "sure: precision for 'bad'",
-        "error rate",
+        "loss: the mean cost is",
+        "caught: the recall of 'bad' is",
+        "sure: the precision for 'bad' is",
+        "The error rate is",
     ]
     expected = [
         row
         for title, claim in zip(titles, certificate.claims.values(), strict=True)
-        for row in [(title, claim), *((f"– in {k}", own) for k, own in claim.subgroups.items())]
+        for row in [(title, claim), *((f"subgroup {k}:", v) for k, v in claim.subgroups.items())]
     ]
     for form in both_forms(certificate):
-        rest = form[form.index("Claims, all at once") :]
+        rest = form[form.index("What is guaranteed") :]
         for title, claim in expected:
-            found = re.search(rf"{title} at (most|least) ([\d.]+)(%?) ([\d.]+)%? \S+ (\d+)", rest)
+            figures = r"at (most|least) ([\d.]+)(%?) .*?([\d.]+)%? \S+ ([\d,]+) "
+            found = re.search(f"{title} {figures}", rest)
             word, bound, unit, estimate, n = found.groups()
             scale, sign = 100 if unit else 1, 1 if word == "most" else -1
             assert (unit == "") == (claim.description == "mean cost")
             assert claim.side == {"most": "upper", "least": "lower"}[word]
             assert 0 <= sign * (float(bound) / scale - claim.bound) < 1e-4
             assert float(estimate) / scale == pytest.approx(claim.estimate, abs=1e-4)
-            assert int(n) == claim.n
+            assert int(n.replace(",", "")) == claim.n
             rest = rest[found.end() :]
 
 
@@ -135,7 +141,7 @@ def test_uninformative_is_judged_by_the_same_risk():
     assert cautious.claims["cost"].estimate == pytest.approx(0.52)
     assert cautious.majority_error == pytest.approx(0.818)
     assert cautious.informative
-    assert not any("uninformative" in form or "majority" in form for form in both_forms(cautious))
+    assert not any("uninformative" in form or "would help" in form for form in both_forms(cautious))
 
     # The same answers err more often than accepting everybody, which in turn costs 0.91.
     for certificate, constant in [
@@ -145,18 +151,73 @@ def test_uninformative_is_judged_by_the_same_risk():
     ]:
         assert not certificate.informative
         for form in both_forms(certificate):
-            assert f"uninformative: the best constant answer reaches {constant}." in form
+            assert f"uninformative: guessing reaches {constant}." in form
     blind = certify(echo, np.full(len(Y), "good"), Y, risk=Recall("bad"))
     assert "at least 0.00%. This is uninformative: it holds for any model." in str(blind)
 
 
-def test_the_terms_come_last_and_fold_away():
+def test_f1_and_auc_are_decimals():
+    X, y = blobs(400, radius=1.0)
+    model = HoldoutClassifier(LogisticRegression(), risk={"f1": F1(1), "auc": AUC(1)})
+    certificate = model.set_params(random_state=0).fit(X, y).certificate_
+    for form in both_forms(certificate):
+        for claim in certificate.claims.values():
+            (shown,) = re.findall(rf"The {claim.description} is at least (0\.\d+) ", form)
+            assert 0 <= claim.bound - float(shown) < 1e-4
+
+
+def test_our_terms_are_kept_for_the_auditors():
     certificate = make("prior").fit(*blobs()).certificate_
-    assert str(certificate).split("\n\n")[-1].startswith("Terms")
-    shown, folded = certificate.to_html().split("<details>")
-    assert "kl=" in folded
-    assert "kl=" not in shown
-    assert folded.endswith("</details></div>")
+    jargon = re.compile(r"\b(nats|kl|prior|delta|gibbs_bound|risk_bound|digest)\b")
+    for form in both_forms(certificate):
+        plain, audit = form.split("For auditors")
+        assert jargon.findall(plain) == []
+        assert len(set(jargon.findall(audit))) == 7
+    assert len(str(certificate).splitlines()) < 50
+
+
+def test_the_title_heads_the_page():
+    certificate = certify(echo, ANSWERS, Y)
+    assert Page(certificate.to_html()).texts[1] == "Model performance certificate"
+    for title in [*HOSTILE, "Kündigung – 2026"]:
+        page = certificate.to_html(title)
+        assert Page(page).texts[1] == title
+        assert page.isascii()  # so a browser need not guess the file's encoding
+    with pytest.raises(ValueError, match="title must be text"):
+        certificate.to_html(5)
+
+
+def with_checks(*checks):
+    record = certify(echo, ANSWERS, Y).to_dict()
+    keys = ("code", "subject", "cause", "fix")
+    record["checks"] = [dict(zip(keys, check, strict=True)) for check in checks]
+    record["breaches"] = [code for code, _, cause, _ in checks if cause]
+    return Certificate.from_dict(record)
+
+
+def test_a_condition_without_a_check_was_only_assumed():
+    unseen = "never saw these rows"
+    for form in both_forms(with_checks(("iid_rows", "copies", None, None))):
+        checked, assumed = form.split("Checked in part")[1].split("Only assumed")
+        assert "independently of each other. The library looked only for: copies." in checked
+        assert (unseen in checked, unseen in assumed) == (False, True)
+    for form in both_forms(with_checks(("unseen_rows", "traces", None, None))):
+        assert form.index("Checked") < form.index(unseen) < form.index("Only assumed")
+    assert not any("Checked" in form for form in both_forms(with_checks()))
+
+
+def test_a_breach_shows_its_cause_and_fix_and_no_computed_bound():
+    sound = both_forms(with_checks())
+    assert all("31.17%" in form and "0.3117" in form for form in sound)
+    certificate = with_checks(("unseen_rows", "traces", "it saw them", "Get new rows."))
+    with pytest.warns(CertificateWarning):
+        forms = both_forms(certificate)
+    assert forms[0].startswith("This is not a guarantee: it saw them.")
+    for form in forms:
+        assert "What would help" in form
+        assert "Get new rows." in form
+        assert re.findall(r"at most ([\d.]+%)", form) == ["100.00%"]
+        assert not re.search(r"31\.1|0\.311|With probability|What is guaranteed", form)
 
 
 def naming(name):
@@ -183,14 +244,18 @@ def test_labels_and_names_stay_text(name):
     certificate = naming(name)
     page, harmless = Page(certificate.to_html()), Page(naming("harmless").to_html())
     assert page.tags == harmless.tags
-    assert set(page.tags) <= TAGS
-    assert page.attributes == {"class", "style"}
+    assert page.attributes == {"class"}
     for form in both_forms(certificate):
-        for place in (f"{name}: recall", f"– in {name}", f"model {name}", f"function {name},"):
+        for place in (
+            f"{name}: the recall",
+            f"subgroup {name}",
+            f"Model {name}",
+            f"function {name},",
+        ):
             assert place in form
 
 
-@pytest.mark.parametrize("name", ["a\nVoided by", "a\x1b[2J\rb", "a\u202eb"])
+@pytest.mark.parametrize("name", ["a\nFor auditors", "a\x1b[2J\rb", "a\u202eb"])
 def test_a_name_cannot_forge_or_reorder_a_line(name):
     record = naming(name).to_dict()
     record["claims"][0]["description"] = record["method"] = name
@@ -199,7 +264,7 @@ def test_a_name_cannot_forge_or_reorder_a_line(name):
     certificate = Certificate.from_dict(record)
     lines = str(certificate).split("\n")
     assert all(line.isprintable() for line in [*lines, certificate.to_html()])
-    assert sum(line.startswith("Voided by") for line in lines) == 1
+    assert sum(line.startswith("For auditors") for line in lines) == 1
 
 
 @pytest.mark.parametrize("name", HOSTILE)
@@ -208,6 +273,7 @@ def test_every_text_of_a_loaded_certificate_is_escaped(name):
     harmless = Page(Certificate.from_dict(record).to_html())
     texts = ["method", "unit", "model", "version", "seed", "data_digest", "model_digest"]
     record |= dict.fromkeys(texts, name)
-    record["assumptions"][0] = record["claims"][0]["description"] = name
+    record["assumptions"][2] = record["claims"][0]["description"] = name
     record["terms"] = {name: {name: 1.0}}
+    record["checks"][0]["subject"] = name
     assert Page(Certificate.from_dict(record).to_html()).tags == harmless.tags

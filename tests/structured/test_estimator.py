@@ -40,7 +40,7 @@ def test_it_learns_certifies_pickles_and_verifies(name, prior):
     assert mean_loss(problem, y_new, model.predict_gibbs(X_new, 0)) < certificate.gibbs_bound < 0.7
     assert certificate.n_bound_rows == (60 if prior == "learned" else 120)
     assert Certificate.from_dict(certificate.to_dict()) == certificate
-    assert "decoder or loss were shaped by these rows" in " ".join(str(certificate).split())
+    assert "did not shape the problem's features, decoder or loss" in str(certificate)
 
     loaded = pickle.loads(pickle.dumps(model))
     assert verify_certificate(loaded, X, y)

@@ -1,0 +1,72 @@
+"""One stored claim, in words and figures."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ._figures import percent, rounded
+
+Record = Mapping[str, Any]
+
+_AS_DECIMALS = ("cost", "loss", "f1", "auc")  # as people quote them; the others are percentages
+_LIMIT = {"upper": "at most", "lower": "at least"}
+_MEANINGS = {
+    "error": "The share of answers that are wrong.",
+    "answered_error": "The share of answers that are wrong, where the model does not abstain.",
+    "balanced": "The share of wrong answers within each class, averaged over the classes.",
+    "recall": "Of the cases that really are {label!r}, the share that the model finds.",
+    "precision": "Of the cases that the model calls {label!r}, the share that really are.",
+    "f1": "From 0 to 1: high if the model finds most {label!r} cases, with few false alarms.",
+    "auc": "The chance that a {label!r} case gets a higher score than another case.",
+    "loss": "The mean of the function {function}, from 0 to {high:.15g}.",
+}
+
+
+def title_of(claim: Record) -> str:
+    """Describe a claim, after its name if the user gave it one."""
+    named = claim["name"] not in (claim["risk"]["kind"], claim["description"])
+    return f"{claim['name']}: {claim['description']}" if named else claim["description"]
+
+
+def sentence_of(claim: Record) -> str:
+    """State a claim."""
+    name = title_of(claim).removesuffix(claim["description"])
+    return f"{name}{'the' if name else 'The'} {claim['description']} is {limit(claim)}"
+
+
+def meaning_of(claim: Record) -> str:
+    """Define a claim's risk for a reader who does not know it."""
+    risk = claim["risk"]
+    if risk["kind"] == "cost":
+        entries = (f"{a!r} taken for {b!r} costs {cost:.15g}" for a, b, cost in risk["costs"])
+        return f"Per case, where {'; '.join(entries)}."
+    return _MEANINGS.get(risk["kind"], "").format_map(risk)
+
+
+def figure(claim: Record, value: float | None, side: str | None = None) -> str:
+    """Write a value in a claim's units. `side` is that of a bound, and None for an estimate."""
+    if value is None:
+        return "–"
+    return (rounded if claim["risk"]["kind"] in _AS_DECIMALS else percent)(value, side)
+
+
+def limit(claim: Record) -> str:
+    """Write a claim's bound, with its direction."""
+    return f"{_LIMIT[claim['side']]} {figure(claim, claim['bound'], claim['side'])}"
+
+
+def greatest_loss(risk: Record) -> float:
+    """Give the loss that no row exceeds."""
+    costs = [cost for *_, cost in risk.get("costs", ())]
+    return float(max(costs, default=risk.get("high", 1.0)))
+
+
+def as_loss(claim: Record, value: float | None) -> float:
+    """Put a figure on a scale from 0, the best, to 1, the worst. None is the worst."""
+    if value is None:
+        return 1.0
+    return value / greatest_loss(claim["risk"]) if claim["side"] == "upper" else 1 - value
+
+
+def is_weak(claim: Record) -> bool:
+    """Say whether a claim fails to beat guessing, or is trivial where that is no mark to beat."""
+    return as_loss(claim, claim["bound"]) >= as_loss(claim, claim["constant"])
