@@ -33,6 +33,25 @@ def stack(*parts: Any) -> Any:
     return np.concatenate(parts)
 
 
+def with_column_of(X: Any, other: Any, position: int) -> Any:
+    """Copy X, with one column taken from as many `other` rows in the same kind of container."""
+    if len(getattr(X, "shape", ())) == 1:
+        return other
+    if isinstance(X, list):
+        return with_column_of(np.array(X, object), np.array(other, object), position).tolist()
+    if hasattr(X, "iloc"):
+        (X := X.copy()).isetitem(position, other.iloc[:, position].array)
+    elif isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
+        X = frame.with_columns(nw.from_native(other)[frame.columns[position]]).to_native()
+    elif sparse.issparse(X):
+        (X := X.tolil())[:, [position]] = other[:, [position]]
+        X = X.tocsr()
+    else:
+        cells = (slice(None), *np.unravel_index(position, X.shape[1:]))
+        (X := X.copy())[cells] = other[cells]
+    return X
+
+
 def count_rows(X: Any) -> int:
     """Count rows; a sparse matrix has no ``len``."""
     return X.shape[0] if hasattr(X, "shape") else len(X)

@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
+from sklearn.utils import get_tags
 
 from .._callers import Callers
 from .._core._recognition import row_hashes
 from .._core._sample import Sample
+from ._numbers import Numbers, numbers_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +22,29 @@ class Case:
     estimator: Any = None  # the certified estimator that the model ends in; None for `certify`
     features: Sample | None = None  # the sample as that estimator met it, after any steps
     callers: Callers = field(default_factory=Callers)
+    trained_on: NDArray | None = None  # the hashes of ``X_train``
 
     @cached_property
     def hashes(self) -> NDArray:
         """A hash of each row of `sample`."""
         return row_hashes(self.sample.rows.X)
+
+    @cached_property
+    def numbers(self) -> Numbers | None:
+        """The numeric columns of `sample`, if it has any. A kernel's are no features."""
+        X = self.sample.rows.X
+        shape = getattr(X, "shape", ())
+        if len(shape) == 2 and shape[0] == shape[1] and hasattr(self.model, "__sklearn_tags__"):
+            return None if get_tags(self.model).input_tags.pairwise else numbers_of(X)
+        return numbers_of(X)
+
+    def column_name(self, j: int) -> Any:
+        """Name a column of `numbers` as the user knows it: by its label, or its position in X."""
+        assert self.numbers is not None
+        position = int(self.numbers.columns[j])
+        names = getattr(self.sample.rows.X, "columns", None)
+        names = getattr(self.callers.scaler, "feature_names_in_", names)
+        return position if names is None else list(names)[position]
 
 
 class Finding(NamedTuple):

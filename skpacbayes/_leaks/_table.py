@@ -7,13 +7,17 @@ from ._case import Case, Finding
 from ._copies import copied_rows
 from ._earlier_fit import earlier_fit
 from ._fit_params import rows_in_fit_params
+from ._interpolation import interpolated_rows
 from ._mask import mask_follows_labels
 from ._mixing import mixed_rows
+from ._neighbours import dependent_neighbours
 from ._outer_search import unpaid_search
 from ._resampling import resampled_rows
+from ._row_numbers import numbered_rows
 from ._scaler_rounding import scaler_rounding
 from ._search_splitter import dependence_in_search
 from ._seen_rows import seen_rows
+from ._windows import sliding_windows
 
 
 class Check(NamedTuple):
@@ -25,6 +29,10 @@ class Check(NamedTuple):
 
 
 _OUR_PIPELINE = "Build the pipeline with `from skpacbayes.pipeline import make_pipeline`, which"
+_GROUPS = (
+    "Pass groups, with one id for each series or subject; a single series has no certificate. If "
+    "the rows are independent and merely sorted, shuffle them."
+)
 
 CHECKS: dict[Callable[[Case], Finding | None], Check] = {
     earlier_fit: Check(
@@ -65,6 +73,19 @@ CHECKS: dict[Callable[[Case], Finding | None], Check] = {
         "copies of rows",
         "Copies are not independent rows: if these came from stacking, joining or oversampling, "
         "undo that, or pass groups that keep each row's copies together.",
+    ),
+    interpolated_rows: Check(
+        "iid_rows",
+        "rows that were interpolated between others",
+        "Pass the original rows, and put the sampler in a pipeline from `skpacbayes.pipeline`, "
+        "which resamples the prior rows only.",
+    ),
+    dependent_neighbours: Check("iid_rows", "rows that resemble those next to them", _GROUPS),
+    sliding_windows: Check("iid_rows", "sliding windows", _GROUPS),
+    numbered_rows: Check(
+        "iid_rows",
+        "a column that numbers the rows",
+        "Drop that column: new rows will have other numbers.",
     ),
     mask_follows_labels: Check(
         "blind_mask",
