@@ -1,17 +1,22 @@
 """Certify a model that is already trained."""
 
+from collections.abc import Sized
+from contextlib import suppress
 from typing import Any
+
+from numpy.typing import NDArray
 
 from ._certificate import Certificate, withdraw_if_breached
 from ._certifiers._held_out import HeldOutCertifier
+from ._core._alignment import refuse_misaligned
 from ._core._arguments import make_sample
 from ._core._certification import issue_certificate
-from ._core._containers import indexable_rows, is_lazy
+from ._core._containers import count_rows, indexable_rows, is_lazy
 from ._core._parameters import FRACTION
 from ._core._records import Proof
 from ._core._task import Task
 from ._leaks import Case, run_checks
-from ._streaming._blocks import is_large
+from ._streaming._blocks import hashes_of, is_large
 from ._streaming._certify import certify_streamed
 from ._wrapping._answers import (
     FIXED_MODEL,
@@ -33,6 +38,7 @@ def certify(
     delta: float = 0.05,
     groups: Any = None,
     subgroups: Any = None,
+    X_train: Any = None,
 ) -> Certificate:
     """Bound the risks of a trained model, on rows that it has never seen.
 
@@ -59,6 +65,10 @@ def certify(
         Ids of independent groups of dependent rows. The bounds are then on the mean over groups.
     subgroups : array-like of shape (n_samples,), optional
         A category for each row, such as a sex or a site. Every risk is bounded within each too.
+    X_train : array-like of shape (n_train, ...), optional
+        The rows that the model was trained or tuned on, in the same form as X. If X shares more
+        of them than chance explains, every bound is trivial. Without it, only a model that keeps
+        a trace of its rows can be checked: neighbours, an SVM, trees, or one of this library's.
 
     Returns
     -------
@@ -86,8 +96,10 @@ def certify(
             "An AUC compares rows across partitions, so X must be in memory: pass X.compute(), or "
             "a random sample of it."
         )
+    refuse_misaligned(X, y, groups=groups, subgroups=subgroups)
+    trained_on = None if X_train is None else _training_hashes(X_train, X)
     if is_lazy(X) or (is_large(X) and groups is None and not ranks):
-        return certify_streamed(model, X, y, subgroups, risks, delta)
+        return certify_streamed(model, X, y, subgroups, risks, delta, trained_on)
     X = indexable_rows(X)
     y = targets_of(y, X)
     targets, predicted, scores = read_model(model, X, y, list(risks.values()))
@@ -100,7 +112,22 @@ def certify(
     arrays = [for_digest(output) for output in (predicted, scores) if output is not None]
     proof = Proof(certifier, FIXED_MODEL)
     certificate = issue_certificate(model, arrays, proof, sample, task)
-    return withdraw_if_breached(certificate, run_checks(Case(model, sample)))
+    return withdraw_if_breached(certificate, run_checks(Case(model, sample, trained_on=trained_on)))
+
+
+def _training_hashes(X_train: Any, X: Any) -> NDArray:
+    """Hash the training rows, unless their form would keep any from matching a row of X."""
+    if not is_lazy(X_train):
+        sized = isinstance(X_train, Sized) and not isinstance(X_train, str)
+        if not (sized and count_rows(X_train)):
+            raise ValueError(f"X_train must hold rows, as X does; got {X_train!r}.")
+    for read in (lambda rows: list(rows.columns), lambda rows: rows.shape[1:]):
+        with suppress(AttributeError):  # a list has no shape, and an array no names
+            if read(X_train) != read(X):
+                raise ValueError(
+                    f"X_train must have the same columns as X; got {read(X_train)} and {read(X)}."
+                )
+    return hashes_of(X_train)
 
 
 def check_delta(delta: Any) -> None:

@@ -1,5 +1,6 @@
 """Tell whether fitting has left anything of the rows in a pipeline's step. In doubt, it has."""
 
+import re
 from collections.abc import Callable
 from inspect import signature
 from typing import Any
@@ -47,6 +48,13 @@ _BLIND: dict[str, Callable[[Any], bool]] = {
     "TfidfTransformer": lambda step: not step.use_idf,
 }
 
+_SKRUB_PICKERS = ("SelectCols", "DropCols", "Drop", "ApplyToCols")
+# skrub's selectors that go by the columns' names or types, and not by their values.
+_BY_SCHEMA = {
+    *("all", "cols", "glob", "regex", "filter_names", "has_dtype"),
+    *("numeric", "integer", "float", "boolean", "string", "categorical", "any_date"),
+}
+
 
 def has_learnt(step: Any) -> bool:
     """Say whether a fitted step holds anything that may have come from its rows."""
@@ -60,6 +68,8 @@ def has_learnt(step: Any) -> bool:
         pickers = [columns for *_, columns in step.transformers if callable(columns)]
         by_name = all(isinstance(picker, make_column_selector) for picker in pickers)
         return not by_name or any(has_learnt(part) for _, part, _ in step.transformers_)
+    if type(step).__module__.startswith("skrub") and type(step).__name__ in _SKRUB_PICKERS:
+        return _picker_has_learnt(step)
     if isinstance(step, BaseEstimator) and not get_tags(step).requires_fit:
         return False
     if (name := sklearn_name(type(step))) in _BLIND:
@@ -68,6 +78,16 @@ def has_learnt(step: Any) -> bool:
         return _has_changed(step)
     except Exception:  # it cannot be cloned, or its state cannot be compared
         return True
+
+
+def _picker_has_learnt(step: Any) -> bool:
+    """Judge a step of skrub's that picks columns, and may apply a transformer to them."""
+    state = vars(step)
+    words = re.sub(r"'[^']*'", "", repr([state.get("cols"), state.get("exclude_cols")]))
+    if set(re.findall(r"(\w+)\(", words)) - _BY_SCHEMA - {"Index", "array"}:
+        return True
+    parts = [state.get("transformer_"), *state.get("transformers_", {}).values()]
+    return any(map(has_learnt, parts))
 
 
 def sklearn_name(kind: type) -> str:

@@ -27,13 +27,13 @@ def scaler_in_front(calls: Sequence[Call]) -> Any:
             covered = type(step) in _SCALERS and not getattr(step, "clip", False)
             return step if covered and _is_last(call) else None
         # A search, or a pipeline without steps, hands its rows on as they are.
-        if not (is_search(call.caller) or (call.is_plain_pipeline and _is_last(call))):
+        if not (is_search(call.caller) or _is_last(call)):
             return None
     return None
 
 
 def _is_last(call: Call) -> bool:
-    return call.caller.steps[-1][1] is call.callee
+    return call.is_plain_pipeline and call.caller.steps[-1][1] is call.callee
 
 
 def second_scaler(first: Any, prior: Any) -> Any:

@@ -2,11 +2,13 @@
 
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
+
+from ._plans import steps_before
 
 
 class Call(NamedTuple):
@@ -16,6 +18,7 @@ class Call(NamedTuple):
     X: Any
     params: Mapping[str, Any]  # the further keyword arguments of its fit
     callee: Any  # the next estimator down
+    planned_steps: Sequence[Any] = ()  # in a skrub plan, the fitted steps that lead to the callee
 
     @property
     def is_plain_pipeline(self) -> bool:
@@ -27,7 +30,7 @@ class Call(NamedTuple):
     def finished_steps(self) -> list[Any]:
         """A plain pipeline's steps before the callee, which with `memory` is a clone of its own."""
         if not self.is_plain_pipeline:
-            return []
+            return _flattened(list(self.planned_steps))
         steps = [step for _, step in self.caller.steps]
         places = [i for i, step in enumerate(steps) if step is self.callee]
         places += [i for i, step in enumerate(steps) if type(step) is type(self.callee)]
@@ -56,5 +59,7 @@ def enclosing_calls(estimator: Any) -> tuple[Call, ...]:
                 calls[-1] = calls[-1] if X is None else calls[-1]._replace(X=X, params=params)
             elif isinstance(caller, BaseEstimator):
                 calls.append(Call(caller, X, params, calls[-1].caller))
+        elif (planned := steps_before(frame)) is not None:
+            calls.append(Call(frame.f_locals["self"], None, {}, calls[-1].caller, planned))
         frame = frame.f_back
     return tuple(calls[1:])

@@ -1,5 +1,6 @@
 """Check the arguments of ``fit``, and split the rows blindly."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
 
 from ..risks._base import plain
+from ..risks._labels import folded
 from ._containers import count_rows, indexable_rows
 from ._fingerprint import digest, is_numeric, spelled_out
 from ._recognition import row_hashes, sketch
@@ -41,6 +43,7 @@ def make_sample(
     """Check the arguments of ``fit`` and split the rows. `X` is only counted and hashed."""
     y, classes = targets
     check_consistent_length(X, y)
+    hint_at_spellings(classes)
     n, hashes = len(y), row_hashes(X)
     weight = np.ones(n) if sample_weight is None else _read_weights(sample_weight, targets)
     units = None if groups is None else _read_groups(groups, n)
@@ -81,7 +84,7 @@ def read_labels(y: Any) -> Targets:
     """Check class labels, and number them."""
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    y = column_or_1d(y if sparse.issparse(y) else np.asarray(y), warn=True)
+    y = column_or_1d(y if sparse.issparse(y) else labels_array(y, "y"), warn=True)
     refuse_missing(y, "y")
     classes, codes = np.unique(y, return_inverse=True)
     _refuse_quantities(classes, len(y))
@@ -105,6 +108,32 @@ def _refuse_quantities(classes: NDArray, n: int) -> None:
             f"y has {k} distinct numbers in {n} rows, so it looks like a regression target. Use "
             "certify with a Loss for a regressor. If these are classes, pass them as text."
         )
+
+
+def labels_array(values: Any, name: str) -> NDArray:
+    """Make an array of labels. Among texts in a list, NumPy would turn NaN into ``'nan'``."""
+    array = np.asarray(values)
+    if array.dtype.kind in "SU" and isinstance(values, list | tuple):
+        cells = np.array(values, object)
+        if (cells != cells).any():
+            raise ValueError(f"{name} has missing values (NaN).")
+    return array
+
+
+def hint_at_spellings(classes: NDArray | None) -> None:
+    """Warn of classes that differ only in case or spaces. Single letters may well do so."""
+    if classes is None or classes.dtype.kind not in "OU":
+        return
+    first: dict[str, str] = {}
+    for label in (label for label in classes.tolist() if isinstance(label, str)):
+        other = first.setdefault(folded(label) if len(label.strip()) > 1 else label.strip(), label)
+        if other != label:
+            warnings.warn(
+                f"The labels {other!r} and {label!r} differ only in case or spaces, and count as "
+                "two classes. If they are one, spell them alike.",
+                stacklevel=2,
+            )
+            return
 
 
 def refuse_missing(values: NDArray, name: str) -> None:
@@ -140,14 +169,14 @@ def _read_weights(sample_weight: Any, targets: Targets) -> NDArray:
 
 
 def _read_groups(groups: Any, n: int) -> NDArray:
-    values = _one_per_row(np.asarray(groups), n, "groups")
+    values = _one_per_row(labels_array(groups, "groups"), n, "groups")
     refuse_missing(values, "groups")
     return codes_of(values)
 
 
 def read_subgroups(subgroups: Any, n: int) -> tuple[tuple[Any, ...], NDArray]:
     """Check the subgroups, and give their names and each row's position among those."""
-    values = _one_per_row(np.asarray(subgroups), n, "subgroups")
+    values = _one_per_row(labels_array(subgroups, "subgroups"), n, "subgroups")
     refuse_missing(values, "subgroups")
     names, codes = np.unique(values, return_inverse=True)
     if len(names) > MAX_SUBGROUPS:

@@ -62,6 +62,16 @@ def is_lazy(X: Any) -> bool:
     return hasattr(X, "__dask_graph__") and hasattr(X, "npartitions")
 
 
+def partitions(values: Any) -> list[Any]:
+    """Give a Dask collection's blocks of whole rows, as tasks."""
+    if not hasattr(values, "rechunk"):
+        # Optimised one by one, a frame's X and y would each run their own copy of a merge.
+        return values.to_delayed(optimize_graph=False)
+    if values.npartitions > values.numblocks[0]:
+        values = values.rechunk(dict.fromkeys(range(1, values.ndim), -1))
+    return list(values.to_delayed().ravel())
+
+
 def is_outside_memory(X: Any) -> bool:
     """Say whether rows are read only when they are asked for."""
     return is_lazy(X) or isinstance(X, np.memmap)

@@ -82,3 +82,23 @@ def overlaps(known: dict[str, Any] | None, hashes: NDArray) -> bool:
     comparable = distinct if known["complete"] else distinct[distinct <= kept[-1]]
     hits, chance = int(np.isin(comparable, kept).sum()), min(2 * known["repeats"] + 0.03, 1.0)
     return hits > 0 and bool(bdtrc(hits - 1, len(comparable), chance) < _CERTAIN)
+
+
+def shares_rows(hashes: NDArray, others: NDArray) -> bool:
+    """Say the same where all the hashes of both samples are at hand, which shows a few rows.
+
+    In two independent samples, a row that occurs twice is as likely to be any pair of rows.
+    """
+    if overlaps(sketch(hashes, None), others):
+        return True
+    n, m = len(hashes), len(others)
+    (own, own_counts), (other, counts) = (
+        np.unique(h, return_counts=True) for h in (hashes, others)
+    )
+    across = len(np.intersect1d(own[own_counts == 1], other[counts == 1], assume_unique=True))
+    twins, other_twins = int((own_counts == 2).sum()), int((counts == 2).sum())
+    # Each sample's twins predict those across. One of them may have had its repeats dropped.
+    if across < max(5, 3 * 2 * max(twins * m / n, other_twins * n / m)):
+        return False
+    chance = 2 * n * m / (n + m) ** 2
+    return bool(bdtrc(across - 1, across + twins + other_twins, chance) < 1e-3)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._core._attributes import set_attributes
+from .._core._recognition import row_hashes, sketch
 from .._core._records import Fitted
 from .._core._sample import Sample
 from ..risks._argument import named_risks
-from ._candidate import Candidate
+from ._candidate import Candidate, leading_steps
 from ._steps import FittedSteps, fit_steps
 
 
@@ -47,6 +48,8 @@ class Inputs:
         classes = {} if sample.classes is None else {"classes_": sample.classes}
         scaler = {} if steps.scaler is None else {"_scaler_": steps.scaler}
         split = {"prior_mask_": self.sample.prior_mask_of_input, "_rows_": self.sample.sketch}
+        if leading_steps(candidate.model):  # so that it knows its rows without the steps too
+            split["_feature_rows_"] = sketch(row_hashes(sample.rows.X))
         set_attributes(estimator, {**fitted.attributes(), **classes, **scaler, **split})
         return steps.before(candidate.model)
 

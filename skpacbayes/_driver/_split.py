@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length
 
 from .._certificate import Certificate
+from .._core._alignment import computed_together, refuse_misaligned
 from .._core._arguments import make_sample
 from .._core._certification import issue_certificate
 from .._core._containers import indexable_rows, is_outside_memory, take
@@ -103,7 +104,10 @@ class StreamedSplit(Split):
 
 def split_rows(data: Data, candidates: Sequence[Candidate]) -> Split:
     """Make the one split that all the candidates share."""
+    refuse_misaligned(data.X, data.y, groups=data.groups, subgroups=data.subgroups)
     if (draw := _draw(data, candidates)) is None:
+        by_row = {name: getattr(data, name) for name in ("X", "y", *BY_ROW)}
+        data = data._replace(**dict(zip(by_row, computed_together(*by_row.values()), strict=True)))
         return Split(split_in_memory(data, candidates))
     X, y, weight = draw.rows
     drawn = data._replace(X=X, y=y, sample_weight=weight, subgroups=None)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .._core._containers import take
 from .._core._fingerprint import as_array, is_numeric
 from ._case import Case, Finding, finding
 
@@ -18,7 +19,11 @@ def copied_rows(case: Case) -> Finding | None:
     if rows.groups is not None:
         return None
     labels = None if case.sample.classes is None else rows.y
-    return finding(looks_copied(rows.X, case.hashes, labels), COPIES)
+    X, hashes = rows.X, case.hashes
+    if case.sample.mask_given:  # the user may copy the prior rows at will
+        kept = np.flatnonzero(np.isin(hashes, hashes[~case.sample.prior_mask]))
+        X, hashes, labels = take(X, kept), hashes[kept], None if labels is None else labels[kept]
+    return finding(looks_copied(X, hashes, labels), COPIES)
 
 
 def looks_copied(X: Any, hashes: NDArray, labels: NDArray | None) -> bool:

@@ -56,7 +56,9 @@ def _lines(values: NDArray, rows: NDArray, n_fine: int) -> NDArray:
     arms = ends - values.T[rows, None, :n_fine]
     arms /= np.sqrt(np.einsum("ijk,ijk->ij", arms, arms) + 1e-300)[..., None]
     place = np.einsum("ijk->ij", ends)  # two copies of one row are in line with any other
-    straight = (np.abs(arms @ arms.swapaxes(1, 2)) > 1 - 1e-10) & (place[:, None] != place[..., None])
+    straight = (np.abs(arms @ arms.swapaxes(1, 2)) > 1 - 1e-10) & (
+        place[:, None] != place[..., None]
+    )
     paired = straight.any(axis=2)
     return arms[np.arange(len(rows)), paired.argmax(axis=1)] * paired.any(axis=1, keepdims=True)
 

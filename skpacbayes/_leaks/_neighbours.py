@@ -64,6 +64,8 @@ def _is_like_a_neighbour(table: NDArray, row: int, far: int) -> bool:
     # Sorting brings exact repeats together, and a lattice's rows that differ in one column.
     on_lattice = (steps[places > far] == 0).any(axis=0).all()
     near = np.flatnonzero(places <= _PLACES)
-    nearest = distances[near[np.count_nonzero(steps[near], axis=1) > on_lattice]].min(initial=np.inf)
+    nearest = distances[near[np.count_nonzero(steps[near], axis=1) > on_lattice]].min(
+        initial=np.inf
+    )
     # In a long block the most similar row may be further off, but all are far closer than others.
     return bool(nearest < max(distances[places > _PLACES].min(), distances[places > far].min() / 4))

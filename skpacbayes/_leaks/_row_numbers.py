@@ -12,6 +12,7 @@ from ._case import CLEAR, Case, Finding
 from ._numbers import finite, spread
 
 _GLANCE, _PROBES = 32, 256
+_METHODS = "predict", "decision_function", "predict_proba"  # for an AUC, it may have only scores
 
 
 def numbered_rows(case: Case) -> Finding | None:
@@ -40,7 +41,8 @@ def _never_collides(column: NDArray) -> bool:
 
 
 def _answers_depend(case: Case, position: int) -> bool:
-    X, predict = case.sample.rows.X, getattr(case.model, "predict", case.model)
+    X, model = case.sample.rows.X, case.model
+    predict = next((getattr(model, name) for name in _METHODS if hasattr(model, name)), model)
     rows = spread(len(case.sample.rows), _PROBES)
     own, others = take(X, rows), take(X, np.roll(rows, len(rows) // 2))
 

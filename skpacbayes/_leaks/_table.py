@@ -1,6 +1,6 @@
 """Every check, with the assumption that it guards and the fix for a breach."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from ._case import Case, Finding
@@ -49,7 +49,8 @@ CHECKS: dict[Callable[[Case], Finding | None], Check] = {
     resampled_rows: Check(
         "iid_rows",
         "resampling on the way to the estimator",
-        f"{_OUR_PIPELINE} resamples the prior rows only.",
+        f"{_OUR_PIPELINE} resamples the prior rows only. Wrap an ensemble that draws rows, such as "
+        "BaggingClassifier, in HoldoutClassifier.",
     ),
     mixed_rows: Check(
         "row_by_row",
@@ -111,6 +112,6 @@ def record_of(check: Callable[[Case], Finding | None], found: Finding) -> dict[s
     return {"code": code, "subject": subject, "cause": found.cause, "fix": found.cause and fix}
 
 
-def run_checks(case: Case) -> list[dict[str, Any]]:
-    """Run every check, and record those that apply."""
-    return [record_of(check, found) for check in CHECKS if (found := check(case)) is not None]
+def run_checks(case: Case, checks: Iterable[Callable] = CHECKS) -> list[dict[str, Any]]:
+    """Run the checks, and record those that apply."""
+    return [record_of(check, found) for check in checks if (found := check(case)) is not None]

@@ -1,35 +1,64 @@
-"""Look in a trained model for plain signs that it has met some rows. Most models show none."""
+"""Look in a trained model for plain signs that it has met some rows. Many models show none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
+from inspect import ismethod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
 
-from .._core._recognition import overlaps, row_hashes, sketch
+from .._core._recognition import overlaps, row_hashes, shares_rows
+from ._leaves import fills_leaves
+from ._thresholds import splits_between
 
 _MEMBERS = 3  # of an ensemble, which are looked into
 _TREES = 30
-_SURE_MISSES = 25  # of the leaves, which new rows would be expected not to reach
+_KEEPERS = {"n_neighbors", "kernel"}  # the parameters of models that keep their training rows
 
 
-def has_seen(model: Any, X: Any) -> bool:
-    """Say whether a model, or a part of it, keeps these rows or was shaped around them."""
+def has_seen(model: Any, X: Any) -> bool | None:
+    """Say whether a model, or a part, keeps these rows or was shaped around them, if it can."""
+    return any_known(_signs(model.__self__ if ismethod(model) else model, X))
+
+
+def any_known(answers: Iterable[bool | None]) -> bool | None:
+    """Say whether any answer is true, or give None if none is known."""
+    known = None
+    for answer in answers:
+        if answer:
+            return True
+        known = known if answer is None else False
+    return known
+
+
+def _signs(model: Any, X: Any) -> Iterator[bool | None]:
     state = getattr(model, "__dict__", {})
     try:
-        if "_rows_" in state:  # one of ours, which may be built on a model of other rows
-            own = overlaps(state["_rows_"], row_hashes(X))
-            return own or any(has_seen(part, rows) for part, rows in _parts(model, X))
-        if "support_vectors_" in state:
-            return overlaps(sketch(row_hashes(X), None), row_hashes(model.support_vectors_))
+        for name in ("_rows_", "_feature_rows_"):  # ours know them before and after any steps
+            if name in state:
+                yield overlaps(state[name], row_hashes(X))
+        if "_rows_" not in state and _KEEPERS & state.keys():
+            yield from (_keeps(table, X) for table in state.values())
         if trees := _trees(model):
-            return _fills_leaves(trees, model.apply(X))
-        return any(has_seen(part, rows) for part, rows in _parts(model, X))
+            rows = check_array(X, "csr", dtype=np.float32, ensure_all_finite=False)
+            yield splits_between(trees, rows) or fills_leaves(trees, rows)
+        else:
+            yield from (has_seen(part, rows) for part, rows in _parts(model, X))
     except Exception:  # a part may be unfitted, or take other columns than the whole
-        return False
+        return
+
+
+def _keeps(table: Any, X: Any) -> bool | None:
+    """Compare X with a table that the model holds, if that could be its training rows."""
+    is_table = sparse.issparse(table) or isinstance(table, np.ndarray)
+    if not is_table or table.ndim != 2 or table.shape[1:] != np.shape(X)[1:] or not table.shape[0]:
+        return None
+    rows = X.astype(table.dtype) if sparse.issparse(X) else np.asarray(X, table.dtype)
+    return shares_rows(row_hashes(rows), row_hashes(table))
 
 
 def _parts(model: Any, X: Any) -> Iterator[tuple[Any, Any]]:
@@ -51,25 +80,11 @@ def _parts(model: Any, X: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def _trees(model: Any) -> list[Any]:
-    """List the trees of a tree or a forest, in the order of the columns of its ``apply``."""
-    members = getattr(model, "__dict__", {}).get("estimators_", [model])
+    """List some trees of a tree, a forest or a boosted model, if they take its columns."""
+    state = getattr(model, "__dict__", {})
+    members = state.get("estimators_", [model])
+    members = members.ravel() if isinstance(members, np.ndarray) else members
     trees = [tree for tree in members[:_TREES] if "tree_" in getattr(tree, "__dict__", {})]
-    return trees if hasattr(model, "apply") else []
-
-
-def _fills_leaves(trees: list[Any], leaves: NDArray) -> bool:
-    """Say whether rows reach far more leaves than new ones would. Training rows reach them all.
-
-    If new rows reach f₁ leaves once and f₂ twice, they are expected to miss at least f₁²/2f₂,
-    whatever their distribution (Chao's bound).
-    """
-    spared, alone = 0.0, []
-    for tree, reached in zip(trees, leaves.reshape(len(leaves), -1).T, strict=False):
-        counts = np.bincount(reached)
-        once, twice = (counts == 1).sum(), (counts == 2).sum()
-        missed = tree.get_n_leaves() - (counts > 0).sum()
-        spared += once * (once - 1) / (2 * twice + 2) - 4 * missed
-        alone.append(counts[reached] == 1)
-    # Trees that single out the same rows repeat one piece of evidence.
-    novelty = np.any(alone, axis=0).sum() / max(np.sum(alone), 1)
-    return bool(spared * novelty > _SURE_MISSES)
+    is_ensemble = len(trees) == len(members[:_TREES])  # and no vote among models of several kinds
+    same = all(tree.n_features_in_ == state.get("n_features_in_") for tree in trees)
+    return [tree.tree_ for tree in trees] if is_ensemble and same else []

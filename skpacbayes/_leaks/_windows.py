@@ -25,7 +25,7 @@ def sliding_windows(case: Case) -> Finding | None:
         # A cycle of few values matches too. Columns that follow a sorting match at any lag.
         varied = len(np.unique(values[0, :, b])) > len(rows) / 2
         others = after[:, b] @ after[:, some[a]], *(before * after)[:, [some[a], b]].sum(axis=0)
-        if varied and max(others) <= matches[a, b] - 12:
+        if varied and max(abs(before[:, b].sum()), *others) <= matches[a, b] - 12:
             later, earlier = case.column_name(some[a]), case.column_name(b)
             return Finding(
                 f"column {later!r} follows column {earlier!r} of the row before, as in sliding "

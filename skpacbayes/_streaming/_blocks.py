@@ -7,8 +7,10 @@ from math import isnan, prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._core._containers import count_rows, indexable_rows, is_lazy
+from .._core._containers import count_rows, indexable_rows, is_lazy, partitions
+from .._core._recognition import row_hashes
 from .._wrapping._answers import values_of
 
 _BLOCK_CELLS = 2**23
@@ -22,6 +24,17 @@ def is_large(X: Any) -> bool:
     return isinstance(X, np.memmap) and len(X) > 2 * _block_rows(X)
 
 
+def hashes_of(X: Any) -> NDArray:
+    """Hash all the rows, of a Dask collection a partition at a time."""
+    if not is_lazy(X):
+        return row_hashes(indexable_rows(X))
+    return Blocks(X, X, None).reduce(_block_hashes, np.concatenate)
+
+
+def _block_hashes(X: Any, *others: Any) -> NDArray:
+    return row_hashes(X) if count_rows(X) else np.zeros(0, np.uint64)
+
+
 class Blocks:
     """X, y and the subgroups, cut at the same rows."""
 
@@ -30,7 +43,7 @@ class Blocks:
             raise ValueError("This requires y to be passed, but the target y is None.")
         self.lazy = is_lazy(X)
         self.X = X if self.lazy else indexable_rows(X)
-        first = _partitions(X) if self.lazy else _slices(self.X, self.sizes)
+        first = partitions(X) if self.lazy else _slices(self.X, self.sizes)
         others = self._cut(y, "y", len(first)), self._cut(subgroups, "subgroups", len(first))
         self.parts = list(zip(first, *others, strict=True))
 
@@ -43,7 +56,7 @@ class Blocks:
         import dask
 
         return _known_sizes(self.X) or dask.compute(
-            *map(dask.delayed(count_rows), _partitions(self.X))
+            *map(dask.delayed(count_rows), partitions(self.X))
         )
 
     def reduce(self, function: Callable, merge: Callable, *each: Sequence[Any]) -> Any:
@@ -79,7 +92,7 @@ class Blocks:
             return [None] * n_blocks
         if self.lazy and is_lazy(values):
             own, wanted = _known_sizes(values), _known_sizes(self.X)
-            if len(parts := _partitions(values)) == n_blocks and not (
+            if len(parts := partitions(values)) == n_blocks and not (
                 own and wanted and own != wanted
             ):
                 return parts
@@ -92,7 +105,7 @@ class Blocks:
         if len(values) != (n := sum(self.sizes)):
             raise ValueError(f"{name} must have one entry for each of {n} rows; got {len(values)}.")
         if is_lazy(values):
-            return _partitions(values.rechunk({0: tuple(self.sizes)}))
+            return partitions(values.rechunk({0: tuple(self.sizes)}))
         return _slices(values, self.sizes)
 
 
@@ -117,14 +130,6 @@ def _block_rows(X: Any) -> int:
 def _slices(values: Any, sizes: Sequence[int]) -> list[Any]:
     values = np.asarray(values) if isinstance(values, np.memmap) else values  # still only a view
     return [values[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
-
-
-def _partitions(values: Any) -> list[Any]:
-    if not hasattr(values, "rechunk"):
-        return values.to_delayed()
-    if values.npartitions > values.numblocks[0]:
-        values = values.rechunk(dict.fromkeys(range(1, values.ndim), -1))
-    return list(values.to_delayed().ravel())
 
 
 def _known_sizes(values: Any) -> Sequence[int] | None:

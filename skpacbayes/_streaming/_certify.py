@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from numpy.typing import NDArray
+
 from .._certificate import Certificate, amended, withdraw_if_breached
 from .._certifiers._held_out import HeldOutCertifier
 from .._core._arguments import Targets, make_sample
@@ -19,14 +21,21 @@ from .._leaks._seen_rows import SEEN, seen_rows
 from .._wrapping._answers import FIXED_MODEL, MOST_CLASSES, read_targets
 from ..risks._base import Risk
 from ._blocks import Blocks
+from ._excerpts import check_excerpts
 from ._summary import Summary, summarise
 
 
 def certify_streamed(
-    model: Any, X: Any, y: Any, subgroups: Any, risks: Mapping[str, Risk], delta: float
+    model: Any,
+    X: Any,
+    y: Any,
+    subgroups: Any,
+    risks: Mapping[str, Risk],
+    delta: float,
+    trained_on: NDArray | None,
 ) -> Certificate:
     """Do what `certify` does, a block at a time."""
-    summary = summarise(Blocks(X, y, subgroups), model, risks, model)
+    summary = summarise(Blocks(X, y, subgroups), model, risks, model, trained_on=trained_on)
     return certify_summary(model, summary, risks, delta, by_subgroup=subgroups is not None)
 
 
@@ -61,7 +70,9 @@ def certify_summary(
     proof = Proof(certifier, FIXED_MODEL)
     certificate = issue_certificate(model, [summary.answers], proof, sample, task)
     checks = [record_of(copied_rows, finding(summary.has_copies, COPIES))]
-    checks += [record_of(seen_rows, finding(True, SEEN))] * summary.seen
+    if summary.seen is not None:
+        checks.append(record_of(seen_rows, finding(summary.seen, SEEN)))
+    checks += check_excerpts(model, summary.excerpts, with_classes=summary.exact)
     return withdraw_if_breached(amended(certificate, n_bound_rows=int(counts.sum())), checks)
 
 

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from .._core._arguments import read_subgroups
 from .._core._containers import count_rows, take
 from .._core._fingerprint import digest, spelled_out
-from .._core._recognition import row_hashes, tallied_sketch
+from .._core._recognition import row_hashes, shares_rows, tallied_sketch
 from .._core._sample import codes_of
 from .._leaks._copies import looks_copied, looks_stacked
-from .._leaks._traces import has_seen
+from .._leaks._seen_rows import has_met
+from .._leaks._traces import any_known
 from .._wrapping._answers import answers_of, for_digest, read_targets, targets_of
 from ..risks._base import Outcomes, Risk
 from ._blocks import Blocks
+from ._excerpts import Excerpt, excerpt_of
 from ._tally import Tally, among_least, rounded_up
 
 _HASHES = 2048
@@ -35,8 +37,9 @@ class Summary:
     hashes: Tally
     data: tuple[str, ...]  # digests, a block each
     answers: tuple[str, ...]
-    seen: bool
+    seen: bool | None  # None if that cannot be told
     copied: bool
+    excerpts: tuple[Excerpt, ...]
 
     @staticmethod
     def merged(summaries: Sequence["Summary | None"]) -> "Summary | None":
@@ -52,8 +55,9 @@ class Summary:
             Tally.merged([part.hashes for part in parts]).least(_HASHES + 1),
             tuple(own for part in parts for own in part.data),
             tuple(own for part in parts for own in part.answers),
-            any(part.seen for part in parts),
+            any_known(part.seen for part in parts),
             any(part.copied for part in parts),
+            tuple(own for part in parts for own in part.excerpts),
         )
 
     @property
@@ -77,17 +81,26 @@ class Summary:
 
 
 def summarise(
-    blocks: Blocks, model: Any, risks: Mapping[str, Risk], suspect: Any, *each: Sequence[Any]
+    blocks: Blocks,
+    model: Any,
+    risks: Mapping[str, Risk],
+    suspect: Any,
+    *each: Sequence[Any],
+    trained_on: NDArray | None = None,
 ) -> Summary:
     """Run a model over all the blocks, and look for signs that `suspect` has met their rows."""
-    summariser = _Summariser(model, risks, suspect, len(blocks.parts))
+    summariser = _Summariser(model, risks, suspect, len(blocks.parts), trained_on)
     if (summary := blocks.reduce(summariser, Summary.merged, *each)) is None:
         raise ValueError("X has no rows.")
     if suspect is None or summary.seen or len(blocks.parts) == 1:
         return summary
-    # A forest or an SVM knows its training rows only when it meets them together.
-    whole = blocks.whole_if_small(int(summary.outcomes.counts.sum()))
-    return summary if whole is None else replace(summary, seen=has_seen(suspect, whole))
+    # A forest, an SVM or X_train may show an overlap only when it meets the rows together.
+    if (whole := blocks.whole_if_small(int(summary.outcomes.counts.sum()))) is not None:
+        return replace(summary, seen=has_met(suspect, whole, row_hashes(whole), trained_on))
+    (hashes,), counts = summary.by_row
+    if trained_on is None or not len(alike := trained_on[trained_on <= hashes[-1]]):
+        return summary
+    return replace(summary, seen=shares_rows(np.repeat(hashes, np.minimum(counts, 100)), alike))
 
 
 def drawn_digest(X: Any, drawn: NDArray) -> str:
@@ -98,9 +111,17 @@ def drawn_digest(X: Any, drawn: NDArray) -> str:
 class _Summariser:
     """Run a model on one block, wherever that block is."""
 
-    def __init__(self, model: Any, risks: Mapping[str, Risk], suspect: Any, n_blocks: int) -> None:
+    def __init__(
+        self,
+        model: Any,
+        risks: Mapping[str, Risk],
+        suspect: Any,
+        n_blocks: int,
+        trained_on: NDArray | None,
+    ) -> None:
         self.model, self.risks, self.suspect = model, risks, suspect
         self.n_examples = max(_EXAMPLES // n_blocks, 10)
+        self.n_blocks, self.trained_on = n_blocks, trained_on
 
     def __call__(
         self, X: Any, y: Any, subgroups: Any, drawn: NDArray | None = None, expected: str = ""
@@ -141,6 +162,7 @@ class _Summariser:
             Tally.of(hashes[least], labels),
             (digest(X, bound, codes, classes, names, strata, text=spelled_out),),
             (digest(for_digest(predicted)),),
-            has_seen(self.suspect, X),
+            has_met(self.suspect, X, hashes, self.trained_on),
             looks_copied(rows, hashes[bound], codes if exact else None),
+            excerpt_of(rows, y, self.n_blocks),
         )

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._callers._searches import RemembersSearches
 from .._core._arguments import Targets, read_labels
 from .._core._attributes import fresh_fit
-from .._core._containers import indexable_rows
+from .._core._containers import indexable_rows, is_lazy
 from .._core._method import Method
 from .._core._parameters import SHARED_RULES, Rule, check_parameters, number
 from .._driver._candidate import Candidate
@@ -249,6 +249,7 @@ class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
     def _read_query(self, X: Any) -> Any:
         """Validate new rows, and give them as the fitted model meets them."""
         check_is_fitted(self)
+        X = X.compute() if is_lazy(X) else X  # as an array, a Dask frame would lose its names
         if (scaler := getattr(self, "_scaler_", None)) is not None:
             X = scaler.transform(X)
         return self._read(X, reset=False)

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._labels import find, is_structured, plain
+from ._labels import find, folded, is_structured, plain
 
 
 class Detail(IntEnum):
@@ -80,8 +80,10 @@ class Outcomes:
             )
         if (k := find(label, self.classes)) is not None:
             return k
+        alike = [plain(known) for known in self.classes if folded(known) == folded(label)]
+        hint = f" Did you mean {alike[0]!r}? Case, spaces and type count." if alike else ""
         raise ValueError(
-            f"risk names the label {label!r}, which is not among the classes {self.names}."
+            f"risk names the label {label!r}, which is not among the classes {self.names}.{hint}"
         )
 
     @property

@@ -20,6 +20,11 @@ def find(label: Any, labels: Iterable[Any]) -> int | None:
     return next((k for k, known in enumerate(labels) if label in (known, plain(known))), None)
 
 
+def folded(label: Any) -> str:
+    """Write a label without case and spaces."""
+    return "".join(str(label).casefold().split())
+
+
 class Places:
     """Labels in order, among which one is found at once, and as `find` would."""
 
