@@ -19,6 +19,8 @@ def numbered_rows(case: Case) -> Finding | None:
     """Find such columns, give some rows each other's numbers, and compare the answers."""
     if case.numbers is None or len(table := case.numbers.table) < _GLANCE:
         return None
+    if not hasattr(case.model, "fit") and np.shape(case.sample.rows.X)[1:] in ((), (1,)):
+        return None  # a function of the numbers alone looks up rows, or answers, kept elsewhere
     some = np.sort(finite(table[spread(len(table), _GLANCE)]), axis=0)
     whole = (some == np.rint(some)).all(axis=0)
     scaled = np.maximum(-some[0], some[-1]) < 1.8  # evenly spread, they reach √3 deviations

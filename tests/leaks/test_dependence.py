@@ -120,6 +120,11 @@ def test_row_numbers_that_the_model_ignores_are_harmless():
     assert verify_certificate(model, frame, y)
 
 
+def test_a_function_may_look_answers_up_by_number():
+    answers = noise(300) > 0
+    assert not certify(lambda rows: answers[rows], range(300), answers).breaches
+
+
 def test_whole_numbers_that_differ_by_chance_number_nothing():
     X = np.random.default_rng(0).integers(10**7, size=(500, 3))
     assert not fit(X, X[:, 0] > 5e6, DecisionTreeClassifier()).certificate_.breaches
