@@ -35,8 +35,13 @@ def weighs_classes(estimator: Any) -> bool:
     *_, (_, last) = line_of(estimator)
     settings = list(_settings(estimator))
     swapped_in = (value for name, value in settings if name is None)
+    resamples = any(
+        hasattr(value, "fit_resample") or str(name).endswith("sampling_strategy")
+        for name, value in settings
+    )
     return (
         not _gives_probabilities(last)
+        and not resamples
         and not _has_class_weights(settings)
         and all(has_fit_parameter(model, "sample_weight") for model in (last, *swapped_in))
     )
@@ -106,12 +111,13 @@ def line_of(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _is_search(model: Any) -> bool:
-    return bool(_grids(model)) and {"scoring", "cv", "estimator"} <= vars(model).keys()
+    return bool(_grids(model)) and all(hasattr(model, n) for n in ("scoring", "cv", "estimator"))
 
 
 def _grids(model: Any) -> list[Mapping[str, Any]]:
     given = getattr(model, "param_grid", getattr(model, "param_distributions", None))
-    return [given] if isinstance(given, Mapping) else list(given or ())
+    grids = given if isinstance(given, list | tuple) else [given]
+    return [grid for grid in grids if isinstance(grid, Mapping)]
 
 
 def _settings(estimator: Any) -> Iterator[tuple[str | None, Any]]:

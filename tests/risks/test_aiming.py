@@ -97,6 +97,16 @@ def test_the_users_own_weights_or_threshold_stand(own):
     np.testing.assert_array_equal(fit(own, COST).predict(X), fit(own, "error").predict(X))
 
 
+@pytest.mark.parametrize("last", [LogisticRegression(), RidgeClassifier()])
+def test_a_sampler_is_not_applied_twice(last):
+    pipeline = pytest.importorskip("imblearn.pipeline")
+    from imblearn.over_sampling import RandomOverSampler
+
+    model = pipeline.make_pipeline(RandomOverSampler(random_state=0), last)
+    steered, plain = (fit(model, risk).predict(X) for risk in ("balanced", "error"))
+    assert (steered != plain).mean() < 0.02
+
+
 def test_a_search_keeps_the_users_scoring():
     search = GridSearchCV(LogisticRegression(), {"tol": [1e-4]}, scoring="roc_auc", cv=2)
     assert fit(search, COST).estimator_.best_score_ == fit(search, "error").estimator_.best_score_

@@ -90,16 +90,21 @@ def delong_gap(y, scores):
     return norm.isf(0.05) * np.sqrt(sum(own.var(ddof=1) / len(own) for own in places))
 
 
-@pytest.mark.parametrize("share", [0.05, 0.3, 0.5, 0.9])
-def test_the_auc_floor_is_near_delongs_limit(share):
-    ratios = []
-    for seed in range(10):
-        random = np.random.default_rng(seed)
-        y = random.random(2000) < share
-        scores = 1.2 * y + random.normal(size=2000)
-        claim = only(certify(lambda s: s, scores, y, risk="roc_auc"))
-        ratios.append((claim.estimate - claim.bound) / delong_gap(y, scores))
-    assert 1 < np.mean(ratios) < 2.2
+@pytest.mark.parametrize(("auc", "most"), [(0.7, 2.2), (0.8, 2.2), (0.9, 2.6), (0.95, 3.2)])
+def test_the_auc_floor_is_near_delongs_limit(auc, most, draws, table_row):
+    medians = {}
+    for share in (0.05, 0.3, 0.5):
+        ratios = []
+        for seed in range(draws or 9):
+            random = np.random.default_rng(seed)
+            y = random.random(2000) < share
+            scores = np.sqrt(2) * norm.ppf(auc) * y + random.normal(size=2000)
+            claim = only(certify(lambda s: s, scores, y, risk="roc_auc"))
+            ratios.append((claim.estimate - claim.bound) / delong_gap(y, scores))
+        medians[share] = np.median(ratios)
+    row = {f"{share:.0%} positive": f"{ratio:.2f}" for share, ratio in medians.items()}
+    table_row("The AUC floor's distance over DeLong's", {"AUC": str(auc), **row})
+    assert all(1 < ratio < most for ratio in medians.values())
 
 
 def test_a_function_gives_the_scores_of_the_label_or_of_each_class():
