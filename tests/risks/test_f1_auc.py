@@ -20,6 +20,7 @@ from skpacbayes import (
     HoldoutClassifier,
     PACBayesModelSelector,
     PriorSVC,
+    TabularClassifier,
     ThresholdClassifier,
     certify,
     verify_certificate,
@@ -150,6 +151,18 @@ def test_a_searched_hold_out_claims_what_certify_would(name, order):
     assert 1 - search.results_["prior_risk"].min() == pytest.approx(first.estimate, abs=0.15)
     assert repr(risk) in search.certificate_.model
     assert verify_certificate(pickle.loads(pickle.dumps(search)), X, Y, subgroups=SITE)
+
+
+def test_a_raw_table_gets_every_named_risk():
+    names = ["balanced_accuracy", "f1", "roc_auc"]
+    model = TabularClassifier(risk=dict(zip(names, names, strict=True)), random_state=0)
+    held = np.flatnonzero(~model.fit(X[:300], Y[:300]).prior_mask_)
+    claims, truth, said = model.certificate_.claims, Y[held] == "b", model.predict(X[held]) == "b"
+    scores = model.predict_proba(X[held])[:, 1]
+    assert claims["f1"].estimate == pytest.approx(f1_score(truth, said))
+    assert claims["roc_auc"].estimate == pytest.approx(roc_auc_score(truth, scores))
+    assert said.sum() > (scores > 0.5).sum()  # the rare class is favoured
+    assert verify_certificate(model, X[:300], Y[:300])
 
 
 def test_the_order_of_the_risks_is_stored():
