@@ -15,8 +15,8 @@ _MEANINGS = {
     "balanced": "The share of wrong answers within each class, averaged over the classes.",
     "recall": "Of the cases that really are {label!r}, the share that the model finds.",
     "precision": "Of the cases that the model calls {label!r}, the share that really are.",
-    "f1": "From 0 to 1: high if the model finds most {label!r} cases, with few false alarms.",
-    "auc": "The chance that a {label!r} case gets a higher score than another case.",
+    "f1": "Near 1 if the model finds most {label!r} cases, with few false alarms.",
+    "auc": "The chance that a {label!r} case scores higher than a case of another class.",
     "loss": "The mean of the function {function}, from 0 to {high:.15g}.",
 }
 

@@ -9,7 +9,8 @@ ASSUMED = {
     "other.",
     "no_earlier_fit": "No earlier step, such as scaling or choosing columns, learnt from these "
     "rows.",
-    "no_outer_search": "No person or outer search chose a setting by its results on these rows.",
+    "no_outer_search": "No person or outer search tuned the model on these rows, beyond what the "
+    "guarantee allows for.",
     "single_seed": "Nobody tried several seeds (random splits) and kept the best result.",
     "row_by_row": "How a row is weighted or answered does not depend on the other rows.",
     "blind_module": "The network's starting weights were not fitted on these rows.",

@@ -197,7 +197,7 @@ class BoundGridDisplay:
             if known:
                 short = (rounded(value, "upper", places).removeprefix("0") for places in (3, 2))
                 figures[text] = [rounded(value, "upper"), *(digits or "0" for digits in short)]
-            elif not np.isnan(estimate := self.estimates[row, col]):
+            elif not np.isnan(estimate := self.estimates.item(row, col)):
                 digits = (rounded(estimate, None, places) for places in (3, 2))
                 guesses[text] = [f"≈{short.removeprefix('0') or 0}" for short in digits]
                 text.set_fontstyle("italic")
