@@ -6,9 +6,11 @@ A cell is read by itself, and never by its column's dtype: one ``?`` in a bound 
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ _GAPS = {"", "?", "...", "NA", "N/A", "n/a", "#NA", "#N/A", "#N/A N/A", "<NA>", 
 _GAPS |= {"none", "None", "nan", "NaN", "-nan", "-NaN", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "-inf": -np.inf}
 _UNITS = re.compile(" ?[$€£¥%] ?")
+_WITH_UNIT = re.compile(r"[-+]?[\d.,]*\d( ?[^\d\s%]+| [^\d\s]+\d)")
 _OTHER_MARK = {".": ",", ",": "."}  # which may group the thousands
 _NUMBER = {
     mark: re.compile(
@@ -36,10 +39,15 @@ _UNGUESSED = (
 _SAMPLE = 200  # distinct cells, by which date formats are compared
 
 
+def tidied(text: str) -> str:
+    """Drop stray spaces, and write accents and full-width digits in one way."""
+    return " ".join(normalize("NFKC", text).split())
+
+
 def distinct_texts(column: pd.Series) -> tuple[NDArray, pd.Series]:
     """Give each cell's position among the distinct texts, or -1 if it is missing, and those."""
     codes, raw = pd.factorize(column.astype(str).where(column.notna()))
-    texts = (" ".join(text.split()) for text in raw.to_numpy(object))
+    texts = (tidied(text) for text in raw.to_numpy(object))
     merged, distinct = pd.factorize(np.array([None if t in _GAPS else t for t in texts], object))
     return spread(merged, codes, -1), pd.Series(distinct, dtype=object)
 
@@ -80,11 +88,18 @@ def decimal_mark(texts: pd.Series) -> str:
     return min(_OTHER_MARK, key=lambda mark: np.isnan(parse_numbers(texts, mark)).sum())
 
 
-def read_numbers(column: pd.Series, mark: str, *, has_words: bool) -> NDArray:
+def common_unit(texts: pd.Series) -> str:
+    """Find the unit, such as ``" kg"``, that follows a number in most texts, if there is one."""
+    units = Counter(found[1] for found in map(_WITH_UNIT.fullmatch, texts) if found)
+    return next((unit for unit, count in units.items() if count > max(len(texts) / 2, 2)), "")
+
+
+def read_numbers(column: pd.Series, mark: str, unit: str, *, has_words: bool) -> NDArray:
     """Read a column as numbers. A word is a missing number, and news unless it `has_words`."""
     if holds_numbers(column):
         return plain_numbers(column)
     codes, texts = distinct_texts(column)
+    texts = texts.str.removesuffix(unit)
     values = parse_numbers(texts, mark)
     rest = texts[np.isnan(values)]
     if len(foreign := rest[~np.isnan(parse_numbers(rest, _OTHER_MARK[mark]))]):

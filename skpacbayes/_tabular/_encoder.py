@@ -63,13 +63,15 @@ def _parts_of(column: pd.Series, target: Target) -> Iterator[Part]:
         yield {"kind": "date", "format": cells.ISO}
         return
     if cells.holds_numbers(column):
-        yield from _number_parts(column, ".", target, has_words=False)
+        yield from _number_parts(column, target)
         return
     codes, texts = cells.distinct_texts(column)
-    mark = cells.decimal_mark(texts)
-    is_word = np.isnan(cells.parse_numbers(texts, mark))
+    unit = cells.common_unit(texts)
+    bare = texts.str.removesuffix(unit)
+    mark = cells.decimal_mark(bare)
+    is_word = np.isnan(cells.parse_numbers(bare, mark))
     if is_word.sum() <= len(texts) / 2:
-        yield from _number_parts(column, mark, target, has_words=bool(is_word.any()))
+        yield from _number_parts(column, target, mark, unit, has_words=bool(is_word.any()))
         if is_word.any():  # "many" is a missing number, but says more than a gap does
             counts = np.bincount(codes[codes >= 0])[is_word]
             words = texts[is_word].iloc[np.argsort(-counts, kind="stable")[:MAX_LEVELS]]
@@ -83,13 +85,13 @@ def _parts_of(column: pd.Series, target: Target) -> Iterator[Part]:
 
 
 def _number_parts(
-    column: pd.Series, mark: str, target: Target, *, has_words: bool
+    column: pd.Series, target: Target, mark: str = ".", unit: str = "", *, has_words: bool = False
 ) -> Iterator[Part]:
-    values = cells.read_numbers(column, mark, has_words=has_words)
+    values = cells.read_numbers(column, mark, unit, has_words=has_words)
     if are_id_numbers(values[np.isfinite(values)]):
         _say_left_out(column)
         return
-    yield {"kind": "number", "mark": mark, "has_words": has_words}
+    yield {"kind": "number", "mark": mark, "unit": unit, "has_words": has_words}
     if _are_codes(values, target):
         codes, labels = cells.read_labels(column, mark)
         yield {"kind": "shares", "mark": mark, "labels": _repeated(codes, labels)}
@@ -141,7 +143,9 @@ def _codes(column: pd.Series, part: Part) -> NDArray:
 def _features(column: pd.Series, part: Part) -> NDArray:
     match part["kind"]:
         case "number":
-            values = cells.read_numbers(column, part["mark"], has_words=part["has_words"])
+            values = cells.read_numbers(
+                column, part["mark"], part["unit"], has_words=part["has_words"]
+            )
             values = np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST), np.nan)
             # Single precision, so that neither a dtype nor a parser's last digit matters.
             return values.astype(np.float32)[:, None]

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_array
 
+from ._cells import tidied
+
 Columns = dict[Any, pd.Series]
 
 
@@ -32,7 +34,7 @@ def columns_of(X: Any) -> Columns:
     has_names = any(isinstance(name, str) for name, _ in named)
     columns: Columns = {}
     for position, (name, column) in enumerate(named):
-        key = " ".join(str(name).split()) if has_names else position
+        key = tidied(str(name)) if has_names else position
         if key in columns:
             raise ValueError(f"X has two columns named {key!r}. Rename or drop one.")
         if column.dtype.kind == "c":

@@ -21,8 +21,9 @@ def are_id_numbers(values: NDArray) -> bool:
         return False
     if (values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all():
         return True
-    # Independent draws are neighbours, one apart, twice as often as they are equal.
-    neighbours = (np.diff(distinct) == 1).sum()
+    # Independent draws are neighbours, one step apart, twice as often as they are equal.
+    steps = np.diff(distinct)
+    neighbours = (steps == steps.min()).sum()
     return bool(neighbours >= 10 + 8 * (n - len(distinct)))
 
 

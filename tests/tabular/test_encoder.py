@@ -61,6 +61,7 @@ SAME_TABLE = {
     "question marks": lambda t: through_csv(t, na_rep="?"),
     "decimal commas": lambda t: through_csv(t, decimal=","),
     "currency": lambda t: spelled(t, price="${:,.2f}"),
+    "units": lambda t: spelled(t, price="{} EUR", items="{}x"),
     "spreadsheet truths": lambda t: t.assign(gift=np.where(t["gift"], "TRUE", "FALSE")),
     "time zone": lambda t: t.assign(
         placed=t["placed"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
@@ -76,7 +77,7 @@ def test_another_form_of_a_table_gives_the_same_features(form):
     other_parts, found = learn(SAME_TABLE[form](table), y)
     assert_array_equal(found, expected)
     assert_array_equal(read(other_parts, table), expected)
-    if form != "decimal commas":
+    if form not in ("decimal commas", "units"):  # those are named
         assert_array_equal(read(parts, SAME_TABLE[form](table)), expected)
 
 
@@ -87,8 +88,7 @@ def test_another_form_of_a_table_gives_the_same_features(form):
 )  # fmt: skip
 def test_dates_are_read_in_any_one_spelling(form):
     dates = orders()[0]["placed"]
-    texts = dates.dt.strftime(form)
-    texts[3] = "never"
+    texts = dates.dt.strftime(form).where(dates.index != 3, "never")
     parts, features = learn(column(texts))
     expected = [[(d - pd.Timestamp(2020, 1, 1)).days, d.month, d.day, d.weekday()] for d in dates]
     assert np.isnan(features[3]).all()
@@ -121,6 +121,8 @@ def test_days_that_could_be_months_are_named():
         (["1,234.5", "-7", "(2.50)", "1e3"], [1234.5, -7, -2.5, 1e3]),
         (["12%", "€ 3", "−.5"], [0.12, 3, -0.5]),
         (["1.234,5", "0,25", "1 000"], [1234.5, 0.25, 1000]),
+        (["１２", "3"], [12, 3]),
+        (["1,5 m²", "2 m²", "30 m²"], [1.5, 2, 30]),
         (["1,234", "0,250"], [1.234, 0.25]),
         (["1", "1e300", "inf", "N/A", " "], [1, 1e30, *[np.nan] * 3]),
     ],
@@ -153,6 +155,7 @@ COUNTED = RNG.permutation(600)[:400]
 IDS = {
     "in order": np.sort(COUNTED),
     "shuffled": COUNTED + 10**12,
+    "shuffled, in tens": COUNTED * 10,
     "with gaps, falling": np.sort(RNG.integers(10**9, size=400))[::-1],
     "as floats, some missing": np.where(COUNTED < 9, np.nan, COUNTED),
     "some entered twice": np.append(COUNTED, COUNTED[:8]),
