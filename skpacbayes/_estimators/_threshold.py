@@ -47,8 +47,9 @@ class ThresholdClassifier(WrapperMixin, CertifiedClassifier):
     ----------
     estimator : classifier
         Any classifier, pipeline or search that gives scores. One of skpacbayes, too, gets the
-        prior rows only. A ``FrozenEstimator`` is not trained, so every row is a bound row; it
-        must not have seen any of them.
+        prior rows only. For a precision or an error, it is also trained on five folds of those,
+        to learn where the tests should start. A ``FrozenEstimator`` is not trained, so every row
+        is a bound row; it must not have seen any of them.
     risk : Recall, Precision or "error"
         With ``Recall(label)`` or ``Precision(label)``, the answer is `label` where its score
         reaches the threshold, and elsewhere the best other class. With ``"error"``, it is the
