@@ -209,7 +209,7 @@ def test_runs_of_tests_hold_where_the_error_hugs_the_limit(shape, draws, table_r
     )
     assert max(false["fixed starts"], false["learnt start"]) <= allowed(draws)
     assert false["never stopping"] > allowed(draws)
-    if shape == "flat":  # elsewhere the top rows are good, and draw even that start to them
+    if shape == "flat":  # on the other shapes it takes more draws to show
         assert false["start from the bound rows"] > allowed(draws)
 
 
