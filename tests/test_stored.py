@@ -39,7 +39,7 @@ def test_a_stored_model_predicts_and_verifies(path):
     X, y = (np.array(expected.get(name, record[name])) for name in "Xy")
     model, certificate = load(path), Certificate.from_dict(expected["certificate"])
     certified = model.certified_estimator_ if "refit" in path.stem else model
-    assert certified.certificate_ == certificate
+    assert (model[-1] if "scaled" in path.stem else certified).certificate_ == certificate
     assert certificate.risk_bound == expected["certificate"]["risk_bound"]
     assert str(certificate).startswith("With probability")
     if "scores" in expected:
@@ -55,7 +55,7 @@ def test_a_stored_model_predicts_and_verifies(path):
 def test_every_public_estimator_has_a_fixture():
     public = (getattr(skpacbayes, name) for name in skpacbayes.__all__)
     names = {c.__name__ for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)}
-    assert names | {"PACBayesNetClassifier", "StructuredProbit"} <= {path.stem for path in FILES}
+    assert names | {"PACBayesNetClassifier", "StructuredProbit", "Pipeline"} <= {path.stem for path in FILES}
 
 
 @pytest.mark.parametrize(
@@ -72,4 +72,18 @@ def test_stored_certificates_claims_and_risks_open_whole(path):
     assert values["risks"][4:] == [Recall("ash"), Precision("elm")]
     assert values["risks"][3].costs["ash", "elm"] == 5
     assert values["problem_loss"].high == 1
-    assert values["breached"].certificate_.breaches == ("no_earlier_fit",)
+
+
+@pytest.mark.parametrize("name", ["breached", "breached_selector"])
+def test_a_stored_breach_makes_every_bound_trivial_and_keeps_the_figure(name):
+    model = load(STORED / "v2-more" / "values.pkl")[name]
+    certificate = model.certificate_
+    assert certificate.breaches == ("no_earlier_fit",)
+    high = 5 if name == "breached" else 1  # the greatest cost, or error
+    assert certificate.risk_bound == certificate.gibbs_bound == high
+    assert certificate.terms["risk_bound"]["bound"] < 0.5
+    if name == "breached":
+        assert certificate.claims["found"].bound == 0
+    else:
+        assert set(model.results_["risk_bound"]) == {1}
+        assert model.best_score_ == 0

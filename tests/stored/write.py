@@ -24,6 +24,7 @@ from sklearn.preprocessing import KernelCenterer, StandardScaler
 from third_party import ShiftedMeans
 
 import skpacbayes as pb
+from skpacbayes import pipeline
 from skpacbayes.nn import PACBayesNetClassifier
 from skpacbayes.risks import BalancedError, Cost, Error, Loss, Precision, Recall
 from skpacbayes.structured import Chain, Multilabel, StructuredProbit
@@ -115,6 +116,8 @@ MODELS = {
     ),
     "PriorSVC-streamed": pb.PriorSVC(kernel="linear", cache_size=0.01, **seeded),
     "ShiftedMeans": ShiftedMeans(**seeded),
+    "Pipeline": pipeline.make_pipeline(PCA(), pb.PriorSVC(gamma="scale", **seeded)),
+    "PriorSVC-scaled": make_pipeline(StandardScaler(), pb.PriorSVC(**seeded)),
     "TabularClassifier": pb.TabularClassifier(**seeded),
 }
 # For the models that do not take X and y.
@@ -171,6 +174,7 @@ if __name__ == "__main__":
         model = MODELS[name].fit(on_disk(rows) if "streamed" in name else rows, labels, **params)
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
         certified = model.certified_estimator_ if "refit" in name else model
+        certified = model[-1] if "scaled" in name else certified
         expected[name] = {
             "fit_params": params,
             "certificate": certified.certificate_.to_dict(),
