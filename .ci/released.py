@@ -4,7 +4,7 @@
     released.py read CODE FOLDER       with today's code: load, compare, verify and refit them
     released.py examples CODE FOLDER   with today's code: run a release's examples
 
-CODE is the checkout that skpacbayes must come from. `write` may use only the first release's API.
+CODE is the checkout that skpacbayes must come from. `write` skips what its release lacks.
 """
 
 import json
@@ -81,7 +81,7 @@ def cases() -> dict[str, Case]:
     network = PACBayesNetClassifier(
         hidden_layer_sizes=(6,), prior_epochs=20, prior_learning_rate=0.05, n_draws=500, **seeded
     )
-    return {
+    listed = {
         "svc": Case(pb.PACBayesSVC(**seeded), X, y),
         "svc-linear": Case(pb.PACBayesSVC(kernel="linear", prior="learned", **seeded), X, two),
         "prior": Case(svc(), X, two),
@@ -105,20 +105,27 @@ def cases() -> dict[str, Case]:
         "search-holdout": Case(search(holdout(LogisticRegression()), inner_grid), X, y),
         "network": Case(network, X, y),
     }
+    if hasattr(pb, "ThresholdClassifier"):
+        model = pb.ThresholdClassifier(LogisticRegression(), "error", 0.3, abstain="?", **seeded)
+        listed["threshold"] = Case(model, X, y)
+    if hasattr(pb, "TabularClassifier"):
+        listed["tabular"] = Case(pb.TabularClassifier(**seeded), X, y)
+    return listed
 
 
 def load_skops(data: bytes, case: Case) -> Any:
-    """Trust only what the docs name: the certificate, the estimator and the selector."""
+    """Of our types, trust only the certificate, the estimator and the selector."""
     parts = [case.model, *case.model.get_params().values()]
     trusted = {pb.Certificate, *(type(part) for part in parts if type(part) in ESTIMATORS)}
-    if sparse.issparse(case.X):  # the support vectors; skops trusts only sparse matrices
-        trusted.add(sparse.csr_array)
-    return skops.io.loads(data, trusted=list(trusted))
+    others = [t for t in skops.io.get_untrusted_types(data=data) if not t.startswith("skpacbayes")]
+    return skops.io.loads(data, trusted=[*trusted, *others])
 
 
 def answers(model: Any, X: Any) -> dict[str, Any]:
     """Record all that a fitted model says, with JSON types."""
-    found = {"predict": model.predict(X), "decision_function": model.decision_function(X)}
+    found = {"predict": model.predict(X)}
+    if hasattr(model, "decision_function") and not hasattr(model, "threshold_"):
+        found["decision_function"] = model.decision_function(X)
     if hasattr(model, "predict_gibbs") and not get_tags(model).input_tags.pairwise:
         found["predict_gibbs"] = model.predict_gibbs(X, random_state=0)
     return {name: values.tolist() for name, values in found.items()}
@@ -194,8 +201,9 @@ def read(folder: Path) -> Checks:
             assert model.certificate_ == cloned.certificate_
             case.verify(model)
 
-    for name, case in cases().items():
-        yield name, partial(check, name, case)
+    listed = cases()
+    for name in sorted(path.stem for path in folder.glob("*.json")):
+        yield name, partial(check, name, listed[name])
 
 
 def examples(folder: Path) -> Checks:

@@ -55,7 +55,9 @@ def test_a_stored_model_predicts_and_verifies(path):
 def test_every_public_estimator_has_a_fixture():
     public = (getattr(skpacbayes, name) for name in skpacbayes.__all__)
     names = {c.__name__ for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)}
-    assert names | {"PACBayesNetClassifier", "StructuredProbit", "Pipeline"} <= {path.stem for path in FILES}
+    assert names | {"PACBayesNetClassifier", "StructuredProbit", "Pipeline"} <= {
+        path.stem for path in FILES
+    }
 
 
 @pytest.mark.parametrize(
@@ -75,6 +77,7 @@ def test_stored_certificates_claims_and_risks_open_whole(path):
 
 
 @pytest.mark.parametrize("name", ["breached", "breached_selector"])
+@pytest.mark.filterwarnings("ignore:This is not a guarantee")
 def test_a_stored_breach_makes_every_bound_trivial_and_keeps_the_figure(name):
     model = load(STORED / "v2-more" / "values.pkl")[name]
     certificate = model.certificate_

@@ -166,7 +166,11 @@ class Thresholding(Method):
 
     def _learn_start(self, fitted: Thresholded, prior: Sample, n: int) -> int | None:
         """Choose where the tests of n bound rows begin, by the prior rows' out-of-fold scores."""
-        folds, y = [], []
+        known = np.unique(prior.rows.y)  # which other classes there are may rest on one bound row
+        if len(known) < 2 or fitted.label not in (None, *known):
+            return None
+        label = None if fitted.label is None else int(np.searchsorted(known, fitted.label))
+        fitted, folds, y = replace(fitted, classes=prior.classes[known], label=label), [], []
         try:
             for held, model in fold_models(self.estimator, prior):
                 rows = prior.rows.take(held)
@@ -179,7 +183,7 @@ class Thresholding(Method):
             return None
         pooled = Scored(*map(np.concatenate, zip(*folds, strict=True)))
         order = pooled.falling(stream(prior.seed, "prior ties"))
-        wrong = (pooled.above != np.concatenate(y))[order]
+        wrong = (known[pooled.above] != np.concatenate(y))[order]
         return likeliest_start(wrong, n, self._limit, self.delta)
 
     @property

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -85,7 +87,15 @@ class TrainedModel(Fitted):
     def scores(self, X: Any, classes: NDArray) -> NDArray:
         """Give the scores that an AUC reads, with a column for each of the `classes`."""
         with unseen_categories():
-            return scores_of(self.model, self.columns(X), classes, self.labels)
+            if self.costs is None:
+                return scores_of(self.model, self.columns(X), classes, self.labels)
+            # With costs the wrapper shows these two, and not the model's own decision_function.
+            shown = SimpleNamespace(
+                classes_=classes,
+                decision_function=partial(self.decision_function, classes=classes),
+                predict_proba=partial(self.predict_proba, classes=classes),
+            )
+            return scores_of(shown, X, classes)
 
     def decision_function(self, X: Any, classes: NDArray) -> NDArray:
         """Score rows for all the `classes`."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,11 +57,11 @@ class AUC(OfClass):
         if not len(few):
             return Units(few, np.zeros(0), None)
         own, rivals = sign * scores[few], sign * scores[many]
-        hands = _deal(len(many), len(few))
-        wrong = (rivals > own[hands]) + 0.5 * (rivals == own[hands])
         ranked = np.sort(rivals)
-        beaten = sum(int(np.searchsorted(ranked, own, side).sum()) for side in ("left", "right"))
-        estimate = 1 - beaten / (2 * len(few) * len(many))
+        places = np.searchsorted(ranked, own, "left") + np.searchsorted(ranked, own, "right")
+        hands = _deal(len(many), np.sort(places))
+        wrong = (rivals > own[hands]) + 0.5 * (rivals == own[hands])
+        estimate = 1 - int(places.sum()) / (2 * len(few) * len(many))
         return Units(few, np.bincount(hands, wrong) / np.bincount(hands), estimate)
 
     def _steers(self, classes: NDArray) -> bool:
@@ -75,7 +76,12 @@ class AUC(OfClass):
         return Detail.SCORES
 
 
-def _deal(n_rows: int, n_hands: int) -> NDArray:
-    """Give each row one of some nearly equal hands, at random and from the two counts alone."""
+def _deal(n_rows: int, places: NDArray) -> NDArray:
+    """Give each row one of some nearly equal hands, one for each of the sorted `places`.
+
+    The seed knows nothing of the rows' order, yet differs among samples. One deal for all samples
+    would be unfair to rows that come sorted by score.
+    """
+    seed = [n_rows, len(places), crc32(places.astype("<i8").tobytes())]
     # Verification deals again, and only RandomState promises the same stream in every release.
-    return np.random.RandomState([n_rows, n_hands]).permutation(n_rows) % n_hands
+    return np.random.RandomState(seed).permutation(n_rows) % len(places)

@@ -22,7 +22,7 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier, OutputCodeClassifier
@@ -237,6 +237,16 @@ def test_a_learnt_start_gets_all_of_delta_and_sees_no_bound_row(kind):
     assert verify_certificate(model, rows, y)
     rows[bound], y[bound] = logistic(bound.sum(), seed=1, slope=9)
     assert start_of(model.fit(rows, y)) == start
+
+
+def test_a_class_that_only_a_bound_row_has_does_not_move_the_start():
+    X, y = np.random.default_rng(0).normal(size=(120, 2)), np.array(["b"] + ["c"] * 119)
+    model = ThresholdClassifier(RidgeClassifier(), Precision("c"), 0.8, random_state=0)
+    starts = {
+        model.fit(X, labels, prior_mask=np.arange(120) < 40)._rule_["start"]
+        for labels in (y, np.append(y[:-1], "a"))
+    }
+    assert len(starts - {None}) == len(starts) == 1
 
 
 def test_a_model_that_learns_its_rows_by_heart_does_not_mislead_the_start():

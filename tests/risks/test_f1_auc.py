@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy.stats import beta, norm, rankdata
+from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import f1_score, get_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV
@@ -106,6 +107,25 @@ def test_the_auc_floor_is_near_delongs_limit(auc, most, draws, table_row):
     row = {f"{share:.0%} positive": f"{ratio:.2f}" for share, ratio in medians.items()}
     table_row("The AUC floor's distance over DeLong's", {"AUC": str(auc), **row})
     assert all(1 < ratio < most for ratio in medians.values())
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_rows_that_are_sorted_by_score_get_a_fair_deal(sign):
+    false = 0
+    for seed in range(100):  # one deal for all samples of this size is false in a fifth of them
+        random = np.random.default_rng(seed)
+        scores, y = np.sort(random.normal(size=260)), random.permutation(260) % 2
+        false += only(certify(lambda s: s, scores[::sign], y, risk="roc_auc")).bound > 0.5
+    assert false <= 5
+
+
+@pytest.mark.parametrize("first", ["f1", "balanced"])
+def test_the_auc_is_that_of_the_scores_that_a_hold_out_shows(first):
+    inner = BaggingClassifier(RidgeClassifier(), random_state=0)  # its votes rank otherwise
+    model = HoldoutClassifier(inner, risk={"first": first, "auc": "roc_auc"}, random_state=0)
+    bound = ~model.fit(X, Y).prior_mask_
+    shown = get_scorer("roc_auc")(model, X[bound], Y[bound])
+    assert model.certificate_.claims["auc"].estimate == pytest.approx(shown)
 
 
 def test_a_function_gives_the_scores_of_the_label_or_of_each_class():
