@@ -56,7 +56,7 @@ def test_the_report_opens_with_one_sentence_and_lists_its_conditions(name):
     assert text.startswith("With probability at least 95%, this classifier's ")
     assert certificate._repr_html_() == html
     assert set(certificate.assumptions) <= set(ASSUMED)
-    for phrase in ("earlier step", "outer search", "several seeds", "Guessing"):
+    for phrase in ("earlier step", "guided no setting", "several seeds", "Guessing"):
         assert phrase in text
         assert phrase in html
     assert ("uninformative" in text) == (certificate.risk_bound >= certificate.majority_error)

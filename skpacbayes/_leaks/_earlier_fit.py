@@ -12,7 +12,7 @@ def earlier_fit(case: Case) -> Finding | None:
         learnt = [step for step in steps if step is not case.callers.scaler and has_learnt(step)]
         for step in learnt or [call.caller] * _learns_features(call):
             name = type(getattr(step, "transformer", step)).__name__  # skrub wraps its steps
-            return Finding(f"an earlier step, {name}, was fitted on the rows that the bound counts")
+            return Finding(f"an earlier step, {name}, was fitted on the rows that test the model")
     return CLEAR if any(call.finished_steps for call in case.callers.calls) else None
 
 

@@ -16,7 +16,7 @@ def rows_in_fit_params(case: Case) -> Finding | None:
     tables = map(row_hashes, _tables((params.shared, params.per_row)))
     return finding(
         any(overlaps(rows, table) for table in tables for rows in known),
-        "a fit parameter, such as eval_set, holds rows that the bound counts",
+        "a fit parameter, such as eval_set, holds rows that test the model",
     )
 
 

@@ -10,7 +10,7 @@ from .._wrapping._inspection import is_frozen
 from ._case import Case, Finding, finding
 from ._traces import has_seen
 
-SEEN = "the model was trained on some of the rows that the bound counts"
+SEEN = "the model was trained on some of the rows that test it"
 
 
 def seen_rows(case: Case) -> Finding | None:

@@ -27,10 +27,10 @@ def title_of(claim: Record) -> str:
     return f"{claim['name']}: {claim['description']}" if named else claim["description"]
 
 
-def sentence_of(claim: Record) -> str:
-    """State a claim."""
+def subject_of(claim: Record) -> str:
+    """Open a sentence about a claim's risk."""
     name = title_of(claim).removesuffix(claim["description"])
-    return f"{name}{'the' if name else 'The'} {claim['description']} is {limit(claim)}"
+    return f"{name}{'the' if name else 'The'} {claim['description']}"
 
 
 def meaning_of(claim: Record) -> str:

@@ -7,12 +7,12 @@ ASSUMED = {
     "iid_rows": "The rows were drawn at random from one population, independently of each other.",
     "iid_groups": "The groups were drawn at random from one population, independently of each "
     "other.",
-    "no_earlier_fit": "No earlier step, such as scaling or choosing columns, learnt from these "
-    "rows.",
-    "no_outer_search": "No person or outer search tuned the model on these rows, beyond what the "
+    "no_earlier_fit": "No earlier step, such as scaling or choosing columns, learnt from the "
+    "test rows.",
+    "no_outer_search": "Results on the test rows guided no setting, except in a search that the "
     "guarantee allows for.",
     "single_seed": "Nobody tried several seeds (random splits) and kept the best result.",
-    "row_by_row": "How a row is weighted or answered does not depend on the other rows.",
+    "row_by_row": "Each case is weighted and answered by itself, whatever the other cases are.",
     "blind_module": "The network's starting weights were not fitted on these rows.",
     "blind_problem": "These rows did not shape the problem's features, decoder or loss.",
     "known_classes": "Every class that exists is in the model's list.",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ._advice import advice, learns_from_bound_rows
-from ._claims import Record, figure, is_weak, limit, meaning_of, sentence_of, title_of
+from ._claims import Record, figure, is_weak, limit, meaning_of, subject_of, title_of
 from ._codes import ASSUMED, findings
 from ._figures import confidence, percent, round_up
 
@@ -51,12 +51,13 @@ def compose(certificate: Record) -> Report:
     c = certificate
     is_informative = c["risk_bound"] < c["majority_error"]
     heading = "Nothing is guaranteed" if c["breaches"] else "What is guaranteed"
+    measured = "Measured (unreliable)" if c["breaches"] else "Measured"
     return Report(
         verdict="breached" if c["breaches"] else "sound" if is_informative else "weak",
         headline=_headline(c, is_informative),
         facts=list(_facts(c)),
         advice=list(_advice(c)),
-        columns=Line(heading, ("Measured", "Guessing", c["unit"].capitalize())),
+        columns=Line(heading, (measured, "Guessing", c["unit"].capitalize())),
         claims=list(_claims(c)),
         legend=_legend(c),
         conditions=[part for part in _conditions(c) if part.items],
@@ -114,8 +115,11 @@ def _advice(c: Record) -> Iterator[str]:
 
 
 def _claims(c: Record) -> Iterator[Line]:
-    def line(statement: str, claim: Record) -> Line:
-        if c["breaches"] or (is_weak(claim) and claim["constant"] is None):
+    def line(subject: str, link: str, claim: Record) -> Line:
+        statement = f"{subject}{link}{limit(claim)}"
+        if c["breaches"]:
+            statement = f"{subject}: no guarantee"
+        elif is_weak(claim) and claim["constant"] is None:
             statement += " (true of any model)"
         elif is_weak(claim):
             statement += " (no better than guessing)"
@@ -123,20 +127,20 @@ def _claims(c: Record) -> Iterator[Line]:
         return Line(statement, (*figures, f"{claim['n']:,}"))
 
     for claim in c["claims"]:
-        yield line(sentence_of(claim), claim)._replace(meaning=meaning_of(claim))
+        yield line(subject_of(claim), " is ", claim)._replace(meaning=meaning_of(claim))
         for own in claim["subgroups"]:
-            yield line(f"in subgroup {own['name']}: {limit(own)}", own)._replace(is_subgroup=True)
+            yield line(f"in subgroup {own['name']}", ": ", own)._replace(is_subgroup=True)
 
 
 def _legend(c: Record) -> str:
     unit = c["unit"]
     others = (
-        "Guessing: the best result of always giving one answer. "
+        "Guessing: the best result with no model, by giving every case the same answer. "
         f"{unit.capitalize()}: the test {unit} that count for the claim."
     )
     if c["breaches"]:
         return (
-            "A condition is broken, so every bound is the trivial one. Measured: the result on "
+            "A condition is broken. Measured: the result on "
             f"these {unit}; new data may give a far worse one. {others}"
         )
     return (
@@ -154,12 +158,13 @@ def _conditions(c: Record) -> Iterator[Conditions]:
         condition = ASSUMED.get(code, code)
         if code in c["breaches"]:
             causes = "; ".join(check["cause"] for check in checks(code) if check["cause"])
-            broken.append((condition, causes and f"Not so: {causes}."))
+            found = f"Found: {causes}." if causes else "This condition was broken."
+            broken.append((found, f"Required: {condition}"))
         elif subjects := "; ".join(check["subject"] for check in checks(code)):
             checked.append((condition, f"The library looked only for: {subjects}."))
         else:
             assumed.append((condition, ""))
-    yield Conditions("Found to be untrue", broken)
+    yield Conditions("Failed", broken)
     yield Conditions("Checked in part: no fault was found, which is no proof", checked)
     yield Conditions("Only assumed: not checked, so the model's owner must vouch for it", assumed)
 

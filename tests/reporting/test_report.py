@@ -59,11 +59,16 @@ def both_forms(certificate):
 
 
 def test_the_report_names_the_model_and_where_it_came_from():
-    model = HoldoutClassifier(LogisticRegression(C=0.125), delta=0.01, random_state=4711)
+    model = HoldoutClassifier(LogisticRegression(tol=0.125), delta=0.01, random_state=4711)
     search = PACBayesModelSelector(make_pipeline(StandardScaler(), model), {})
     certificate = search.fit(*blobs()).certificate_
     for form in both_forms(certificate):
-        for fact in ("StandardScaler()", "LogisticRegression(C=0.125)", "seed 4711", "delta 0.01"):
+        for fact in (
+            "StandardScaler()",
+            "LogisticRegression(tol=0.125)",
+            "seed 4711",
+            "delta 0.01",
+        ):
             assert fact in form
         assert f"skpacbayes {skpacbayes.__version__}" in form
         assert f"data digest {certificate.data_digest}" in form
@@ -216,7 +221,8 @@ def test_a_breach_shows_its_cause_and_fix_and_no_computed_bound():
     for form in forms:
         assert "What would help" in form
         assert "Get new rows." in form
-        assert re.findall(r"at most ([\d.]+%)", form) == ["100.00%"]
+        assert "at most" not in form
+        assert "The error rate: no guarantee" in form
         assert not re.search(r"31\.1|0\.311|With probability|What is guaranteed", form)
 
 
