@@ -60,6 +60,7 @@ def make_sample(
         mask_given=prior_mask is not None,
         digest=data_digest(X, y, mask, units, parts),
         sketch=sketch(hashes),
+        hashes=hashes,
         subgroup_names=names,
     )
 

@@ -94,6 +94,7 @@ class Sample:
     mask_given: bool
     digest: str
     sketch: dict[str, Any]  # by which the rows can be recognised later
+    hashes: NDArray  # of the rows as they were given
     subgroup_names: tuple[Any, ...] = ()
     n_resampled: int = 0  # the last rows, which steps made of the prior rows, and replace them
     emphasis: NDArray | None = None  # the factor by which a sampler has changed each class's share

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from sklearn.utils import get_tags
 
 from .._callers import Callers
-from .._core._recognition import row_hashes
 from .._core._sample import Sample
 from ._numbers import Numbers, numbers_of
 
@@ -24,10 +23,10 @@ class Case:
     callers: Callers = field(default_factory=Callers)
     trained_on: NDArray | None = None  # the hashes of ``X_train``
 
-    @cached_property
+    @property
     def hashes(self) -> NDArray:
         """A hash of each row of `sample`."""
-        return row_hashes(self.sample.rows.X)
+        return self.sample.hashes
 
     @cached_property
     def numbers(self) -> Numbers | None:

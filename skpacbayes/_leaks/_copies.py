@@ -28,7 +28,10 @@ def copied_rows(case: Case) -> Finding | None:
 
 def looks_copied(X: Any, hashes: NDArray, labels: NDArray | None) -> bool:
     """Say whether many rows repeat, and in a way that independent draws would not."""
-    counts = np.unique(hashes, return_counts=True)[1]
+    ordered = np.sort(hashes)
+    if (ordered[1:] != ordered[:-1]).all():
+        return False
+    counts = np.unique(ordered, return_counts=True)[1]
     if not _often_repeated(counts):
         return False
     _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)

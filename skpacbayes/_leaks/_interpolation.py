@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._case import CLEAR, Case, Finding, finding
-from ._numbers import finite, spread
+from ._numbers import spread
 
-_FIRST, _PROBES = 20, 300  # rows that are tried at first, and where one of those is in line
+_FIRST, _PROBES = 15, 300  # rows that are tried at first, and where one of those is in line
 _NEAREST, _COLUMNS = 4, 24
 _CELLS = 2**20
 
@@ -20,17 +20,19 @@ def interpolated_rows(case: Case) -> Finding | None:
     if len(bound) < 40:
         return None
     rows = bound[spread(len(bound), _PROBES)]
-    some = finite(table[rows[::5]])
+    some = table[rows[:: 1 + len(rows) // 48]].astype(float, copy=False)
     # Columns of whole numbers or of categories are rounded again, and show nothing.
     ordered = np.sort(some, axis=0)
     kinds = ((ordered[1:] != ordered[:-1]) & (ordered[1:] != np.rint(ordered[1:]))).sum(axis=0)
     columns = np.argsort(-kinds, kind="stable")[:_COLUMNS]
     if (n_fine := int((kinds[columns] >= max(len(some) / 10, 3)).sum())) < 2:
         return None
-    values = finite(table.T[columns])  # a line for each column, which is quicker
+    values = table.T[columns].astype(float, copy=False)  # a line for each column, which is quicker
     values -= some[0, columns, None]
-    values *= 1 / np.maximum(ordered[-1] - ordered[0], 1e-50)[columns, None]
-    if not _lines(values, bound[-1 - spread(len(bound), _FIRST)], n_fine).any():
+    spans = (ordered[-1] - ordered[0])[columns, None]
+    values *= 1 / np.where(spans > 1e-50, spans, np.inf)
+    first = np.append(rows[:: len(rows) // _FIRST], bound[-6:])  # a sampler appends its rows
+    if not _lines(values, first, n_fine).any():
         return CLEAR
     lines = _lines(values, rows, n_fine)
     # On a lattice rows are in line too, but they share their values with others.
@@ -50,12 +52,13 @@ def interpolated_rows(case: Case) -> Finding | None:
 
 def _lines(values: NDArray, rows: NDArray, n_fine: int) -> NDArray:
     """Give, for each row, the direction that it shares with two of its nearest rows, or zeros."""
-    sizes, step = np.einsum("ij,ij->j", values, values) / 2, max(_CELLS // values.shape[1], 1)
+    step = max(_CELLS // values.shape[1], 1)
+    sizes = np.einsum("ij,ij->j", values, values) / 2
     nearest = [_nearest(values, sizes, rows[i : i + step]) for i in range(0, len(rows), step)]
     ends = values.T[np.concatenate(nearest), :n_fine]
     arms = ends - values.T[rows, None, :n_fine]
     arms /= np.sqrt(np.einsum("ijk,ijk->ij", arms, arms) + 1e-300)[..., None]
-    place = np.einsum("ijk->ij", ends)  # two copies of one row are in line with any other
+    place = np.einsum("ijk->ij", ends)  # to tell copies of one row, which are in line with any
     straight = (np.abs(arms @ arms.swapaxes(1, 2)) > 1 - 1e-10) & (
         place[:, None] != place[..., None]
     )

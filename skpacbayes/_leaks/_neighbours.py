@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._case import CLEAR, Case, Finding, finding
-from ._numbers import finite, spread
+from ._numbers import spread
 
 _PLACES = 5  # within which a row is a neighbour
 _SHARE = 0.6  # real tables of independent rows reach about 0.5
-_FIRST, _PROBES, _COLUMNS = 48, 192, 64
+_FIRST, _PROBES, _COLUMNS = 32, 192, 64
 _FEWEST = 40  # rows of a class. With fewer, sorting by label makes most of them neighbours
 
 
@@ -25,7 +25,7 @@ def dependent_neighbours(case: Case) -> Finding | None:
         return None
     table = table[:, :: -(-table.shape[1] // _COLUMNS)]
     # Independent rows, sorted or not, are as like those some way off. That spares them the search.
-    if _compare(table, rows[spread(len(rows), _FIRST)], far)[1] < 0.5:
+    if _compare(table, rows[spread(len(rows), _FIRST)], far)[1] < 0.45:
         return CLEAR
     rows = rows[spread(len(rows), _PROBES)]
     weights, closer = _compare(table, rows, far)
@@ -33,7 +33,7 @@ def dependent_neighbours(case: Case) -> Finding | None:
     weights[np.abs(np.corrcoef(rows, ranks.T)[0, 1:]) > 0.95] = 0  # it follows the sorting
     if closer < 0.5 or np.count_nonzero(weights) < 2:
         return CLEAR
-    table = finite(table[:, weights > 0]) * np.sqrt(weights[weights > 0])
+    table = table[:, weights > 0].astype(float, copy=False) * np.sqrt(weights[weights > 0])
     share = np.mean([_is_like_a_neighbour(table, row, far) for row in rows])
     return finding(
         share > _SHARE,
@@ -44,7 +44,7 @@ def dependent_neighbours(case: Case) -> Finding | None:
 
 def _compare(table: NDArray, rows: NDArray, far: int) -> tuple[NDArray, float]:
     """Weigh the columns, and give the share of rows far closer to the next than to those `far`."""
-    around = finite(table[rows + np.array([[0], [-1], [1], [-far], [far]])])
+    around = table[rows + np.array([[0], [-1], [1], [-far], [far]])].astype(float, copy=False)
     steps, variance = around[1:] - around[0], around[0].var(axis=0)
     # A column by which X is sorted, or a function of it, keeps its direction, and is left out.
     turns = np.sign(steps[2] * steps[3])

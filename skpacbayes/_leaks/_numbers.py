@@ -14,13 +14,25 @@ _LARGE = 1e50
 
 
 class Numbers(NamedTuple):
-    """Some columns of X. A missing value is NaN."""
+    """Some columns of X, with the mean for what is missing or too large to square."""
 
     table: NDArray  # it may be X itself, so must not be changed
     columns: NDArray  # their positions in X
 
 
 def numbers_of(X: Any) -> Numbers | None:
+    """Read X, if it has any such columns."""
+    if (found := _columns(X)) is None:
+        return None
+    table = found.table
+    if float(table.min()) > -_LARGE and float(table.max()) < _LARGE:
+        return found
+    usable = np.abs(table := table.astype(float)) < _LARGE
+    means = table.sum(axis=0, where=usable) / np.maximum(usable.sum(axis=0), 1)
+    return found._replace(table=np.where(usable, table, means))
+
+
+def _columns(X: Any) -> Numbers | None:
     """Keep the columns of numbers or dates; of a sparse matrix, those that are mostly filled."""
     if sparse.issparse(X):
         X = sparse.csr_array(X)
@@ -29,7 +41,9 @@ def numbers_of(X: Any) -> Numbers | None:
     if hasattr(X, "columns") and hasattr(X, "iloc"):
         plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in X.dtypes)
         cells = X.to_numpy(float).T if plain else [column for _, column in X.items()]
-    elif isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
+    elif hasattr(X, "columns") and isinstance(
+        frame := nw.from_native(X, pass_through=True), nw.DataFrame
+    ):
         cells = [column.to_numpy() for column in frame.iter_columns()]
     else:
         cells = (table := as_array(X)).reshape(len(table), -1).T
@@ -53,10 +67,3 @@ def spread(count: int, size: int) -> NDArray:
     """Pick at most `size` of `count` positions, evenly."""
     size = min(size, count)
     return np.arange(size) * count // max(size, 1)
-
-
-def finite(values: NDArray) -> NDArray:
-    """Give values as floats, with 0 for what is missing or too large to square."""
-    values = values.astype(float, copy=False)
-    usable = values.min() > -_LARGE and values.max() < _LARGE
-    return values if usable else np.where(np.abs(values) < _LARGE, values, 0)

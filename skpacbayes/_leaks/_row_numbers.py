@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._core._containers import take, with_column_of
 from .._core._fingerprint import digest, spelled_out
 from ._case import CLEAR, Case, Finding
-from ._numbers import finite, spread
+from ._numbers import spread
 
 _GLANCE, _PROBES = 32, 256
 _METHODS = "predict", "decision_function", "predict_proba"  # for an AUC, it may have only scores
@@ -21,11 +21,11 @@ def numbered_rows(case: Case) -> Finding | None:
         return None
     if not hasattr(case.model, "fit") and np.shape(case.sample.rows.X)[1:] in ((), (1,)):
         return None  # a function of the numbers alone looks up rows, or answers, kept elsewhere
-    some = np.sort(finite(table[spread(len(table), _GLANCE)]), axis=0)
+    some = np.sort(table[spread(len(table), _GLANCE)].astype(float, copy=False), axis=0)
     whole = (some == np.rint(some)).all(axis=0)
     scaled = np.maximum(-some[0], some[-1]) < 1.8  # evenly spread, they reach √3 deviations
     for j in np.flatnonzero((whole | scaled) & (some[1:] > some[:-1]).all(axis=0)):
-        column = finite(table[:, j])
+        column = table[:, j].astype(float, copy=False)
         # Any other even steps are those of a lattice.
         counts = whole[j] or case.callers.scaler is not None or abs(column.std() - 1) < 0.01
         if counts and _never_collides(column) and _answers_depend(case, case.numbers.columns[j]):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from ._appended import appended_copies
 from ._case import Case, Finding
 from ._copies import copied_rows
 from ._earlier_fit import earlier_fit
@@ -29,6 +30,10 @@ class Check(NamedTuple):
 
 
 _OUR_PIPELINE = "Build the pipeline with `from skpacbayes.pipeline import make_pipeline`, which"
+_NO_COPIES = (
+    "Copies are not independent rows: if these came from stacking, joining or oversampling, "
+    "undo that, or pass groups that keep each row's copies together."
+)
 _GROUPS = (
     "Pass groups, with one id for each series or subject; a single series has no certificate. If "
     "the rows are independent and merely sorted, shuffle them."
@@ -69,12 +74,8 @@ CHECKS: dict[Callable[[Case], Finding | None], Check] = {
         "Pass groups to PACBayesModelSelector, or turn on scikit-learn's metadata routing so that "
         "they reach the estimator. A single time series has no certificate.",
     ),
-    copied_rows: Check(
-        "iid_rows",
-        "copies of rows",
-        "Copies are not independent rows: if these came from stacking, joining or oversampling, "
-        "undo that, or pass groups that keep each row's copies together.",
-    ),
+    copied_rows: Check("iid_rows", "copies of rows", _NO_COPIES),
+    appended_copies: Check("iid_rows", "copies at the end of X", _NO_COPIES),
     interpolated_rows: Check(
         "iid_rows",
         "rows that were interpolated between others",

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from .._core._recognition import overlaps, row_hashes, shares_rows
+from ._leaf_sizes import matches_leaf_sizes
 from ._leaves import fills_leaves
 from ._thresholds import splits_between
 
@@ -45,7 +46,9 @@ def _signs(model: Any, X: Any) -> Iterator[bool | None]:
             yield from (_keeps(table, X) for table in state.values())
         if trees := _trees(model):
             rows = check_array(X, "csr", dtype=np.float32, ensure_all_finite=False)
-            yield splits_between(trees, rows) or fills_leaves(trees, rows)
+            yield any(
+                sign(trees, rows) for sign in (fills_leaves, matches_leaf_sizes, splits_between)
+            )
         else:
             yield from (has_seen(part, rows) for part, rows in _parts(model, X))
     except Exception:  # a part may be unfitted, or take other columns than the whole

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ._case import CLEAR, Case, Finding
-from ._numbers import finite, spread
+from ._numbers import spread
 
 _PROBES, _COLUMNS = 40, 32
 
@@ -16,7 +16,7 @@ def sliding_windows(case: Case) -> Finding | None:
     if len(rows := np.flatnonzero(~case.sample.prior_mask[2:]) + 2) < 32 or table.shape[1] < 2:
         return None
     rows = rows[spread(len(rows), _PROBES)]
-    values = finite(table[rows + np.array([[-2], [-1], [0]])])
+    values = table[rows + np.array([[-2], [-1], [0]])].astype(float, copy=False)
     before, after = np.sign(values[1:] - values[:-1])
     some = spread(table.shape[1], _COLUMNS)  # overlapping windows share many columns
     matches = after[:, some].T @ before

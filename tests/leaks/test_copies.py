@@ -68,3 +68,12 @@ def test_copies_are_a_breach_unless_they_are_grouped(kind, n):
     for X in (rng.normal(size=(n, 3)), rng.integers(5, size=(n, 12)))[: 2 - (kind == "bootstrap")]:
         assert fit(X[rows], y[rows]).certificate_.breaches == ("iid_rows",)
         assert not fit(X[rows], y[rows], groups=rows).certificate_.breaches
+
+
+def test_copies_at_the_end_show_among_natural_repeats():
+    rng = np.random.default_rng(0)
+    X = rng.poisson(3, size=(1000, 4))
+    y = X[:, 0] + rng.normal(size=1000) > 4
+    rows = np.r_[np.arange(1000), rng.choice(np.flatnonzero(y), 100)]
+    assert not fit(X, y).certificate_.breaches
+    assert fit(X[rows], y[rows]).certificate_.breaches == ("iid_rows",)
