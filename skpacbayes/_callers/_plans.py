@@ -12,7 +12,8 @@ def steps_before(frame: FrameType) -> list[Any] | None:
     """List the estimators that have shaped X, if this frame evaluates a node that applies one."""
     if frame.f_code.co_name != "eval" or not _is_node(node := frame.f_locals.get("self")):
         return None
-    steps, visited, waiting = [], set(), [vars(node).get("X")]
+    steps, visited = [], set()
+    waiting: list[Any] = [vars(node).get("X")]
     while waiting:
         if id(item := waiting.pop()) in visited:
             continue

@@ -20,7 +20,7 @@ def appended_copies(case: Case) -> Finding | None:
     originals = first[kinds[tail]]
     return finding(
         len(np.unique(originals)) >= _WINDOW
-        and (first >= end - _WINDOW).sum() >= 0.7 * _WINDOW
+        and (first >= end - _WINDOW).sum() >= _WINDOW / 2
         and (labels[tail] == labels[originals]).mean() > 0.9,
         f"the last {len(tail)} rows of X are all exact copies of earlier ones",
     )

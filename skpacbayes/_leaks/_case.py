@@ -32,12 +32,12 @@ class Case:
     def numbers(self) -> Numbers | None:
         """The numeric columns of `sample`, if it has any. A kernel's are no features."""
         X = self.sample.rows.X
-        shape = getattr(X, "shape", ())
+        shape: Any = getattr(X, "shape", ())
         if len(shape) == 2 and shape[0] == shape[1] and hasattr(self.model, "__sklearn_tags__"):
             return None if get_tags(self.model).input_tags.pairwise else numbers_of(X)
         return numbers_of(X)
 
-    def column_name(self, j: int) -> Any:
+    def column_name(self, j: Any) -> Any:
         """Name a column of `numbers` as the user knows it: by its label, or its position in X."""
         assert self.numbers is not None
         position = int(self.numbers.columns[j])

@@ -45,7 +45,7 @@ def interpolated_rows(case: Case) -> Finding | None:
     # Columns that are tied by a formula put rows on a few lines only.
     many = len(np.unique(np.abs(lines[in_line]).round(3), axis=0)) >= 8
     return finding(
-        many and len(shares) and shares.max() > 0.05 + 5 * shares.min(),
+        many and len(shares) and shares.max() > 0.03 + 5 * shares.min(),
         "many rows of one class lie exactly between two others, as those that SMOTE makes do",
     )
 
