@@ -48,7 +48,8 @@ def _compare(table: NDArray, rows: NDArray, far: int) -> tuple[NDArray, float]:
     steps, variance = around[1:] - around[0], around[0].var(axis=0)
     # A column by which X is sorted, or a function of it, keeps its direction, and is left out.
     turns = np.sign(steps[2] * steps[3])
-    weights = ((turns + 0.2 * np.abs(turns)).sum(axis=0) > 0) / np.where(variance, variance, np.inf)
+    wanders = (turns + 0.2 * np.abs(turns)).sum(axis=0) > 0
+    weights = wanders / np.where(variance > 1e-100, variance, np.inf)
     distances = (steps * steps) @ weights
     return weights, np.mean(distances[:2].min(axis=0) < distances[2:].min(axis=0) / 2)
 

@@ -191,3 +191,8 @@ def test_independent_rows_are_no_breach_however_they_are_sorted(kind):
     for key in (np.arange(len(y)), y, *X.T[:: max(X.shape[1] // 6, 1)], -X[:, 0]):
         rows = np.argsort(key, kind="stable")
         assert not causes(certify(constant, X[rows], y[rows]))
+
+
+@pytest.mark.parametrize("size", [1e-160, 1e200, np.nan])
+def test_the_checks_take_numbers_of_any_size(size):
+    assert not certify(constant, noise(300, 3) * size, np.arange(300) % 2).breaches
