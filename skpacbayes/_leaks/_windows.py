@@ -1,6 +1,7 @@
 """Rows that overlap: a column holds what another held in the row before."""
 
 import numpy as np
+from scipy.stats import kendalltau
 
 from ._case import CLEAR, Case, Finding
 from ._numbers import spread
@@ -25,7 +26,10 @@ def sliding_windows(case: Case) -> Finding | None:
         # A cycle of few values matches too. Columns that follow a sorting match at any lag.
         varied = len(np.unique(values[0, :, b])) > len(rows) / 2
         others = after[:, b] @ after[:, some[a]], *(before * after)[:, [some[a], b]].sum(axis=0)
-        if varied and max(abs(before[:, b].sum()), *others) <= matches[a, b] - 12:
+        if not varied or max(abs(before[:, b].sum()), *others) > matches[a, b] - 12:
+            continue
+        # Steps that share a row match by chance in correlated columns; the values do not.
+        if kendalltau(values[2, :, some[a]], values[1, :, b]).statistic >= 0.7:
             later, earlier = case.column_name(some[a]), case.column_name(b)
             return Finding(
                 f"column {later!r} follows column {earlier!r} of the row before, as in sliding "

@@ -30,9 +30,8 @@ def train(X: NDArray, levels: NDArray, target: Target) -> tuple[dict[str, Any], 
         parts = []
         for model, mask, held in zip(models, target.training(sample), target.held_out, strict=True):
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                model.set_params(C=C).fit(
-                    _scaled(X[mask], scale), target.y[mask], target.weight[mask]
-                )
+                # Weights stand for C, whose name differs among scikit-learn's versions.
+                model.fit(_scaled(X[mask], scale), target.y[mask], C * target.weight[mask])
             parts.append(by_class(model.decision_function(_scaled(X[held], scale))))
         if (loss := blend([np.vstack(parts)], target).loss) >= best[0]:
             break

@@ -74,6 +74,12 @@ def test_sliding_windows(memory, width, stride):
         assert "sliding windows" in causes(fit(form, np.arange(len(X)) % 2).certificate_)
 
 
+def test_correlated_columns_of_independent_rows_are_no_windows():
+    for seed in range(40):
+        X = noise(42, 1, seed=seed) * (-1) ** np.arange(400) + noise(42, 400, seed=seed + 99) / 2
+        assert not causes(certify(lambda X: X[:, 0] > 0, X, X[:, 1] < 0))
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("width", "share"), [(2, 0.1), (6, 0.25), (40, 0.05)])
 def test_interpolated_rows(width, share, dtype):

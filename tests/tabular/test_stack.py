@@ -28,7 +28,7 @@ def test_the_blend_is_a_logistic_regression_without_negative_factors():
     target = target_of(y)
     rows = np.concatenate(target.held_out)
     found = blend([by_class(own[rows]) for own in scores.T], target)
-    oracle = LogisticRegression(C=1e6).fit(scores[:, :2], y)
+    oracle = LogisticRegression().fit(scores[:, :2], y, np.full(len(y), 1e6))  # no penalty
     assert found.factors[2] == found.spreads[2] == 0
     assert_allclose(found.factors[:2], oracle.coef_[0], rtol=0.01)
     assert_allclose(np.diff(found.intercept), oracle.intercept_, rtol=0.01)
