@@ -124,7 +124,7 @@ def test_the_selector_answers_with_its_winner():
     np.testing.assert_array_equal(search.predict_gibbs(frame, random_state=0), gibbs)
     assert search.score(frame, y) == winner.score(frame, y)
     assert (list(search.feature_names_in_), list(search.classes_)) == (["a", "b"], [0, 1])
-    assert clone(search).get_params()["estimator__clf__C"] == PriorSVC().C
+    assert clone(search).get_params()["estimator__clf__C"] == 3.0
 
 
 @pytest.mark.parametrize(("name", "rows"), [("origin", 15), ("parzen", 15), ("prior", 75)])
