@@ -21,6 +21,7 @@ from .._driver._steps import transform
 from .._storage import Versioned
 from ._grid import list_candidates, listed
 from ._results import as_cv_results, score_of, tabulate, trivial_bound, withdrawn
+from ._scoring import measured_risk
 
 _REFITTED_WINNER = {
     "code": "same_model",
@@ -284,14 +285,17 @@ class PACBayesModelSelector(
         return self.best_estimator_.predict(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Give the winner's accuracy, or its own ``score`` where the targets are not classes.
+        """Measure ``scoring`` on some rows, on the scale of ``best_score_``.
+
+        Without ``scoring`` it is the winner's accuracy, or its own ``score`` where the targets are
+        not classes.
 
         Parameters
         ----------
         X, y : array-like
             Rows and their true targets.
         sample_weight : array-like of shape (n_samples,), optional
-            The weight of each row.
+            The weight of each row. It cannot be given together with ``scoring``.
 
         Returns
         -------
@@ -299,6 +303,11 @@ class PACBayesModelSelector(
             Higher is better.
         """
         check_is_fitted(self)
+        if self.scoring is not None:
+            if sample_weight is not None:
+                raise ValueError("With scoring, score takes no sample_weight; use sklearn.metrics.")
+            risk = measured_risk(self.best_estimator_, X, y, self.scoring)
+            return score_of(risk, self._certificate_)
         steps, final = leading_steps(self.best_estimator_), last_step(self.best_estimator_)
         if hasattr(self, "classes_") or not hasattr(final, "score"):
             return super().score(X, y, sample_weight)

@@ -173,6 +173,23 @@ def test_a_searched_hold_out_claims_what_certify_would(name, order):
     assert verify_certificate(pickle.loads(pickle.dumps(search)), X, Y, subgroups=SITE)
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_a_selectors_score_is_its_scoring_as_in_grid_search(name):
+    model, y = HoldoutClassifier(LogisticRegression(), random_state=0), (Y == "b").astype(int)
+    search = PACBayesModelSelector(model, {}, scoring=name).fit(X[:600], y[:600])
+    expected = get_scorer(name)(search, X[600:], y[600:])
+    assert search.score(X[600:], y[600:]) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="no sample_weight"):
+        search.score(X, y, np.ones(len(y)))
+
+
+def test_a_selectors_score_of_a_cost_is_minus_its_mean():
+    model, cost = HoldoutClassifier(LogisticRegression()), Cost({("a", "b"): 1, ("b", "a"): 5})
+    search = PACBayesModelSelector(model, {}, scoring=cost).fit(X, Y)
+    costs = (search.predict(X) != Y) * np.where(Y == "b", 5, 1)
+    assert search.score(X, Y) == pytest.approx(-costs.mean())
+
+
 def test_a_raw_table_gets_every_named_risk():
     names = ["balanced_accuracy", "f1", "roc_auc"]
     model = TabularClassifier(risk=dict(zip(names, names, strict=True)), random_state=0)
