@@ -152,7 +152,7 @@ class TabularClassifier(CertifiedClassifier):
             from .._tabular._stack import Stack
 
             self.estimator_ = Stack()
-            vars(self.estimator_).update(record)
+            self.estimator_.__setstate__(record)
 
     def _method(self) -> HoldOut:
         from .._tabular._stack import Stack
