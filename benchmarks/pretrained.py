@@ -71,7 +71,7 @@ METHODS: dict[str, Callable[[int], Any]] = {
     "hold-out of logistic regression, 1/2": partial(logistic_holdout, 1 / 2),
     "hold-out of logistic regression, 2/3": partial(logistic_holdout, 2 / 3),
     "hold-out of the SVM": lambda seed: CompressionSVC(max_picks=0, delta=DELTA, random_state=seed),
-    "PriorSVC": lambda seed: PriorSVC(delta=DELTA, random_state=seed),
+    "PriorSVC": lambda seed: PriorSVC(C=1, fit_intercept=False, delta=DELTA, random_state=seed),
 }
 
 

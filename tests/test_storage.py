@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn
 import skops.io
 from samples import ALL, blobs, certified, each, make
 
@@ -29,8 +30,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Inconsistent
 def load_v1(name):
     if "Net" in name:
         pytest.importorskip("torch")
-    if "Holdout" in name:  # it wraps a model of scikit-learn, which earlier versions cannot run
-        pytest.importorskip("sklearn", minversion="1.9")
+    if "Holdout" in name and not sklearn.__version__.startswith("1.9."):
+        pytest.skip("It holds a model of scikit-learn 1.9, which other versions need not read.")
     return pickle.loads((V1 / f"{name}.pickle").read_bytes())
 
 

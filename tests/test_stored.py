@@ -30,11 +30,11 @@ def load(path):
 def test_a_stored_model_predicts_and_verifies(path):
     if "Net" in path.stem:
         pytest.importorskip("torch")
-    if any(word in path.stem for word in ("Holdout", "Threshold", "sampler", "kernel-pca")):
-        # It wraps a model that scikit-learn 1.9 stored.
-        pytest.importorskip("sklearn", minversion="1.9")
-    if "Tabular" in path.stem and not sklearn.__version__.startswith("1.9."):
-        pytest.skip("It holds trees of scikit-learn 1.9, which no other version reads.")
+    wraps = any(
+        w in path.stem for w in ("Holdout", "Threshold", "Tabular", "sampler", "kernel-pca")
+    )
+    if wraps and not sklearn.__version__.startswith("1.9."):
+        pytest.skip("It holds a model of scikit-learn 1.9, which other versions need not read.")
     record = json.loads((path.parent / "record.json").read_text(encoding="utf-8"))
     expected = record["models"][path.stem]
     X, y = (np.array(expected.get(name, record[name])) for name in "Xy")

@@ -49,7 +49,7 @@ MODELS = {
     "forest": RandomForestClassifier(10, min_samples_leaf=30, random_state=0),
     "already balanced": GaussianNB(priors=[0.5, 0.5]),
     # Plain accuracy prefers the first of each grid.
-    "search": GridSearchCV(scaled(LogisticRegression()), {"last__C": [1e-9, 1]}, cv=2),
+    "search": GridSearchCV(scaled(LogisticRegression()), {"last__tol": [1e9, 1e-4]}, cv=2),
     "weighted search": GridSearchCV(scaled(RidgeClassifier()), {"last__alpha": [1e9, 1]}, cv=2),
     "search at the end": scaled(GridSearchCV(RidgeClassifier(), {"alpha": [1e9, 1]}, cv=2)),
     "search of weights": GridSearchCV(RidgeClassifier(), {"class_weight": [None, "balanced"]}),
@@ -149,7 +149,7 @@ def test_a_model_that_answers_in_a_column():
 @pytest.mark.parametrize("name", ["logistic", "forest", "search", "no probabilities"])
 def test_onnx_writes_the_same_rule(name):
     runtime = pytest.importorskip("onnxruntime")
-    from skpacbayes.onnx import to_onnx
+    to_onnx = pytest.importorskip("skpacbayes.onnx", exc_type=ImportError).to_onnx
 
     model = fit(MODELS[name], "balanced", np.array(["no", "yes"])[Y])
     session = runtime.InferenceSession(to_onnx(model, X[:50]).SerializeToString())

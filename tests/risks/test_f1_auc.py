@@ -150,7 +150,7 @@ def test_a_subgroup_of_one_class_has_no_auc():
 
 
 HOLD_OUTS = {
-    "wrapped": (HoldoutClassifier(LogisticRegression()), {"estimator__C": [1e-3, 1]}),
+    "wrapped": (HoldoutClassifier(LogisticRegression()), {"estimator__tol": [1e-2, 1e-4]}),
     "svm": (CompressionSVC(max_picks=0, kernel="linear"), {"C": [0.1, 1]}),
 }
 

@@ -236,7 +236,7 @@ def test_a_method_refuses_a_risk_that_its_proof_does_not_reach(name, risk):
     ("model", "grid"),
     [
         (make("compression", max_picks=0), {"C": [1e-3, 1]}),
-        (HoldoutClassifier(LogisticRegression(), random_state=0), {"estimator__C": [1e-6, 1]}),
+        (HoldoutClassifier(LogisticRegression(), random_state=0), {"estimator__tol": [1e9, 1e-4]}),
     ],
     ids=["compression", "holdout"],
 )
@@ -294,7 +294,7 @@ def test_a_model_that_takes_no_weights_is_still_certified_for_its_cost():
 
 def test_a_search_by_precision_passes_over_a_model_that_never_gives_the_answer():
     model = HoldoutClassifier(LogisticRegression(), risk=Precision(1), random_state=0)
-    assert PACBayesModelSelector(model, {"estimator__C": [1e-6, 1]}).fit(X, Y).best_index_ == 1
+    assert PACBayesModelSelector(model, {"estimator__tol": [1e9, 1e-4]}).fit(X, Y).best_index_ == 1
 
 
 @pytest.mark.parametrize("searched", [False, True])
