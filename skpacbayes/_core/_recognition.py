@@ -80,7 +80,10 @@ def overlaps(known: dict[str, Any] | None, hashes: NDArray) -> bool:
     if known["total"] == _total(hashes, len(distinct)):
         return True
     comparable = distinct if known["complete"] else distinct[distinct <= kept[-1]]
-    hits, chance = int(np.isin(comparable, kept).sum()), min(2 * known["repeats"] + 0.03, 1.0)
+    hits, chance = (
+        int(np.isin(comparable, kept, kind="sort").sum()),
+        min(2 * known["repeats"] + 0.03, 1.0),
+    )
     return hits > 0 and bool(bdtrc(hits - 1, len(comparable), chance) < _CERTAIN)
 
 

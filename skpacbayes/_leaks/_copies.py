@@ -21,7 +21,8 @@ def copied_rows(case: Case) -> Finding | None:
     labels = None if case.sample.classes is None else rows.y
     X, hashes = rows.X, case.hashes
     if case.sample.mask_given:  # the user may copy the prior rows at will
-        kept = np.flatnonzero(np.isin(hashes, hashes[~case.sample.prior_mask]))
+        # NumPy 2.0 overflows on 64-bit hashes with its other method.
+        kept = np.flatnonzero(np.isin(hashes, hashes[~case.sample.prior_mask], kind="sort"))
         X, hashes, labels = take(X, kept), hashes[kept], None if labels is None else labels[kept]
     return finding(looks_copied(X, hashes, labels), COPIES)
 

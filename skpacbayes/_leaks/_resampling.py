@@ -50,6 +50,6 @@ def _drew(got: Any, passed: Any) -> bool:
 def _more_often(got: NDArray, passed: NDArray) -> bool | None:
     """Compare the counts of hashes, or give None if `passed` are not all among `got`."""
     (known, had), (kinds, counts) = (np.unique(own, return_counts=True) for own in (got, passed))
-    if not np.isin(kinds, known).all():
+    if not np.isin(kinds, known, kind="sort").all():
         return None
     return bool((counts > had[np.searchsorted(known, kinds)]).any())
