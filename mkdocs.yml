@@ -4,33 +4,43 @@ site_description: scikit-learn classifiers that return a guaranteed error rate f
 theme:
   name: material
   font: false # the site loads nothing from other hosts
-  features: [content.code.copy, navigation.footer]
+  features: [content.code.copy, navigation.footer, navigation.tabs]
 
 nav:
-  - Getting started: index.md
-  - Certificates: certificates.md
-  - What voids a certificate: pitfalls.md
-  - Which estimator?: which-estimator.md
-  - Raw tables: tables.md
-  - Pipelines and searches: search.md
-  - Costs, recall and other risks: risks.md
-  - Thresholds: thresholds.md
-  - The learnt kernel: learned-kernel.md
-  - Plots: plots.md
-  - Networks: networks.md
-  - Structured prediction: structured.md
-  - Pretrained models: pretrained.md
-  - Serving: serving.md
-  - Your own estimator: extending.md
-  - Speed and scale: scale.md
-  - Past one machine: dask.md
-  - Bounds: bounds.md
-  - Data sets: datasets.md
-  - Theory: theory.md
-  - Theory of risks: theory-risks.md
-  - Benchmarks: benchmarks.md
-  - Glossary: glossary.md
+  - User guide:
+      - Getting started: index.md
+      - Which estimator?: which-estimator.md
+      - From SVC and GridSearchCV: search.md
+      - Raw tables: tables.md
+      - Trained models and other metrics: risks.md
+      - Thresholds: thresholds.md
+      - Reading a certificate: certificates.md
+      - What voids a certificate: pitfalls.md
+      - Storing, auditing and serving: serving.md
+      - Large data: scale.md
+      - Networks and sequences: networks.md
+      - Your own estimator: extending.md
   - API: api.md
+  - Benchmarks:
+      - Overview and data: benchmarks/index.md
+      - benchmarks/speed.md
+      - benchmarks/tables.md
+      - benchmarks/certificates.md
+      - benchmarks/uci-table.md
+      - benchmarks/thresholds.md
+      - benchmarks/scale.md
+      - benchmarks/networks.md
+      - benchmarks/redraws.md
+  - Theory:
+      - Foundations: theory/index.md
+      - theory/kernel-machines.md
+      - theory/searches.md
+      - theory/risks.md
+      - theory/thresholds.md
+      - theory/networks.md
+      - theory/structured.md
+      - theory/bounds.md
+      - theory/record.md
 
 validation:
   omitted_files: warn

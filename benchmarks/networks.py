@@ -1,4 +1,4 @@
-"""Certify networks on MNIST and CIFAR-10, and print the table of docs/networks.md.
+"""Certify networks on MNIST and CIFAR-10, and print the table of docs/benchmarks/networks.md.
 
     python benchmarks/networks.py --data FOLDER [ROW ...]
 

@@ -1,4 +1,4 @@
-"""Certify a chain on handwritten words, beside CRFsuite, and print the table of docs/structured.md.
+"""Certify a chain on handwritten words, beside CRFsuite, for docs/benchmarks/networks.md.
 
     python benchmarks/structured.py --data FOLDER
 

@@ -1,7 +1,8 @@
 """PAC-Bayes bounds that gain from a loss being *graded*: often strictly between 0 and 1.
 
 Catoni's bound with parameter c still holds when each loss ℓ is *discounted* to
-−ln(1 − (1 − e⁻ᶜ)ℓ)/c, which is ℓ at 0 and 1 and less in between. docs/structured.md has the proof.
+−ln(1 − (1 − e⁻ᶜ)ℓ)/c, which is ℓ at 0 and 1 and less in between. The proof is in
+docs/theory/structured.md.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Where a list of scores may be cut, so that a mean loss is at most `limit`.
 
-The proofs are in docs/thresholds.md.
+The proofs are in docs/theory/thresholds.md.
 """
 
 from bisect import bisect_left

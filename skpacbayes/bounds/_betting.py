@@ -51,7 +51,7 @@ def tallied_betting_bound(losses: ArrayLike, counts: ArrayLike | None, delta: fl
     totals = np.bincount(codes, counts)
     shares, budget = totals / totals.sum(), -log(delta) / totals.sum()
     # With c = λ(1 − R)/(1 − λR) a factor is (1 − λℓ)/(1 − λR), and R has a closed form. The
-    # guarantee holds for all c at once (docs/theory-risks.md), so any λ is valid.
+    # guarantee holds for all c at once (docs/theory/risks.md), so any λ is valid.
     lam = _best_lambda(values, shares, budget)
     # The logarithm magnifies the rounding of λℓ near 1, so that is rounded up. Nothing else
     # cancels.

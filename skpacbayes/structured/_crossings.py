@@ -5,7 +5,7 @@ so is its velocity. By Rice's formula it crosses each piece of the boundary betw
 √(2/π) times that piece's Gaussian density. The gradient is the integral of that density times the
 jump in the loss times the boundary's unit normal, which is the difference of the two outputs'
 features. So a crossing adds its jump along one direction, whereas the plain estimate ε·loss is
-noisy in every direction. docs/structured.md has the derivation.
+noisy in every direction. docs/theory/structured.md has the derivation.
 """
 
 from math import pi, sqrt
