@@ -15,6 +15,8 @@ _STRETCHES = (8.0, 4.0, 2.0, 1.0)
 # Penalties to try, for rows of unit norm.
 _STEP_PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _NEAR = 1.02
+# Steps help a prior that is too smooth or too narrow. Either keeps most of its rows as vectors.
+_FEW_VECTORS = 0.6
 
 
 class _Step(NamedTuple):
@@ -37,6 +39,8 @@ class SVMNearPrior(PosteriorRule):
         """Lower η for as long as the bound stays near its best."""
         best = _Step(inf, 0.0, 1.0, None)
         may_keep_prior = self.C is None and self.eta != 0  # else the settings demand a step
+        if may_keep_prior and self.eta is None and _is_settled(problem):
+            return Posterior(best.eta, chosen=_chosen(best.C, best.eta), warm_start=warm_start)
         if may_keep_prior and problem.prior.weights is not None:
             best = best._replace(bound=problem.estimate(1.0, None).bound)
         for eta in self._starting_etas(problem):
@@ -90,6 +94,15 @@ class SVMNearPrior(PosteriorRule):
 def step_penalty(posterior_C: Any, C: float) -> float | None:
     """Read the parameter ``posterior_C``."""
     return None if posterior_C == "auto" else float(C if posterior_C == "tied" else posterior_C)
+
+
+def _is_settled(problem: PosteriorProblem) -> bool:
+    """Say whether the prior has few vectors, and fewer still if the bound rows outnumber its own."""
+    prior, sample = problem.prior, problem.shared.sample
+    if prior.weights is None or prior.solution is None:
+        return False
+    share = np.count_nonzero(prior.solution.beta) / prior.solution.beta.size
+    return share * max(len(sample.bound) / len(sample.prior), 1) <= _FEW_VECTORS
 
 
 def _chosen(C: float, eta: float) -> dict[str, float]:
