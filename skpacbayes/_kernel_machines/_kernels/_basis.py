@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from ._functions import Kernel
 
 _TILE_ROWS, _TILE_COLUMNS = 256, 512  # a tile stays in the second-level cache
+# Up to these, NumPy's exponential loses less than it takes to load a compiled one.
+_FEW_ROWS, _FEW_VALUES = 1000, 2**22
+SINGLE_FLOOR = -30.0  # exp of this is far below float32's precision, yet its square is no denormal
 
 
 class Basis:
@@ -31,7 +34,7 @@ class Basis:
         values = np.empty((X.shape[0], len(self)), self.dtype) if out is None else out
 
         def fill(rows: slice) -> None:
-            self._values(self._prepare(X[rows]), values[rows])
+            self._values(self._prepare(X[rows]), values[rows], self._is_large(X))
 
         # Against a few rows, low blocks would be all overhead.
         height = max(_TILE_ROWS // 4, _TILE_ROWS * _TILE_COLUMNS // max(len(self), X.shape[-1], 1))
@@ -44,21 +47,24 @@ class Basis:
         out = np.zeros((X.shape[0], coef.shape[1]), dtype)
 
         def fill(rows: slice) -> None:
-            self._sums(self._prepare(X[rows]), coef, out[rows])
+            self._sums(self._prepare(X[rows]), coef, out[rows], self._is_large(X))
 
         if len(self):
             for_blocks(fill, len(out), _TILE_ROWS, work=self._work(X))
         return out
 
-    def _values(self, prepared: Any, out: NDArray) -> None:
-        self._tile(prepared, slice(None), out)
+    def _is_large(self, X: Any) -> bool:
+        return len(self) > _FEW_ROWS or X.shape[0] * len(self) > _FEW_VALUES
 
-    def _sums(self, prepared: Any, coef: NDArray, out: NDArray) -> None:
+    def _values(self, prepared: Any, out: NDArray, large: bool) -> None:
+        self._tile(prepared, slice(None), out, large)
+
+    def _sums(self, prepared: Any, coef: NDArray, out: NDArray, large: bool) -> None:
         buffer = np.empty(len(out) * min(_TILE_COLUMNS, len(self)), self.dtype)
         for start in range(0, len(self), _TILE_COLUMNS):
             columns = slice(start, min(start + _TILE_COLUMNS, len(self)))
             tile = buffer[: len(out) * (columns.stop - start)].reshape(len(out), -1)
-            self._tile(prepared, columns, tile)
+            self._tile(prepared, columns, tile, large)
             out += tile @ coef[columns]
 
     def _work(self, X: Any) -> int:
@@ -72,7 +78,7 @@ class Basis:
             return X
         return X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
 
-    def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
+    def _tile(self, prepared: Any, columns: slice, out: NDArray, large: bool) -> None:
         kernel = self.kernel
         if kernel.function == "precomputed":
             values = prepared[:, self.index[columns]]
@@ -80,7 +86,7 @@ class Basis:
             distances = manhattan_distances(_int32(prepared), _int32(self.Z[columns]))
             with np.errstate(over="ignore"):  # an infinite distance gives the right value
                 values = (distances / -kernel.sigma).astype(self.dtype, copy=False)
-            exponentiate(values)
+            exponentiate(values, compiled=large)
         elif callable(kernel.function):
             values = kernel.call(prepared, self.Z[columns])
         else:
@@ -91,11 +97,17 @@ class Basis:
         finite(out)
 
 
-def exponentiate(values: NDArray) -> None:
+def exponentiate(values: NDArray, *, compiled: bool = True) -> None:
     """Replace each x ≤ 80 by eˣ, with a relative error of about 1 + |x| times the type's ε.
 
     In float32, on which no certificate rests, an x below −30 counts as −30.
     """
+    if not compiled:
+        if values.dtype == np.float32:
+            np.maximum(values, SINGLE_FLOOR, out=values)
+        with np.errstate(under="ignore"):
+            np.exp(values, out=values)
+        return
     with loading:
         from . import _exp  # numba is slow to import
 

@@ -38,12 +38,14 @@ class _EuclideanBasis(Basis):
         if self.centre is None:
             scaled = X / self.kernel.sigma
             return scaled, finite(row_norms(scaled, squared=True))
-        with loading:
-            from ._dense import widen  # numba is slow to import
-
-        # A row that overflows here is far, and is computed again.
-        wide = np.empty((len(X), X.shape[1] + 2), self.dtype)
-        return wide, finite(widen(X, self.centre, self.kernel.sigma, norm_last, wide))
+        d = X.shape[1]
+        wide = np.empty((len(X), d + 2), self.dtype)
+        with np.errstate(over="ignore"):  # a row that overflows in `wide` is far, and is mended
+            scaled = X - self.centre
+            scaled /= self.kernel.sigma
+            norms = finite(np.einsum("ij,ij->i", scaled, scaled))
+            wide[:, :d], wide[:, d + norm_last], wide[:, d + 1 - norm_last] = scaled, norms / -2, 1
+        return wide, norms
 
     def _prepare(self, X: Any) -> Any:
         X = super()._prepare(X)
@@ -75,29 +77,31 @@ class GaussianBasis(_EuclideanBasis):
         self.far = _FAR[self.dtype] / self.growth
         # Rows that fit the cache, and have no far pairs to mend, take one compiled call a block.
         small = self.centre is not None and self.scaled.nbytes <= _CACHED_BYTES
-        direct = small and self.norms.max() <= self.far
-        self.columns = np.ascontiguousarray(self.scaled.T) if direct else None
+        self.direct = small and self.norms.max() <= self.far
+        self.columns = np.ascontiguousarray(self.scaled.T) if self.direct else self.scaled.T
 
-    def _values(self, prepared: Any, out: NDArray) -> None:
-        if self.columns is None or self.dtype != np.float32 or not out.flags.c_contiguous:
-            return super()._values(prepared, out)
-        from ._dense import single_values
+    def _values(self, prepared: Any, out: NDArray, large: bool) -> None:
+        if not (large and self.direct and self.dtype == np.float32 and out.flags.c_contiguous):
+            return super()._values(prepared, out, large)
+        with loading:
+            from ._dense import single_values
 
         return single_values(prepared[1], self.columns, out)
 
-    def _sums(self, prepared: Any, coef: NDArray, out: NDArray) -> None:
-        if self.columns is None or not self.dtype == out.dtype == np.float64:
-            return super()._sums(prepared, coef, out)
-        from ._dense import double_sums
+    def _sums(self, prepared: Any, coef: NDArray, out: NDArray, large: bool) -> None:
+        if not (large and self.direct and self.dtype == out.dtype == np.float64):
+            return super()._sums(prepared, coef, out, large)
+        with loading:
+            from ._dense import double_sums
 
         return double_sums(prepared[1], self.columns, coef, out)
 
-    def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
+    def _tile(self, prepared: Any, columns: slice, out: NDArray, large: bool) -> None:
         X, scaled, norms = prepared
         self._expand(scaled, norms, columns, out)
         if min(norms.max(), self.norms[columns].max()) > self.far:
             self._mend_far_pairs(X, norms, columns, out)
-        exponentiate(out)
+        exponentiate(out, compiled=large)
 
     def _mend_far_pairs(self, X: Any, norms: NDArray, columns: slice, out: NDArray) -> None:
         """Subtract rows directly where both lie far from the centre and may be near each other."""
@@ -113,14 +117,14 @@ class GaussianBasis(_EuclideanBasis):
 class ExponentialBasis(_EuclideanBasis):
     """The kernel exp(-|x - z|/σ) as one matrix product, a root and an exponential."""
 
-    def _tile(self, prepared: Any, columns: slice, out: NDArray) -> None:
+    def _tile(self, prepared: Any, columns: slice, out: NDArray, large: bool) -> None:
         X, scaled, norms = prepared
         self._expand(scaled, norms, columns, out)
         self._mend_near_pairs(X, norms, columns, out)
         with np.errstate(over="ignore"):  # an infinite distance gives the right value
             out *= -2
         np.negative(np.sqrt(out, out=out), out=out)
-        exponentiate(out)
+        exponentiate(out, compiled=large)
 
     def _mend_near_pairs(self, X: Any, norms: NDArray, columns: slice, out: NDArray) -> None:
         """Subtract rows directly where the root would magnify the rounding error.

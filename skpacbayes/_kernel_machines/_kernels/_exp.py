@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._basis import SINGLE_FLOOR
 from ._jit import compiled
 
-_SINGLE_FLOOR = -30.0  # exp of this is far below float32's precision, yet its square is no denormal
 _DOUBLE_FLOOR = -746.0  # exp of this rounds to 0
 _LN2 = log(2)
 # With |r| ≤ ln(2)/2, the terms that these series leave out are under the type's precision.
@@ -44,7 +44,7 @@ def double(values: NDArray) -> None:
 @compiled
 def single(values: NDArray) -> None:
     """Exponentiate a float32 vector in place."""
-    floor = np.float32(_SINGLE_FLOOR)
+    floor = np.float32(SINGLE_FLOOR)
     for i in range(len(values)):
         x = floor if values[i] < floor else values[i]
         k = np.rint((x if x > floor else floor) * np.float32(1 / _LN2))  # never NaN

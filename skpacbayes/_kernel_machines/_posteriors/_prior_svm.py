@@ -97,7 +97,7 @@ def step_penalty(posterior_C: Any, C: float) -> float | None:
 
 
 def _is_settled(problem: PosteriorProblem) -> bool:
-    """Say whether the prior has few vectors, and fewer still if the bound rows outnumber its own."""
+    """Say whether the prior has few vectors, and few enough if a step would have more rows."""
     prior, sample = problem.prior, problem.shared.sample
     if prior.weights is None or prior.solution is None:
         return False
