@@ -20,17 +20,15 @@ from skpacbayes import (
 )
 from skpacbayes.risks import Recall
 
-# Small fits default to cvxpy, which is slower. Tests that are about it ask for it.
-_DUAL = {"solver": "dual", "random_state": 0}
 ESTIMATORS = {
-    "origin": PACBayesSVC(**_DUAL),
-    "learned": PACBayesSVC(prior="learned", **_DUAL),
-    "prior": PriorSVC(**_DUAL),
-    "eta": EtaPriorSVC(**_DUAL),
-    "probit": ProbitClassifier(**_DUAL),
-    "probit_origin": ProbitClassifier(prior="origin", **_DUAL),
+    "origin": PACBayesSVC(random_state=0),
+    "learned": PACBayesSVC(prior="learned", random_state=0),
+    "prior": PriorSVC(random_state=0),
+    "eta": EtaPriorSVC(random_state=0),
+    "probit": ProbitClassifier(random_state=0),
+    "probit_origin": ProbitClassifier(prior="origin", random_state=0),
     "parzen": ParzenClassifier(random_state=0),
-    "compression": CompressionSVC(**_DUAL),
+    "compression": CompressionSVC(random_state=0),
     "holdout": HoldoutClassifier(SVC(), random_state=0),
 }
 # Its bound is a target and not an error rate, so most shared tests do not fit it.

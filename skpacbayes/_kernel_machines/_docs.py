@@ -45,10 +45,9 @@ delta : float, default=0.05
 class_weight : dict or "balanced", optional
     Multiplies the cost of each class's rows. It steers training only.
 solver : {"auto", "cvxpy", "dual"}, default="auto"
-    ``"cvxpy"`` solves the primal programme, and ``"dual"`` is a compiled solver of the same
-    problem. ``"auto"`` takes cvxpy for a single fit of up to 200 rows (times the classes, if
-    there are more than two), and the dual solver otherwise. Where badly scaled features
-    spoil cvxpy's answer, the dual solver's replaces it.
+    ``"auto"`` is ``"dual"``, the fast solver. ``"cvxpy"`` solves the same problem in its
+    primal form, as the papers write it. Where badly scaled features spoil cvxpy's answer, the
+    dual solver's replaces it.
 tol : float, default=1e-3
     The relative duality gap at which the dual solver stops. Below 1e-4 it works in float64.
 max_iter : int, default=1000

@@ -17,7 +17,7 @@ from ._kernels._threads import own_cores
 from ._method import KernelMethod
 from ._path import PenaltyPath
 from ._posteriors._problems import PosteriorRule, Problems
-from ._space import Sizes, count_vectors, refuse_large_primal, width_costs
+from ._space import refuse_large_primal, width_costs
 
 _POSTERIOR_ONLY = frozenset({"posterior_C", "eta"})
 # With a prior that no row has trained, these too only change how the posterior is found.
@@ -73,15 +73,9 @@ class GaussianMachine(KernelMethod):
         self, path: Sequence[Self], sample: Sample, tasks: Sequence[Task], policy: PathPolicy
     ) -> Path:
         """Settle the feature space once, and train along rising C."""
-        sizes = None
-        if policy.alone:
-            vectors = count_vectors(len(sample.classes))
-            # The prior's solver may not depend on the bound rows, whose number varies with groups.
-            like_prior = len(sample.prior) * (2 if self.posterior.uses_all_rows else 1)
-            sizes = Sizes(vectors * self._programme_rows(sample), vectors * like_prior)
         settings, mapped = self.in_feature_space(sample)
         with own_cores():
-            problems = Problems(mapped, settings.for_sample(mapped, sizes))
+            problems = Problems(mapped, settings.for_sample(mapped))
             priors, posteriors = [m.prior for m in path], [m.posterior for m in path]
             tasks = self._with_estimates(path, sample, tasks)
             yield from PenaltyPath(problems, priors, posteriors, tasks, self._proof).results(

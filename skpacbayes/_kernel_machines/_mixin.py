@@ -209,7 +209,7 @@ class KernelMixin:
             kernel=Kernel(self.kernel, float(sigma), int(self.degree), float(self.coef0), bias),
             width_from=from_data,
             n_components=self.n_components,
-            solver=self.solver,
+            solver="dual" if self.solver == "auto" else self.solver,
             effort=Effort(float(self.tol), max_iter, cache_bytes, bool(self.verbose)),
         )
 

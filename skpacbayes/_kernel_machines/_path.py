@@ -110,11 +110,10 @@ class PenaltyPath:
         certifier = GaussianCertifier(geometry, problem.ladder)
         bounds = problem.task.certify(certifier, complete=False)
         solutions = [s for s in (prior.solution, posterior.solution) if s is not None]
-        solver = space.prior_solver if posterior.solution is None else space.solver
         model = KernelFit(
             weights=posterior.weights(prior),
             width_cost=space.width_cost,
-            training=Training.of(solver, solutions) if solutions else None,
+            training=Training.of(space.solver, solutions) if solutions else None,
             feature_map=self.problems.sample.prepared,
             chosen=posterior.chosen,
         )

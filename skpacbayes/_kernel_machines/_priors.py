@@ -55,7 +55,7 @@ def learn_priors(
     space: Space, rows: SampleRows, classes: NDArray, class_weight: Any, penalties: Sequence[float]
 ) -> Iterator[list[Prior]]:
     """Yield the prior of each penalty in runs, which end at a slow solve so the caller may stop."""
-    problem = space.problem(rows, space.prior_solver)
+    problem = space.problem(rows)
     weight = rows.training_weight(class_weight, classes)
     run: list[Solution] = []
     path = svm_path(problem, space.hinge(rows.y, len(classes), weight), penalties)

@@ -1,8 +1,6 @@
 """The feature space of one fit, and the solver that works in it."""
 
 from dataclasses import dataclass, replace
-from math import inf
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,20 +8,12 @@ from numpy.typing import NDArray
 from .._core._sample import Sample, SampleRows, stream
 from ._kernels._functions import UNIT_NORM, Kernel
 from ._kernels._landmarks import Landmarks
-from ._kernels._threads import loading
 from ._kernels._validity import check_kernel
 from ._kernels._width import data_width, ladder_width, svc_width, width_of_gamma
+from ._solvers._features import FeatureProblem
 from ._solvers._primal import MAX_ROWS, PrimalProblem
 from ._solvers._problem import Effort, Hinge, Problem
-
-_SMALL_PRIMAL = 200
-
-
-class Sizes(NamedTuple):
-    """Rows times weight vectors, by which ``solver="auto"`` decides."""
-
-    posterior: int
-    prior: int
+from ._solvers._working_set import KernelProblem
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +23,15 @@ class Space:
     kernel: Kernel
     width_cost: float  # paid where there were no prior rows to set the width
     solver: str
-    prior_solver: str  # chosen from the prior rows alone
     effort: Effort
     single: bool  # whether the solver's own kernel rows are float32
     landmarks: Landmarks | None
 
     def problem(self, rows: SampleRows, solver: str | None = None, *, room: int = 0) -> Problem:
-        """Set up a solver, by default the posterior's, on some rows and with `room` for more."""
+        """Set up a solver, by default the user's, on some rows and with `room` for more."""
         arguments = self.kernel, rows.X, rows.index, self.effort
         if (solver or self.solver) == "cvxpy":
             return PrimalProblem(*arguments)
-        with loading:  # numba, which a small fit never needs
-            from ._solvers._features import FeatureProblem
-            from ._solvers._working_set import KernelProblem
-
         if self.landmarks is not None or self.kernel.function == "linear":
             return FeatureProblem(*arguments, self.landmarks)
         return KernelProblem(*arguments, single=self.single, room=room)
@@ -77,24 +62,19 @@ class SpaceSettings:
         """Say whether the kernel is one of these built-in ones."""
         return isinstance(self.kernel.function, str) and self.kernel.function in names
 
-    def for_sample(self, sample: Sample, sizes: Sizes | None = None) -> Space:
+    def for_sample(self, sample: Sample) -> Space:
         """Settle the feature space of a fit, from the prior rows if there are any."""
         X = sample.rows.X
         if self.kernel.function == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
         paid = not len(sample.prior)
         source = sample.bound if paid else sample.prior
-        space = self.settle(source, sample.seed, paid=paid, sizes=sizes)
+        space = self.settle(source, sample.seed, paid=paid)
         check_kernel(space.kernel, X, sample.rows.index)
         return space
 
-    def settle(
-        self, source: SampleRows, seed: int, *, paid: bool, sizes: Sizes | None = None
-    ) -> Space:
-        """Settle the feature space from `source`, which is `paid` for unless it is prior rows.
-
-        `sizes` are those of a single fit's programmes, or None where many are solved.
-        """
+    def settle(self, source: SampleRows, seed: int, *, paid: bool) -> Space:
+        """Settle the feature space from `source`, which is `paid` for unless it is prior rows."""
         kernel, function, cost = self.kernel, self.kernel.function, self.centre_cost
         if self.width_from is not None:
             measure = data_width if self.width_from == "spread" else svc_width
@@ -111,13 +91,9 @@ class SpaceSettings:
             chosen = stream(seed, "landmarks").permutation(len(source))[: self.n_components]
             rows = source.take(np.sort(chosen))
             landmarks = Landmarks(kernel, rows.X, rows.index)
-        solvers = [self.solver] * 2
-        if self.solver == "auto":
-            small = [landmarks is None and size <= _SMALL_PRIMAL for size in sizes or (inf, inf)]
-            solvers = ["cvxpy" if is_small else "dual" for is_small in small]
         # Polynomial values can pass float32's range, and so can those of a user's kernel.
         single = self.effort.tol >= 1e-4 and function in UNIT_NORM
-        return Space(kernel, cost, solvers[0], solvers[1], self.effort, single, landmarks)
+        return Space(kernel, cost, self.solver, self.effort, single, landmarks)
 
 
 def count_vectors(n_classes: int) -> int:

@@ -50,7 +50,7 @@ def _path(
     """
     y, weight = target.y[sample], target.weight[sample]
     masks = np.array([*target.training(sample), sample])[:, sample]
-    space = Space(kernel, 0.0, "dual", "dual", _EFFORT, single=True, landmarks=None)
+    space = Space(kernel, 0.0, "dual", _EFFORT, single=True, landmarks=None)
     one = space.hinge(y, target.n_classes, weight)
     signs, cost = np.tile(one.y, (len(masks), 1)), np.repeat(masks, len(one.y), axis=0) * one.cost
     problem = space.problem(SampleRows(rows, y, weight, None, np.arange(len(rows))))

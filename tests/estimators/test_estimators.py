@@ -75,15 +75,12 @@ def test_n_components_keeps_few_rows_and_an_exact_certificate(name, form):
 
 
 @each(["origin", "prior", "eta"])
-def test_auto_takes_cvxpy_for_one_small_fit_and_both_solvers_agree(name):
+def test_auto_takes_the_dual_solver_and_cvxpy_agrees(name):
     params = {} if name == "origin" else {"posterior_C": "tied"}
-    primal = make(name, solver="auto", **params).fit(X[:60], y[:60])
+    primal = make(name, solver="cvxpy", **params).fit(X[:60], y[:60])
     dual = make(name, tol=1e-8, **params).fit(X[:60], y[:60])
     assert (primal.solver_, dual.solver_) == ("cvxpy", "dual")
     assert figures(primal) == pytest.approx(figures(dual), rel=0.01)
-    assert make(name, solver="auto").fit(*parabola(600)).solver_ == "dual"
-    search = PACBayesModelSelector(make(name, solver="auto"), {"C": [1.0, 2.0]}).fit(X, y)
-    assert search.best_estimator_.solver_ == "dual"
 
 
 @each(ALL)

@@ -21,8 +21,8 @@ FIT = """
 import skpacbayes
 from skpacbayes.datasets import make_waveform
 
-X, y = make_waveform(1000, binary=True, random_state=0)
-print(skpacbayes.PriorSVC(kernel="linear", solver="dual").fit(X, y).score(X, y) > 0.8)
+X, y = make_waveform(2500, binary=True, random_state=0)  # too many for NumPy alone
+print(skpacbayes.PriorSVC(kernel="linear").fit(X, y).score(X, y) > 0.8)
 print(skpacbayes.__file__)
 """
 NESTED = """

@@ -174,24 +174,26 @@ def test_one_row_is_checked_as_a_batch_is():
         model.predict(row)
 
 
+@pytest.mark.parametrize("compiled", [True, False])
 @pytest.mark.parametrize(("dtype", "least"), [(np.float64, -708), (np.float32, -30)])
-def test_the_exponential_is_as_exact_as_its_argument(dtype, least):
+def test_the_exponential_is_as_exact_as_its_argument(dtype, least, compiled):
     x = np.concatenate([-np.geomspace(1e-20, -least, 5000), np.linspace(least, 80, 5000)])
     x = x.astype(dtype)
     values, exact = x.copy(), np.array([math.exp(value) for value in x])
-    exponentiate(values)
+    exponentiate(values, compiled=compiled)
     assert (abs(values / exact - 1) <= 2 * (1 + abs(x)) * np.finfo(dtype).eps).all()
 
 
-def test_the_exponential_at_its_limits():
+@pytest.mark.parametrize("compiled", [True, False])
+def test_the_exponential_at_its_limits(compiled):
     x = np.tile([0, -720, -744, -745.5, -746, -1e300, -np.inf, np.nan], 5)
     values = x.copy()
-    exponentiate(values)
+    exponentiate(values, compiled=compiled)
     np.testing.assert_allclose(values, np.exp(x), rtol=1e-9, atol=5e-324)
     assert values[0] == 1
     single = np.tile(np.float32([0, -30, -31, -1e30, -np.inf, np.nan]), 5)
     expected = np.exp(np.maximum(single, -30))
-    exponentiate(single)
+    exponentiate(single, compiled=compiled)
     np.testing.assert_allclose(single, expected, rtol=1e-5)
 
 

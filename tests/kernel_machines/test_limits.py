@@ -11,7 +11,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 
-from skpacbayes import PACBayesModelSelector, PriorSVC, verify_certificate
+from skpacbayes import PACBayesModelSelector, verify_certificate
 from skpacbayes._kernel_machines._kernels import _weights
 
 
@@ -66,16 +66,6 @@ def test_weights_that_are_kept_sparse_give_the_same_model(name, monkeypatch):
     np.testing.assert_allclose(*(m.coef_ / abs(m.coef_).max() for m in (model, plain)), atol=1e-9)
     assert model.certificate_.risk_bound == pytest.approx(plain.certificate_.risk_bound)
     assert verify_certificate(model, X, y)
-
-
-def test_one_more_bound_row_does_not_switch_the_priors_solver():
-    X, y = blobs(301, radius=1.0)
-    groups, mask = np.minimum(np.arange(301) // 10, 29), np.arange(301) < 100
-    priors = [
-        PriorSVC(random_state=0).fit(X[:n], y[:n], groups=groups[:n], prior_mask=mask[:n])._prior_
-        for n in (300, 301)  # 200 bound rows are the most that cvxpy is given
-    ]
-    np.testing.assert_array_equal(priors[0]["dual"], priors[1]["dual"])
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -234,16 +234,16 @@ def test_progress_shows_only_on_request(kind, kernel, verbose, capsys):
 ENDLESS_FIT = """
 import numpy as np
 from skpacbayes import PACBayesSVC
-from skpacbayes._kernel_machines._solvers import _steps
+from skpacbayes._kernel_machines._solvers import _steps, _tiers
 
-def announce(*arguments, descend=_steps.descend):
+def announce(*arguments, descend=_tiers.descend):
     result = descend(*arguments)
     if result[0] == _steps.PAUSED:
-        _steps.descend = descend
+        _tiers.descend = descend
         print("solving", flush=True)
     return result
 
-_steps.descend = announce
+_tiers.descend = announce
 random = np.random.default_rng(0)
 model = PACBayesSVC(C=1e9, sigma=1.0, tol=1e-12, max_iter=10**9)
 try:

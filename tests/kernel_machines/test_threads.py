@@ -189,7 +189,8 @@ expected = model.predict(X)
 
 def late():
     threading.main_thread().join()
-    print((model.predict(X) == expected).all(), model.fit(X[:100], y[:100]).solver_)
+    same = (model.predict(X) == expected).all()
+    print(same, model.set_params(solver="cvxpy").fit(X[:100], y[:100]).solver_)
 
 threading.Thread(target=late).start()
 """

@@ -15,23 +15,22 @@ from ._threads import loading
 _LIBERTIES = {"reassoc", "contract", "arcp", "nsz"}
 
 
-def compiled(function: Callable) -> Any:
-    """Compile `function` at its first call, with leave to reorder its arithmetic."""
-    return _compiled(function, {"error_model": "numpy", "fastmath": _LIBERTIES})
-
-
-def compiled_in_order(function: Callable) -> Any:
-    """Compile `function` at its first call, with its arithmetic as it is written."""
-    return _compiled(function, {"error_model": "numpy", "fastmath": False})
-
-
-def _compiled(function: Callable, options: Any) -> Callable:
+def compiled(function: Callable, *, in_order: bool = False) -> Any:
+    """Compile `function` at its first call. Unless `in_order`, its arithmetic may be reordered."""
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return np.errstate(all="ignore")(function)  # compiled code overflows in silence
-    call = wraps(function)(_with_cache(partial(njit, function, nogil=True, **options)))
-    # Compiled callers build the function in, so only a call from Python ever meets the cache.
-    overload(call, jit_options=options, strict=False)(lambda *types: function)
+    call = wraps(function)(_with_cache(partial(njit, function, nogil=True, **_options(in_order))))
+    build_in(call, function, in_order=in_order)  # so only a call from Python ever meets the cache
     return call
+
+
+def build_in(function: Callable, body: Callable, *, in_order: bool) -> None:
+    """Make compiled callers of `function` run `body`."""
+    overload(function, jit_options=_options(in_order), strict=False)(lambda *types: body)
+
+
+def _options(in_order: bool) -> Any:
+    return {"error_model": "numpy", "fastmath": False if in_order else _LIBERTIES}
 
 
 def _with_cache(jit: Callable) -> Callable:

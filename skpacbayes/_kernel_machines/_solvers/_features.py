@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
+from .._kernels._basis import FEW_ROWS, FEW_VALUES
 from .._kernels._functions import Kernel
 from .._kernels._landmarks import Landmarks
+from .._kernels._threads import loading
 from .._kernels._weights import Weights
 from . import _steps
 from ._interior import interior_point
 from ._problem import DualState, Effort, Hinge, Outcome, Problem, Solution
 
-_FEW_FEATURES, _FEW_VALUES = 1000, 30_000_000
+_INTERIOR_FEATURES, _INTERIOR_VALUES = 1000, 30_000_000
 _BLOCK = 2**18  # weights
 
 
@@ -62,8 +64,10 @@ class FeatureProblem(Problem):
         n, tol, spent = len(beta), self.effort.tol, 0
         budget = self.effort.max_iter * n
         # Coordinate descent gets about as much work as the interior-point method would take.
-        few = len(w) <= _FEW_FEATURES and n * len(w) <= _FEW_VALUES
+        few = len(w) <= _INTERIOR_FEATURES and n * len(w) <= _INTERIOR_VALUES
         switch_at = (20 + len(w) // 2) * n if few else budget
+        if n <= FEW_ROWS and n * len(w) ** 2 <= FEW_VALUES:
+            switch_at = 0  # it takes milliseconds, and no compiler
         while True:
             gap, primal = _steps.duality_gap(*vector)
             if gap <= tol * primal or spent >= budget:
@@ -74,7 +78,10 @@ class FeatureProblem(Problem):
                 continue
             violation = vector.kkt_violations()
             active = np.flatnonzero(violation >= -violation.max())
-            steps = _steps.sweep_features(
+            with loading:
+                from ._compiled import sweep_features  # numba is slow to import
+
+            steps = sweep_features(
                 *self.layout,
                 self.kernel.bias,
                 self.curvature,

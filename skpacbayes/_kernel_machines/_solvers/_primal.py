@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from .._kernels._landmarks import factorise
 from .._kernels._threads import loading
-from ._gap import duality_gap
+from ._features import FeatureProblem
 from ._problem import DualState, Hinge, Problem, Solution
+from ._steps import duality_gap
+from ._working_set import KernelProblem
 
 MAX_ROWS = 2000
 _LEAST_TOL = 1e-4  # a sound answer of cvxpy's has a far smaller gap, but `tol` does not steer it
@@ -67,10 +69,6 @@ class PrimalProblem(Problem):
 
     @cached_property
     def _dual(self) -> Problem:
-        with loading:  # numba, which a small fit seldom needs
-            from ._features import FeatureProblem
-            from ._working_set import KernelProblem
-
         if self.kernel.function == "linear":
             return FeatureProblem(self.kernel, self.X, self.index, self.effort, None)
         return KernelProblem(self.kernel, self.X, self.index, self.effort, single=False)

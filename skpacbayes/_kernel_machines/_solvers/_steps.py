@@ -1,12 +1,14 @@
-"""Compiled steps of the dual solvers. Each call does bounded work, so Ctrl-C lands soon."""
+"""The dual solver's steps, which run compiled or in NumPy: see `_lanes` before you change them.
+
+Each call does bounded work, so Ctrl-C lands soon.
+"""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels._jit import compiled
-from . import _gap
+from ._lanes import built_in, greatest, lanes, total, where
 
 WORKING_SET = 256
 CONVERGED, NEEDS_ROWS, PAUSED, STALLED = range(4)
@@ -14,11 +16,32 @@ CONVERGED, NEEDS_ROWS, PAUSED, STALLED = range(4)
 # allows, the kernel's diagonal and its reciprocal, and the change in β so far.
 _GRADIENT, _MIN_STEP, _MAX_STEP, _DIAGONAL, _INVERSE, _CHANGE = range(6)
 _STATE_ROWS = _CHANGE + 1
+_POSITIONS = np.arange(WORKING_SET, dtype=np.int32)
 
-duality_gap = compiled(_gap.duality_gap)
+
+@built_in
+def duality_gap(
+    target: NDArray, lower: NDArray, upper: NDArray, beta: NDArray, scores: NDArray
+) -> tuple[float, float]:
+    """Give the gap and the primal objective.
+
+    A cost that no coefficient comes near does not affect the solution, but would inflate the gap
+    beyond what rounding lets us reach. So costs are capped at twice the largest coefficient.
+    """
+    cap = 0.0
+    for i in lanes(len(beta)):
+        cap = max(cap, 2 * greatest(np.abs(beta[i])))
+    cap = cap if cap > 0 else 1e300
+    slack = norm = hinge = 0.0
+    for i in lanes(len(beta)):
+        g = scores[i] - target[i]
+        hinge -= total(clip(where(g > 0, lower[i], upper[i]), -cap, cap) * g)
+        slack += total(beta[i] * g)
+        norm += total(beta[i] * scores[i])
+    return slack + hinge, norm / 2 + hinge
 
 
-@compiled
+@built_in
 def _add_violators(
     sign: float,
     target: NDArray,
@@ -33,9 +56,9 @@ def _add_violators(
     """Append to `work` the `count` rows of greatest KKT violation towards `limit`."""
     # A pass of its own vectorises, and spares the heap's loop a branch that cannot be foreseen.
     violations = np.empty(len(beta))
-    for i in range(len(beta)):
+    for i in lanes(len(beta)):
         violation = sign * (target[i] - scores[i])
-        violations[i] = -1e300 if (beta[i] == limit[i]) | taken[i] else violation
+        violations[i] = where((beta[i] == limit[i]) | taken[i], -1e300, violation)
     keys = np.full(count + 2, -1e300)  # a heap from 1 to `count`, with the least on top
     keys[-1], rows = 1e300, np.full(count + 1, -1)
     for i in range(len(beta)):
@@ -56,39 +79,40 @@ def _add_violators(
     return size
 
 
-@compiled
-def _clip(value: Any, low: Any, high: Any) -> Any:
-    value = value if value > low else low
-    return value if value < high else high
+@built_in
+def clip(value: Any, low: Any, high: Any) -> Any:
+    """Hold a value between two limits."""
+    value = where(value > low, value, low)
+    return where(value < high, value, high)
 
 
-@compiled
-def _pack(gain: Any, position: int) -> Any:
+@built_in
+def _pack(gain: Any, k: Any) -> Any:
     """Pack a position into a gain's low bits: an integer maximum vectorises, an argmax does not."""
-    return np.int32((np.float32(gain).view(np.int32) & -WORKING_SET) | position)
+    return greatest(np.int32((np.float32(gain).view(np.int32) & -WORKING_SET) | _POSITIONS[k]))
 
 
-@compiled
+@built_in
 def _pair_step(
     a: float, b: float, c: float, gi: float, gj: float, li: float, ui: float, lj: float, uj: float
 ) -> tuple[float, float]:
     """Minimise ½(a x² + 2b xy + c y²) + gi x + gj y over a box, one coordinate after the other."""
-    y = _clip(-(gj - b * gi / a) / max(c - b * b / a, 1e-15 * c), lj, uj)
+    y = clip(-(gj - b * gi / a) / max(c - b * b / a, 1e-15 * c), lj, uj)
     free = -(gi + b * y) / a
-    x = _clip(free, li, ui)
+    x = clip(free, li, ui)
     if x != free:
-        y = _clip(-(gj + b * x) / c, lj, uj)
-        x = _clip(-(gi + b * y) / a, li, ui)
+        y = clip(-(gj + b * x) / c, lj, uj)
+        x = clip(-(gi + b * y) / a, li, ui)
     return x, y
 
 
-@compiled
+@built_in
 def _gather(row: NDArray, work: NDArray, bias: Any, out: NDArray) -> None:
-    for b in range(len(work)):
+    for b in lanes(len(work)):
         out[b] = row[np.uint32(work[b])] + bias
 
 
-@compiled
+@built_in
 def _solve_block(
     gram: NDArray, slot: NDArray, bias: float, work: NDArray, block: NDArray, state: NDArray
 ) -> int:
@@ -102,14 +126,14 @@ def _solve_block(
     diagonal, inverse, moved = state[_DIAGONAL], state[_INVERSE], state[_CHANGE]
     real = block.dtype.type
     half, floor = real(0.5), real(1e-7 if block.itemsize == 4 else 1e-15)
-    greatest_gain = 0.0
+    greatest_gain = np.float64(0)
     for step in range(2 * WORKING_SET):
         best = np.int32(0)
-        for k in range(size):
-            d = _clip(-g[k] * inverse[k], down[k], up[k])
+        for k in lanes(size):
+            d = clip(-g[k] * inverse[k], down[k], up[k])
             best = max(best, _pack(-d * (g[k] + half * d * diagonal[k]), k))
         gain = np.int32(best & -WORKING_SET).view(np.float32)
-        greatest_gain = max(greatest_gain, float(gain))
+        greatest_gain = max(greatest_gain, np.float64(gain))
         if gain <= 0.003 * greatest_gain:
             return step
         i = best & (WORKING_SET - 1)
@@ -119,37 +143,38 @@ def _solve_block(
         row, newton_step, scale = block[i], g[i] * inverse[i], inverse[i]
         # The partner is the row that gains most once i has adapted to it.
         best = np.int32(0)
-        for k in range(size):
+        for k in lanes(size):
             slope = g[k] - row[k] * newton_step
             curvature = diagonal[k] - row[k] * row[k] * scale
-            curvature = curvature if curvature > floor * diagonal[k] else floor * diagonal[k]
-            d = _clip(-slope / curvature, down[k], up[k])
-            best = max(best, _pack(-d * (slope + half * d * curvature) if k != i else real(0), k))
+            curvature = where(curvature > floor * diagonal[k], curvature, floor * diagonal[k])
+            d = clip(-slope / curvature, down[k], up[k])
+            gains = where(_POSITIONS[k] != i, -d * (slope + half * d * curvature), real(0))
+            best = max(best, _pack(gains, k))
         j = best & (WORKING_SET - 1)
         if not filled[j]:
             _gather(gram[slot[work[j]]], work, real(bias), block[j])
             filled[j] = True
         low, high = (down[j], up[j]) if j != i else (real(0), real(0))
         pair = _pair_step(
-            float(diagonal[i]),
-            float(row[j]),
-            float(diagonal[j]),
-            float(g[i]),
-            float(g[j]),
-            float(down[i]),
-            float(up[i]),
-            float(low),
-            float(high),
+            np.float64(diagonal[i]),
+            np.float64(row[j]),
+            np.float64(diagonal[j]),
+            np.float64(g[i]),
+            np.float64(g[j]),
+            np.float64(down[i]),
+            np.float64(up[i]),
+            np.float64(low),
+            np.float64(high),
         )
         x, y, other = real(pair[0]), real(pair[1]), block[j]
         down[i], up[i], moved[i] = down[i] - x, up[i] - x, moved[i] + x
         down[j], up[j], moved[j] = down[j] - y, up[j] - y, moved[j] + y
-        for k in range(size):
+        for k in lanes(size):
             g[k] += x * row[k] + y * other[k]
     return 2 * WORKING_SET
 
 
-@compiled
+@built_in
 def _add_rows(
     scores: NDArray, gram: NDArray, bias: float, slots: NDArray, changes: NDArray, count: int
 ) -> None:
@@ -160,11 +185,10 @@ def _add_rows(
         p, q, r, s = gram[slots[a]], gram[slots[a + 1]], gram[slots[a + 2]], gram[slots[a + 3]]
         cp, cq, cr, cs = changes[a], changes[a + 1], changes[a + 2], changes[a + 3]
         shift = bias * (cp + cq + cr + cs)
-        for k in range(len(scores)):
+        for k in lanes(len(scores)):
             scores[k] += cp * p[k] + cq * q[k] + cr * r[k] + cs * s[k] + shift
 
 
-@compiled
 def descend(
     gram: NDArray,
     slot: NDArray,
@@ -194,12 +218,13 @@ def descend(
     last = work.copy()
     while True:
         if size:
-            for a in range(size):
+            for a in lanes(size):
                 i = work[a]
                 state[_GRADIENT, a] = scores[i] - target[i]
                 state[_MIN_STEP, a] = lower[i] - beta[i]
                 state[_MAX_STEP, a] = upper[i] - beta[i]
-                state[_DIAGONAL, a] = max(gram[slot[i], i] + bias, 1e-25)
+                square = gram[slot[i], i] + np.float64(bias)
+                state[_DIAGONAL, a] = where(square > 1e-25, square, 1e-25)
                 state[_INVERSE, a], state[_CHANGE, a] = 1 / state[_DIAGONAL, a], 0
             done = _solve_block(gram, slot, bias, work[:size], block, state)
             steps += max(done, size // 8)
@@ -208,7 +233,7 @@ def descend(
                 i = work[a]
                 last[a], taken[i] = i, False
                 if state[_CHANGE, a] != 0:
-                    new = _clip(beta[i] + state[_CHANGE, a], lower[i], upper[i])
+                    new = clip(beta[i] + state[_CHANGE, a], lower[i], upper[i])
                     if state[_MIN_STEP, a] == 0:
                         new = lower[i]
                     elif state[_MAX_STEP, a] == 0:
@@ -240,66 +265,3 @@ def descend(
         for a in range(size):
             if slot[work[a]] < 0:
                 return NEEDS_ROWS, steps, size
-
-
-@compiled
-def sweep_features(
-    data: NDArray,
-    columns: NDArray,
-    starts: NDArray,
-    bias: float,
-    diagonal: NDArray,
-    target: NDArray,
-    lower: NDArray,
-    upper: NDArray,
-    beta: NDArray,
-    w: NDArray,
-    active: NDArray,
-    gap_tol: float,
-    budget: int,
-    seed: int,
-) -> int:
-    """Run coordinate descent on explicit features, keeping w = Σ βx; ``w[-1]`` is the intercept.
-
-    The rows are in CSR form, with no `columns` if they are dense. It stops once the gap within
-    the `active` rows seems to be under `gap_tol`, and returns the number of steps.
-    """
-    size, steps, max_violation = len(active), 0, 1e300
-    random = np.uint64(seed)
-    while size and steps < budget:
-        for a in range(size - 1, 0, -1):
-            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            b = np.int64((random >> np.uint64(33)) % np.uint64(a + 1))
-            active[a], active[b] = active[b], active[a]
-        steps += size
-        kept, gap, threshold, max_violation = 0, 0.0, max_violation, 0.0
-        for a in range(size):
-            i = active[a]
-            row, where = data[starts[i] : starts[i + 1]], columns[starts[i] : starts[i + 1]]
-            g = w[-1] - target[i]
-            if len(columns):
-                for k in range(len(row)):
-                    g += row[k] * w[np.uint32(where[k])]
-            else:
-                for k in range(len(row)):
-                    g += row[k] * w[k]
-            new = _clip(beta[i] - g / max(diagonal[i], 1e-300), lower[i], upper[i])
-            change = new - beta[i]
-            if change != 0:
-                gap += max(g * (beta[i] - lower[i]), g * (beta[i] - upper[i]))
-                max_violation, beta[i] = max(max_violation, abs(g)), new
-                w[-1] += bias * change
-                if len(columns):
-                    for k in range(len(row)):
-                        w[np.uint32(where[k])] += change * row[k]
-                else:
-                    for k in range(len(row)):
-                        w[k] += change * row[k]
-            # Shrinking: drop a row at its limit whose gradient exceeds every KKT violation.
-            if change != 0 or abs(g) <= threshold:
-                active[kept] = i
-                kept += 1
-        size = kept
-        if gap <= gap_tol:
-            break
-    return steps

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._kernels._functions import Kernel
 from .._kernels._threads import for_blocks
-from . import _steps
+from . import _steps, _tiers
 from ._problem import DualState, Effort, Hinge, Outcome, Problem, Solution
 
 _STEPS_PER_CALL = 20_000
@@ -34,7 +34,7 @@ class _Descent:
     def advance(self, cache: "_RowCache", budget: int) -> None:
         allowed = min(budget - self.spent, _STEPS_PER_CALL)
         limits = self.work, self.size, self.tol, self.rest, allowed
-        self.status, steps, self.size = _steps.descend(
+        self.status, steps, self.size = _tiers.descend(
             cache.gram, cache.slot, cache.bias, *self.vector, *limits
         )
         self.spent += steps
