@@ -25,6 +25,7 @@ from ._wrapping._answers import (
     read_model,
     targets_of,
 )
+from ._wrapping._empty_rows import without_empty_rows
 from ._wrapping._ranking import needs_scores
 from .risks._argument import named_risks
 
@@ -100,7 +101,7 @@ def certify(
     trained_on = None if X_train is None else _training_hashes(X_train, X)
     if is_lazy(X) or (is_large(X) and groups is None and not ranks):
         return certify_streamed(model, X, y, subgroups, risks, delta, trained_on)
-    X = indexable_rows(X)
+    X, y, groups, subgroups = without_empty_rows(model, indexable_rows(X), y, groups, subgroups)
     y = targets_of(y, X)
     targets, predicted, scores = read_model(model, X, y, list(risks.values()))
     sample = make_sample(X, targets, groups=groups, subgroups=subgroups)

@@ -192,6 +192,8 @@ def _as_fit_met_it(
 
 def _digest(data: Data, final: Any) -> str:
     try:
+        if (counted := final._method().counted_rows(data.X, data.y)) is not None:
+            data = data.only(counted)
         targets = final._read_targets(data.y)
         arguments = data.X, targets, None, data.groups, data.prior_mask
         return make_sample(*arguments, subgroups=data.subgroups).digest

@@ -30,3 +30,9 @@ def orders(n=150, seed=0):
 def through_csv(table, read=pd.read_csv, **options):
     """Save a table, and read it as a user would."""
     return read(io.StringIO(table.to_csv(index=False, **options)))
+
+
+def with_empty_rows(table):
+    """Save a table as a spreadsheet does, with some rows of nothing but commas."""
+    spaced = table.set_axis(np.arange(len(table)) * 10 // 9).reindex(range(len(table) * 9 // 8))
+    return through_csv(spaced)

@@ -169,17 +169,21 @@ class TabularClassifier(CertifiedClassifier):
         return X
 
     def _read_targets(self, y: Any) -> Targets:
-        from .._tabular._labels import tidy_labels
+        from .._tabular._labels import refuse_two_spellings
 
-        return super()._read_targets(tidy_labels(y))
+        refuse_two_spellings(y)
+        return super()._read_targets(y)
 
-
-class _TableHoldOut(HoldOut):
-    """A hold-out for which a file's empty lines are no rows."""
-
-    takes_fit_params = False
-
-    def counted_rows(self, X: Any, y: Any) -> NDArray | None:
+    @staticmethod
+    def _filled_rows(X: Any, y: Any) -> NDArray | None:
+        """Tell whatever fits or measures this model that a file's empty lines are no rows."""
         from .._tabular._labels import filled_rows
 
         return filled_rows(X, y)
+
+
+class _TableHoldOut(HoldOut):
+    takes_fit_params = False
+
+    def counted_rows(self, X: Any, y: Any) -> NDArray | None:
+        return TabularClassifier._filled_rows(X, y)

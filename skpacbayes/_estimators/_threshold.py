@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
+from .._core._arguments import refuse_missing
 from .._core._parameters import FRACTION, SHARED_RULES, Rule, number
 from .._driver._split import Data
+from .._wrapping._empty_rows import without_empty_rows
 from .._wrapping._inspection import check_wrapped
 from .._wrapping._mixin import WrapperMixin
 from .._wrapping._thresholding import Thresholded, Thresholding
@@ -168,8 +170,10 @@ class ThresholdClassifier(WrapperMixin, CertifiedClassifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy of `predict`. A row that is not answered counts as wrong."""
+        X, y, sample_weight = without_empty_rows(self, X, y, sample_weight)
         # accuracy_score refuses answers that mix texts and numbers.
         predicted, y = self.predict(X).astype(object), column_or_1d(y)
+        refuse_missing(y, "y")
         check_consistent_length(predicted, y, sample_weight)
         return float(np.average(predicted == y, weights=sample_weight))
 

@@ -19,6 +19,7 @@ from .._driver._search import Search, SearchOptions
 from .._driver._split import Data
 from .._driver._steps import transform
 from .._storage import Versioned
+from .._wrapping._empty_rows import without_empty_rows
 from ._grid import list_candidates, listed
 from ._results import as_cv_results, score_of, tabulate, trivial_bound, withdrawn
 from ._scoring import measured_risk
@@ -303,6 +304,7 @@ class PACBayesModelSelector(
             Higher is better.
         """
         check_is_fitted(self)
+        X, y, sample_weight = without_empty_rows(self, X, y, sample_weight)
         if self.scoring is not None:
             if sample_weight is not None:
                 raise ValueError("With scoring, score takes no sample_weight; use sklearn.metrics.")

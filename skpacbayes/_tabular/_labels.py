@@ -33,11 +33,11 @@ def filled_rows(X: Any, y: Any) -> NDArray | None:
     return ~empty
 
 
-def tidy_labels(y: Any) -> Any:
-    """Undo the dtype that gaps have forced on the labels, and refuse a class in two spellings."""
+def refuse_two_spellings(y: Any) -> None:
+    """Refuse labels that differ only in stray spaces."""
     labels = np.asarray(y)
     if labels.dtype.kind not in "OU" or not labels.ndim:
-        return y
+        return
     spellings: dict[str, str] = {}
     for name in pd.unique(labels.ravel()).tolist():
         if isinstance(name, str) and spellings.setdefault(name.strip(), name) != name:
@@ -45,4 +45,3 @@ def tidy_labels(y: Any) -> Any:
                 f"y has the labels {spellings[name.strip()]!r} and {name!r}, which differ only in "
                 "spaces. Strip them, as with y.str.strip()."
             )
-    return labels if spellings else np.array(labels.tolist())

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from numpy.typing import NDArray
+
 from .._certifiers._held_out import HeldOutCertifier
 from .._core._method import Method
 from .._core._records import Proof
@@ -11,6 +13,7 @@ from .._core._sample import Sample
 from .._core._task import Task
 from .._strategies import ChooseOne, Strategy
 from ..risks._base import Detail
+from ._empty_rows import filled_rows
 from ._ranking import needs_scores
 from ._trained import TrainedModel
 from ._training import cross_validated, frozen_warning, train_clone
@@ -28,6 +31,10 @@ class HoldOut(Method):
     def prior_share(self, *, with_steps: bool) -> float:
         """Give the same with steps or without."""
         return self.share
+
+    def counted_rows(self, X: Any, y: Any) -> NDArray | None:
+        """Skip the rows that the wrapped model would."""
+        return filled_rows(self.estimator, X, y)
 
     @property
     def detail(self) -> Detail:

@@ -30,6 +30,7 @@ from .._core._task import Task
 from ..risks import Recall
 from ..risks._answered import AnsweredError
 from ..risks._base import plain
+from ._empty_rows import filled_rows
 from ._inspection import refuse_mixing
 from ._trained import TrainedModel
 from ._training import fold_models, train_clone
@@ -117,6 +118,10 @@ class Thresholding(Method):
         """A frozen model needs no rows to train on."""
         frozen = isinstance(self.estimator, FrozenEstimator)
         return 0.0 if frozen and not with_steps else self.prior_fraction
+
+    def counted_rows(self, X: Any, y: Any) -> NDArray | None:
+        """Skip the rows that the wrapped model would."""
+        return filled_rows(self.estimator, X, y)
 
     def check(self, sample: Sample) -> None:
         """Refuse groups and subgroups where they are not proved, and labels that clash."""

@@ -20,6 +20,7 @@ from .._driver._run import fit, warn_of
 from .._driver._search import SearchOptions
 from .._driver._split import Data
 from .._storage import Versioned
+from .._wrapping._empty_rows import narrowed, without_empty_rows
 from ..risks._argument import named_risks
 from ..risks._base import Detail
 from ._hooks import Hooks
@@ -275,5 +276,9 @@ class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):
     True
     """
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the accuracy of `predict` on these rows. It is not certified."""
+        return super().score(*without_empty_rows(self, X, y, sample_weight))
+
     def _read_targets(self, y: Any) -> Targets:
-        return read_labels(y)
+        return read_labels(narrowed(y))

@@ -10,14 +10,13 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from raw_tables import orders, through_csv
+from raw_tables import orders, through_csv, with_empty_rows
 from scipy.stats import binomtest
 from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skpacbayes import (
-    PACBayesModelSelector,
     TabularClassifier,
     ThresholdClassifier,
     verify_certificate,
@@ -97,12 +96,6 @@ def test_an_id_cannot_give_away_a_file_that_is_sorted_by_label():
     assert 0.5 <= certificate.risk_bound < 0.7
 
 
-def with_empty_rows(table):
-    """Save a table as a spreadsheet does, with some rows of nothing but commas."""
-    spaced = table.set_axis(np.arange(len(table)) * 10 // 9).reindex(range(len(table) * 9 // 8))
-    return through_csv(spaced)
-
-
 def test_empty_rows_are_skipped_before_the_split():
     rows = np.arange(300)
     table = X.assign(y=Y == "late", group=rows // 2, part=rows % 2, weight_=1.0 + rows % 3)
@@ -118,14 +111,6 @@ def test_empty_rows_are_skipped_before_the_split():
     filled = spaced["y"].notna()
     assert_array_equal(skipping.prior_mask_[filled], plain.prior_mask_)
     assert not skipping.prior_mask_[~filled].any()
-
-
-def test_the_selector_skips_empty_rows_too(model):
-    spaced = with_empty_rows(X.assign(y=Y))
-    y = spaced.pop("y")
-    search = PACBayesModelSelector(TabularClassifier(random_state=0)).fit(spaced, y)
-    assert search.certificate_.risk_bound == model.certificate_.risk_bound
-    assert verify_certificate(search, spaced, y)
 
 
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA, " "])
