@@ -21,8 +21,9 @@ ISO = "ISO8601"
 _GAPS = {"", "?", "...", "NA", "N/A", "n/a", "#NA", "#N/A", "#N/A N/A", "<NA>", "null", "NULL"}
 _GAPS |= {"none", "None", "nan", "NaN", "-nan", "-NaN", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "-inf": -np.inf}
+_TYPED = str.maketrans("‘’“”–—−", "''\"\"---")
 _UNITS = re.compile(" ?[$€£¥%] ?")
-_WITH_UNIT = re.compile(r"[-+]?[\d.,]*\d( ?[^\d\s%]+| [^\d\s]+\d)")
+_WITH_UNIT = re.compile(r"[-+]?[\d.,]*\d(?! ?-$)( ?[^\d\s%]+| [^\d\s]+\d)")
 _OTHER_MARK = {".": ",", ",": "."}  # which may group the thousands
 _NUMBER = {
     mark: re.compile(
@@ -40,8 +41,8 @@ _SAMPLE = 200  # distinct cells, by which date formats are compared
 
 
 def tidied(text: str) -> str:
-    """Drop stray spaces, and write accents and full-width digits in one way."""
-    return " ".join(normalize("NFKC", text).split())
+    """Drop stray spaces, and write accents, quotes, dashes and full-width digits in one way."""
+    return " ".join(normalize("NFKC", text).translate(_TYPED).split())
 
 
 def distinct_texts(column: pd.Series) -> tuple[NDArray, pd.Series]:
@@ -75,9 +76,11 @@ def parse_numbers(texts: pd.Series, mark: str) -> NDArray:
 
 
 def _number(text: str, mark: str) -> float:
-    bare = _UNITS.sub("", text).replace("−", "-")
+    bare = _UNITS.sub("", text)
     if bare.startswith("(") and bare.endswith(")"):  # as accountants write a loss
         bare = f"-{bare[1:-1]}"
+    elif bare.endswith("-"):  # as their ledgers do
+        bare = f"-{bare[:-1].rstrip()}"
     if not _NUMBER[mark].fullmatch(bare):
         return _WORDS.get(bare, np.nan)
     return float(bare.translate(_PLAIN[mark])) / (100 if text.endswith("%") else 1)
