@@ -1,6 +1,7 @@
 """Turn a raw table into numbers, by what its training rows show.
 
 What is learnt is a list of *parts*: plain records, each of which makes features of one column.
+A last one may add differences between those features.
 """
 
 import warnings
@@ -23,6 +24,10 @@ _TEXT_FEATURES, _TEXT_ROWS = 30, 5000
 _LARGEST = 1e30  # so that a column's sum fits single precision
 _SURE = 3  # standard errors
 _RARE = 3  # rows, from so few of which a category's shares say little
+_PAIR_ROWS, _MAX_PAIRS = 2000, 10
+_PAIR_FEATURES = 1000  # the most that are compared, each with each
+_CLOSE = 0.25  # a difference's variance over the lesser of the two features' own
+_TAILS = 0.01, 0.99  # beyond which a value is cut off, so that a misprint hides no pair
 
 
 def learn_parts(columns: Columns, target: Target) -> tuple[list[Part], NDArray]:
@@ -40,18 +45,55 @@ def learn_parts(columns: Columns, target: Target) -> tuple[list[Part], NDArray]:
             if len(part["kept"]):
                 parts.append({"column": name, **part})
                 blocks.append(block[:, part["kept"]])
-    return parts, _joined(blocks, len(target.y))
+    X = _joined(blocks, len(target.y))
+    if len(pairs := _close_pairs(X, count_levels(parts), target)):
+        parts.append({"kind": "differences", "kept": pairs})
+    return parts, _with_differences(X, parts)
 
 
 def encode(columns: Columns, parts: list[Part], n: int) -> NDArray:
     """Give the features of new rows: numbers, with NaN for a gap, and the codes of categories."""
-    return _joined([_features(columns[p["column"]], p)[:, p["kept"]] for p in parts], n)
+    blocks = [_features(columns[p["column"]], p)[:, p["kept"]] for p in parts if "column" in p]
+    return _with_differences(_joined(blocks, n), parts)
 
 
 def count_levels(parts: list[Part]) -> NDArray:
     """Give each feature's number of codes, or 0 if it is a number."""
     levels = [len(p["labels"]) + 2 if p["kind"] == "category" else 0 for p in parts]
     return np.repeat(levels, [len(part["kept"]) for part in parts]).astype(int)
+
+
+def _close_pairs(X: NDArray, levels: NDArray, target: Target) -> NDArray:
+    """Find features that nearly agree, such as two prices, or a start and an end.
+
+    What tells them apart is a sliver of their range. Trees split on one feature at a time and
+    would need a long staircase for it, and to a kernel it is hardly a distance.
+    """
+    numbers = np.flatnonzero(levels == 0)[:_PAIR_FEATURES]
+    if len(numbers) < 2:
+        return np.empty((0, 2), int)
+    rows = X[target.sample(_PAIR_ROWS)][:, numbers].astype(float)
+    known = ~np.isnan(rows)
+    rows[:, ~known.any(axis=0)] = 0
+    low, middle, high = np.nanquantile(rows, [_TAILS[0], 0.5, _TAILS[1]], axis=0)
+    rows, both = np.where(known, rows.clip(low, high) - middle, 0), known.astype(float)
+    # Entry i, j is of the rows that have both features.
+    counts = np.maximum(both.T @ both, 1)
+    means = rows.T @ both / counts
+    own = (rows**2).T @ both / counts - means**2
+    apart = own + own.T - 2 * (rows.T @ rows / counts - means * means.T)
+    lesser = np.minimum(own, own.T)
+    ratios = np.divide(apart, lesser, np.full_like(apart, np.inf), where=lesser > 0)
+    ratios[ratios < 1e-9] = np.inf  # itself, or a copy
+    pairs = np.unique(np.sort(list(enumerate(ratios.argmin(axis=1)))), axis=0)
+    closeness = ratios[*pairs.T]
+    best = np.argsort(closeness, kind="stable")[: min((closeness < _CLOSE).sum(), _MAX_PAIRS)]
+    return numbers[pairs[best]]
+
+
+def _with_differences(X: NDArray, parts: list[Part]) -> NDArray:
+    pairs = [pair for part in parts if part["kind"] == "differences" for pair in part["kept"]]
+    return np.column_stack([X, *(X[:, i] - X[:, j] for i, j in pairs)]) if pairs else X
 
 
 def _joined(blocks: list[NDArray], n: int) -> NDArray:
@@ -136,8 +178,15 @@ def _say_left_out(column: pd.Series) -> None:
 def _codes(column: pd.Series, part: Part) -> NDArray:
     """Code a missing cell as 0, a rare or new category as 1, and the others from 2."""
     codes, labels = cells.read_labels(column, part["mark"])
-    known = pd.Index(part["labels"], dtype=object).get_indexer(pd.Index(labels, dtype=object))
-    return cells.spread(known + 2, codes, 0)
+    exact = {label: code for code, label in enumerate(part["labels"], 2)}
+    loose = {_loosely(label): code for label, code in exact.items()}
+    known = [exact.get(label) or loose.get(_loosely(label), 1) for label in labels]
+    return cells.spread(np.array(known, int), codes, 0)
+
+
+def _loosely(label: str) -> str:
+    """Spell a label so that, if it is new, it finds the one that was typed a little differently."""
+    return label.casefold().rstrip(".")
 
 
 def _features(column: pd.Series, part: Part) -> NDArray:

@@ -81,7 +81,8 @@ class Stack(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> NDArray:
         """Give each class's probability."""
-        columns = matched(columns_of(X), self.columns_, [part["column"] for part in self.parts_])
+        needed = [part["column"] for part in self.parts_ if "column" in part]
+        columns = matched(columns_of(X), self.columns_, needed)
         features = encode(columns, self.parts_, len(X))
         width = np.maximum(count_levels(self.parts_), 1).sum() + len(self.classes_)
         logits = np.empty((len(features), len(self.classes_)))

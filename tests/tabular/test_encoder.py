@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from raw_tables import orders, through_csv
 from sklearn.linear_model import LogisticRegression
 
+from skpacbayes import TabularClassifier
 from skpacbayes._tabular._encoder import encode, learn_parts
 from skpacbayes._tabular._frames import columns_of
 from skpacbayes._tabular._target import Target
@@ -122,6 +123,7 @@ def test_days_that_could_be_months_are_named():
         (["12%", "€ 3", "−.5"], [0.12, 3, -0.5]),
         (["1.234,5", "0,25", "1 000"], [1234.5, 0.25, 1000]),
         (["１２", "3"], [12, 3]),
+        (["1.5-", "2 -", "3-", "4", "\N{EN DASH}5"], [-1.5, -2, -3, 4, -5]),
         (["1,5 m²", "2 m²", "30 m²"], [1.5, 2, 30]),
         (["1,234", "0,250"], [1.234, 0.25]),
         (["1", "1e300", "inf", "N/A", " "], [1, 1e30, *[np.nan] * 3]),
@@ -148,6 +150,34 @@ def test_a_category_that_looks_like_a_number_survives_its_batch_s_dtype():
     parts, features = learn(column(["01", "A", "B"] * 2))
     assert read(parts, column([1.0])) == read(parts, column([1])) == features[0]
     assert read(parts, column(["new"])) not in features
+
+
+def test_a_category_is_found_in_another_case_or_punctuation_unless_that_is_one_too():
+    parts, features = learn(column(["L'Aquila", "Baden-Baden", "a", "A"] * 2))
+    typed = ["l\N{RIGHT SINGLE QUOTATION MARK}aquila.", "BADEN\N{EN DASH}BADEN", "a", "A"]
+    assert_array_equal(read(parts, column(typed)), features[:4])
+    assert len(np.unique(features)) == 4
+
+
+def trips(n, seed):
+    """Draw two readings of a meter, whose small difference alone decides the label."""
+    rng = np.random.default_rng(seed)
+    start, way = rng.uniform(0, 10_000, n).round(), rng.uniform(0, 100, n).round()
+    X = pd.DataFrame({"end": start + way, "start": start, "load": rng.normal(size=n)}) + 0.5
+    return X.assign(tare=X["load"]), way > 50
+
+
+def test_features_that_nearly_agree_are_given_their_difference():
+    (X, y), (new, _) = trips(500, 0), trips(50, 1)
+    X.loc[0, "end"], X.loc[1:99, "start"] = 1e12, np.nan  # neither hides the pair
+    parts, features = learn(X, y)
+    assert features.shape[1] == 5  # and a copy has none
+    assert_array_equal(features[1:, -1], (X["end"] - X["start"])[1:])
+    assert_array_equal(read(parts, new.iloc[:, ::-1])[:, -1], new["end"] - new["start"])
+
+
+def test_a_small_difference_of_large_numbers_is_learnt():
+    assert TabularClassifier(random_state=0).fit(*trips(600, 0)).certificate_.risk_bound < 0.06
 
 
 RNG = np.random.default_rng(0)
