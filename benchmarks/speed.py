@@ -27,12 +27,20 @@ from speed_cases import CASES, LARGE_SETS, ONE_SPLIT, SCALING
 
 _TIMES = ("fit", "predict", "one row")
 _FIRST_FIT = """
-import time
-start = time.perf_counter()
+import sys
+from time import perf_counter as now
+
+times = [now()]
+import sklearn.svm
+times.append(now())
 from skpacbayes import PriorSVC, datasets
-PriorSVC(random_state=0).fit(*datasets.make_ringnorm(2000, random_state=0))
-print(time.perf_counter() - start)
+times.append(now())
+model = PriorSVC(random_state=0).fit(*datasets.make_ringnorm(int(sys.argv[1]), random_state=0))
+times.append(now())
+error = 1 - model.score(*datasets.make_ringnorm(10_000, random_state=1))
+print(*(end - start for start, end in zip(times, times[1:])), error)
 """
+_WARM_UP_ROWS = 2500  # enough to load the compiled code
 
 
 def timed(work: Any, seconds: float) -> float:
@@ -53,10 +61,16 @@ def run_contender(case: str, name: str, folder: Path | None, seed: int) -> dict:
     warm = contenders[name](X)
     if hasattr(warm, "param_grid") and not isinstance(warm.param_grid, str):
         warm.param_grid = {key: values[:1] for key, values in warm.param_grid.items()}
-    warm.fit(X[:1000], y[:1000])
-    error = []
+    warm.fit(X[:_WARM_UP_ROWS], y[:_WARM_UP_ROWS])
+    error, used = [], [time.process_time()]
+
+    def fit() -> None:
+        model.fit(X, y)
+        used.append(time.process_time())
+
     record = {
-        "fit": timed(lambda: model.fit(X, y), 1.5),
+        "fit": timed(fit, 1.5),
+        "cpu": float(np.median(np.diff(used))),  # of all threads, but not of worker processes
         "predict": timed(lambda: error.append(np.mean(model.predict(X_test) != y_test)), 0.3),
         "one row": timed(partial(model.predict, X_test[:1]), 0.2),
         "error": float(error[0]),
@@ -91,11 +105,26 @@ def over_splits(runs: list[dict]) -> dict[str, dict]:
     }
 
 
-def first_fits() -> dict:
-    """Time import and fit in two new processes that share a new, empty compilation cache."""
+def first_fits(n_rows: int) -> dict:
+    """Time imports and a fit in two new processes that share a new, empty compilation cache."""
+    command = [sys.executable, "-c", _FIRST_FIT, str(n_rows)]
     with tempfile.TemporaryDirectory() as cache:
-        command, env = [sys.executable, "-c", _FIRST_FIT], {**os.environ, "NUMBA_CACHE_DIR": cache}
-        return {run: float(subprocess.check_output(command, env=env)) for run in ("first", "later")}
+        env = {**os.environ, "NUMBA_CACHE_DIR": cache}
+        return {
+            process: [float(word) for word in subprocess.check_output(command, env=env).split()]
+            for process in ("first", "later")
+        }
+
+
+def report_first_fits(found: dict[int, list[dict]]) -> None:
+    rows = []
+    for n_rows, runs in found.items():
+        for process in runs[0]:
+            theirs, ours, fit, error = np.median([run[process] for run in runs], axis=0)
+            ratios = [f"{seconds / theirs:.2f}" for seconds in (ours, fit)]
+            rows.append([n_rows, process, f"{theirs:.2f}", *ratios, short(error, 4)])
+    header = ["rows", "process", "import sklearn.svm, s", "our import", "the fit", "test error"]
+    print_table("A new process, as multiples of scikit-learn's import", header, rows)
 
 
 def report(found: dict[str, dict]) -> None:
@@ -103,11 +132,13 @@ def report(found: dict[str, dict]) -> None:
     for case, records in found.items():
         rival = next(iter(records.values()))
         for name, r in records.items():
-            times = [f"{r['fit']:.3g}", *(f"{rival[k] / r[k]:.3g}×" for k in _TIMES)]
+            times = [f"{r[k]:.3g}" for k in ("fit", "cpu")]
+            times += [f"{rival[k] / r[k]:.3g}×" for k in _TIMES]
             bound = "–" if r["bound"] is None else short(r["bound"], 4)
             title = case if r is rival else ""
             rows.append([title, name, *times, short(r["error"], 4), bound, f"{r['memory']:.2f}"])
-    header = ["case", "contender", "fit, s", *_TIMES, "test error", "risk_bound", "peak, GB"]
+    header = ["case", "contender", "fit, s", "CPU s", *_TIMES]
+    header += ["test error", "risk_bound", "peak, GB"]
     print_table("Speed-ups over each case's first row", header, rows)
 
     searches = [found[case] for name in LARGE_SETS if (case := f"search-{name}") in found]
@@ -174,7 +205,10 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=RESULTS, help="where to keep the ledger")
     args = parser.parse_args()
     ledger = Ledger(args.results / "speed.jsonl")
-    first = ledger.measure(("first fit",), first_fits)
+    first = {
+        n: [ledger.measure(("first fit", n, k), partial(first_fits, n)) for k in range(args.splits)]
+        for n in (1000, 4000)
+    }
     runs: dict[str, list[dict]] = {case: [] for case in args.cases}
     for seed in range(args.splits):
         for case in (case for case in args.cases if not seed or case not in ONE_SPLIT):
@@ -186,7 +220,7 @@ def main() -> None:
     report(found)
     if all(f"search-{name}" in found for name in LARGE_SETS):
         plot(found, args.results / "speed.png")
-    print(f"Import and first fit: {first['first']:.1f} s, and {first['later']:.1f} s once compiled")
+    report_first_fits(first)
 
 
 if __name__ == "__main__":

@@ -61,6 +61,11 @@ def letters(n_classes: int, folder: Path | None, seed: int) -> list:
     return _held_out(StandardScaler().fit_transform(X), y % n_classes, seed, len(y) - 8000)
 
 
+def textures(folder: Path | None, seed: int) -> list:
+    X, y = load("texture", folder)
+    return _held_out(StandardScaler().fit_transform(X), y, seed, 0.2)
+
+
 def many_blobs(folder: Path | None, seed: int) -> list:
     X, y = make_blobs(6000 + _TEST_ROWS, 20, centers=300, cluster_std=4, random_state=seed)
     return _held_out(X, y, seed)
@@ -137,6 +142,19 @@ def _only(contenders: dict[str, Callable], *names: str) -> dict[str, Callable]:
     return {name: contenders[name] for name in names}
 
 
+def _without_full_grids(contenders: dict[str, Callable]) -> dict[str, Callable]:
+    return {name: make for name, make in contenders.items() if not name.startswith("GridSearchCV")}
+
+
+def _learned_search(kind: type, X: Any, **params: Any) -> Any:
+    return PACBayesModelSelector(kind(kernel="learned", random_state=0, **params), n_jobs=2)
+
+
+LEARNED = {
+    "CompressionSVC search, learned": partial(_learned_search, CompressionSVC),
+    "PriorSVC search, learned": partial(_learned_search, PriorSVC),
+    "hold-out search, learned": partial(_learned_search, CompressionSVC, max_picks=0),
+}
 LOW_RANK = {
     "Nystroem + LinearSVC": lambda X: make_pipeline(
         Nystroem(gamma=gamma(X), n_components=RANK, random_state=0), LinearSVC()
@@ -173,15 +191,19 @@ CASES: dict[str, tuple[Callable, dict[str, Callable]]] = {
     **{
         f"letter-{k}-C{C}": (partial(letters, k), single_fits(C)) for k in (26, 10) for C in (1, 10)
     },
+    **{
+        f"{name}-C{C}": (rows, single_fits(C))
+        for name, rows in (("texture", textures), ("ten-digits", ten_digits))
+        for C in (1, 10)
+    },
     "300-classes": (many_blobs, MANY_CLASSES),
     "polynomial": (far_from_origin, POLYNOMIAL),
     "sparse": (bag_of_words, LINEAR),
     **{f"search-{name}": (partial(split, name), searches(name)) for name in LARGE_SETS},
-    "ten-digits": (
-        ten_digits,
-        _only(
-            searches("digits"), "HalvingGridSearchCV", "PriorSVC search", "CompressionSVC search"
-        ),
-    ),
+    "search-ten-digits": (ten_digits, _without_full_grids(searches("digits"))),
+    **{
+        f"learned-{name}": (partial(split, name), LEARNED)
+        for name in ("letter", "marketing", "texture")
+    },
     "mnist": (mnist, _only(single_fits(10), "SVC", "SVC, intelex", "PriorSVC")),
 }
