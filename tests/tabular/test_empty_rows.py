@@ -113,8 +113,7 @@ def test_they_do_not_hide_that_a_model_has_seen_the_rows():
     _, (X, y, _) = files(5)
     spaced, clean = (X, y), (X[y.notna()], y.dropna())
     for fitted, given in [(clean, spaced), (spaced, clean), (spaced, spaced)]:
-        with pytest.warns(UserWarning, match="trained on some of the rows"):
-            assert certify(ours().fit(*fitted), *given).breaches
+        assert certify(ours().fit(*fitted), *given).breaches == ("unseen_rows",)
 
 
 def test_polars_and_lists_have_them_too():

@@ -101,7 +101,7 @@ def _is_settled(problem: PosteriorProblem) -> bool:
     prior, sample = problem.prior, problem.shared.sample
     if prior.weights is None or prior.solution is None:
         return False
-    share = np.count_nonzero(prior.solution.beta) / prior.solution.beta.size
+    share = float(np.mean(prior.solution.beta != 0))
     return share * max(len(sample.bound) / len(sample.prior), 1) <= _FEW_VECTORS
 
 
