@@ -37,6 +37,9 @@ WIDTH_FACTORS = [0.25, 0.5, 1.0, 2.0, 4.0]
 # A small C has a small norm, and so the least bound, but underfits. This grid does not offer it.
 ACCURATE_PENALTIES = [1.0, 2.0, 5.0, 10.0, 100.0]
 FINE_FACTORS = [1 / 3, 0.5, 1.0, 2.0, 3.0]
+# A learnt metric does the smoothing of a wide kernel with a large C, whose solves are the slowest.
+LEARNED_PENALTIES = [0.1, 1.0, 10.0, 100.0]
+LEARNED_FACTORS = [0.25, 0.5, 1.0, 2.0]
 MAX_COMPONENTS = 10_000
 _WITH_WIDTH = (*WITH_WIDTH, "learned")
 
@@ -153,10 +156,15 @@ class KernelMixin:
             Values of ``C`` and of ``sigma_factor``, as far as the estimator has those to set.
         """
         # Only where ‖φ(x)‖ = 1 does C = 1 mean the same on all data.
-        accurate = self._bound_favours_small_C and self._named(*UNIT_NORM, "learned")
-        grid = {"C": ACCURATE_PENALTIES if accurate else PENALTIES} if hasattr(self, "C") else {}
+        if self._bound_favours_small_C and self._named(*UNIT_NORM, "learned"):
+            penalties, factors = ACCURATE_PENALTIES, FINE_FACTORS
+        elif self._named("learned"):
+            penalties, factors = LEARNED_PENALTIES, LEARNED_FACTORS
+        else:
+            penalties, factors = PENALTIES, WIDTH_FACTORS
+        grid = {"C": penalties} if hasattr(self, "C") else {}
         if self._named(*_WITH_WIDTH) and self.prior_model is None and self.gamma is None:
-            grid["sigma_factor"] = FINE_FACTORS if accurate else WIDTH_FACTORS
+            grid["sigma_factor"] = factors
         return grid
 
     def __sklearn_tags__(self) -> Tags:

@@ -16,7 +16,7 @@ from ._blend import blend, by_class
 from ._dense import dense, learn_dense
 from ._target import Target
 
-_WIDTHS = {"rbf": (0.5, 1.0), "exponential": (2.0,)}  # over the spread of the mapped rows
+_WIDTHS = (0.5, 1.0)  # over the spread of the mapped rows
 _PENALTIES = (0.3, 1.5, 8.0)
 _MAX_ROWS = 10_000  # for two classes
 _EFFORT = Effort(tol=0.01, max_iter=1000, cache_bytes=2**29)
@@ -29,7 +29,7 @@ def train(X: NDArray, levels: NDArray, target: Target) -> tuple[dict[str, Any], 
     groups = None if target.groups is None else target.groups[sample]
     mapped = learn_feature_map(rows, y, weight, groups, np.random.default_rng(target.seed))
     rows, held = mapped(rows), [mapped(dense(X[part], form)) for part in target.held_out]
-    sigmas = np.multiply(_WIDTHS[mapped.function], data_width(rows, mapped.function))
+    sigmas = np.multiply(_WIDTHS, data_width(rows, mapped.function))
     paths = [_path(_kernel(mapped, sigma), rows, held, sample, target) for sigma in sigmas]
     duals, held_out = (np.array(part) for part in zip(*paths, strict=True))
     found = blend(list(np.concatenate(held_out)), target)

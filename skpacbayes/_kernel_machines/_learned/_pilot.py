@@ -13,18 +13,10 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from .._kernels._basis import exponentiate
 from .._kernels._width import data_width
 
+_RIDGE = 0.1
 _MIN_RIDGE = 3e-3  # what a single-precision factorisation needs
 _DRAWS = 3  # gradients for each row, however many classes there are
 _BLOCK = 2048  # columns of gradients held at once
-
-
-@dataclass(frozen=True)
-class Setting:
-    """A pilot's kernel, its width over the data's, and its ridge."""
-
-    function: str = "rbf"
-    width: float = 1.0
-    ridge: float = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,23 +38,22 @@ class Fold:
 class Pilot:
     """A fit in single precision, which is enough because no certificate rests on it."""
 
-    def __init__(self, X: Any, fold: Fold, setting: Setting | None = None) -> None:
-        setting = setting or Setting()
+    def __init__(self, X: Any, fold: Fold) -> None:
         centred = X if sparse.issparse(X) else X - X.mean(axis=0)
-        X = (centred / (setting.width * data_width(X, setting.function))).astype(np.float32)
+        X = (centred / data_width(X, "rbf")).astype(np.float32)
         self.fold, self.X = fold, X[fold.train]
-        self.gram = _kernel(self.X, self.X, setting.function)
+        self.gram = _kernel(self.X, self.X)
         np.fill_diagonal(self.gram, 1)
         targets = fold.targets()
         mean = np.average(targets, axis=0, weights=fold.weight)
-        ridge = np.maximum(setting.ridge / fold.weight, _MIN_RIDGE)
+        ridge = np.maximum(_RIDGE / fold.weight, _MIN_RIDGE)
         self.dual = _solve(self.gram, ridge, (targets - mean).astype(np.float32))
         self.scores = np.empty((0, len(mean)))
         if not fold.train.all():
-            self.scores = _kernel(X[~fold.train], self.X, setting.function) @ self.dual + mean
+            self.scores = _kernel(X[~fold.train], self.X) @ self.dual + mean
 
     def gradient_products(self) -> NDArray:
-        """Sum the outer products of an RBF pilot's gradients, up to a constant factor."""
+        """Sum the outer products of the gradients, up to a constant factor."""
         gradients = np.vstack([pull @ self.X for pull in self._pulls()]).astype(np.float64)
         return gradients.T @ gradients
 
@@ -95,15 +86,11 @@ class Pilot:
             yield pull
 
 
-def _kernel(X: Any, Z: Any, function: str) -> NDArray:
-    """Evaluate a kernel of unit width, without the costly care that certificates need."""
-    values = safe_sparse_dot(2 * X, Z.T, dense_output=True)
-    values -= row_norms(X, squared=True)[:, None]
-    values -= row_norms(Z, squared=True)
-    if function == "rbf":
-        values /= 2
-    else:
-        values = -np.sqrt(np.abs(values, out=values), out=values)
+def _kernel(X: Any, Z: Any) -> NDArray:
+    """Evaluate the RBF kernel of unit width, without the costly care that certificates need."""
+    values = safe_sparse_dot(X, Z.T.copy(), dense_output=True)  # a view would take BLAS's slow syrk
+    values -= row_norms(X, squared=True)[:, None] / 2
+    values -= row_norms(Z, squared=True) / 2
     exponentiate(values.clip(-20, 0, out=values))  # denormal numbers are slow
     return values
 
@@ -114,7 +101,7 @@ def _solve(gram: NDArray, ridge: NDArray, targets: NDArray) -> NDArray:
         matrix = gram.copy()
         np.fill_diagonal(matrix, 1 + ridge)
         try:
-            factor = cho_factor(matrix.T, lower=True, overwrite_a=True)
+            factor = cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
         except LinAlgError:
             ridge = 10 * ridge
         else:

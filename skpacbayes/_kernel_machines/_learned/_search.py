@@ -1,5 +1,7 @@
-"""Choose a scale, then a metric, then a shape, on a sample of bounded size."""
+"""Choose a scale and then a metric, on a sample of bounded size."""
 
+from collections.abc import Iterator
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -10,8 +12,8 @@ from scipy import sparse
 from .._kernels._threads import own_cores
 from ._judging import N_FOLDS, Judge
 from ._map import FeatureMap
-from ._metrics import candidate_recipes, sensitivities, stretch
-from ._pilot import Pilot, Setting
+from ._metrics import Recipe, candidate_recipes, sensitivities
+from ._pilot import Fold, Pilot
 from ._scales import Scale, candidate_scales
 
 _MIN_ROWS, _MAX_ROWS = 20, 1800
@@ -20,9 +22,6 @@ _MAX_WORK = 600_000_000  # multiplications in one Gram matrix
 _MAX_CELLS = 1_500_000  # stored values in the pilots' rows
 _MAX_SCALE_CELLS = 10_000_000  # and in the rows that set the scales
 _SPARSE_COST = 25  # of a stored value in a sparse product, over one in a dense product
-# The SVM will tune its width and penalty, so the RBF kernel is judged at its best.
-_RBF = Setting(), Setting("rbf", 0.5, 0.1), Setting("rbf", 2.0, 0.003)
-_EXPONENTIAL = Setting("exponential", 2.0, 0.03)
 
 
 def learn_feature_map(
@@ -59,16 +58,15 @@ def _search(X: Any, scales: list[Scale], judge: Judge) -> FeatureMap:
     if not len(columns):
         return FeatureMap("rbf", scales[0], None, _shares(np.ones(d)))
     versions = [_compact(scale(X), columns) for scale in scales]
-    best = judge.choose([_held_out_losses(version, judge, Setting()) for version in versions])
+    best, _ = judge.choose([partial(_plain, version) for version in versions])
     scaled = versions[best]
     metric, pilot = _choose_metric(scaled, judge)
-    function = _choose_shape(stretch(scaled, metric), judge)
     importances = np.zeros(d)
     importances[columns] = sensitivities(scaled, metric, pilot)
     if metric is not None and len(columns) < d:
         known, metric = metric, np.full(d, np.median(metric))
         metric[columns] = known
-    return FeatureMap(function, scales[best], metric, _shares(importances))
+    return FeatureMap("rbf", scales[best], metric, _shares(importances))
 
 
 def _choose_metric(X: Any, judge: Judge) -> tuple[NDArray | None, Pilot]:
@@ -76,31 +74,19 @@ def _choose_metric(X: Any, judge: Judge) -> tuple[NDArray | None, Pilot]:
 
     Each fold learns its own metrics, because a metric flatters the rows that it was learnt on.
     """
-    recipes = candidate_recipes(X)
-    plain_scores = []
-    scores: dict[tuple[int, int], list[NDArray]] = {}
-    for fold in judge.folds:
-        plain = Pilot(X, fold)
-        plain_scores.append(plain.scores)
-        for which, recipe in enumerate(recipes):
-            for step, (_, pilot) in enumerate(recipe.rounds(X, fold, plain)):
-                scores.setdefault((which, step), []).append(pilot.scores)
-    losses = [judge.losses(part) for part in (plain_scores, *scores.values())]
-    best = judge.choose(losses)
-    if not best:
+    recipes, plain = candidate_recipes(X), lru_cache(maxsize=1)(partial(Pilot, X))
+
+    def run(recipe: Recipe, fold: Fold) -> Iterator[Pilot]:
+        return (pilot for _, pilot in recipe.rounds(X, fold, plain(fold)))
+
+    which, step = judge.choose([lambda fold: [plain(fold)], *(partial(run, r) for r in recipes)])
+    if not which:
         return None, Pilot(X, judge.whole)
-    which, step = list(scores)[best - 1]
-    return next(islice(recipes[which].rounds(X, judge.whole), step, None))
+    return next(islice(recipes[which - 1].rounds(X, judge.whole), step, None))
 
 
-def _choose_shape(X: Any, judge: Judge) -> str:
-    rbf = [_held_out_losses(X, judge, setting) for setting in _RBF]
-    exponential = _held_out_losses(X, judge, _EXPONENTIAL)
-    return "exponential" if judge.choose([min(rbf, key=np.sum), exponential]) else "rbf"
-
-
-def _held_out_losses(X: Any, judge: Judge, setting: Setting) -> NDArray:
-    return judge.losses([Pilot(X, fold, setting).scores for fold in judge.folds])
+def _plain(X: Any, fold: Fold) -> list[Pilot]:
+    return [Pilot(X, fold)]
 
 
 def _compact(X: Any, columns: NDArray) -> Any:
