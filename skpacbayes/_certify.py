@@ -69,7 +69,8 @@ def certify(
     X_train : array-like of shape (n_train, ...), optional
         The rows that the model was trained or tuned on, in the same form as X. If X shares more
         of them than chance explains, every bound is trivial. Without it, only a model that keeps
-        a trace of its rows can be checked: neighbours, an SVM, trees, or one of this library's.
+        a trace of its rows can be checked: neighbours, an SVM, most of scikit-learn's trees, or
+        one of this library's. So pass it whenever you can.
 
     Returns
     -------

@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 
 from .._core._recognition import overlaps, row_hashes, shares_rows
 from ._leaf_sizes import matches_leaf_sizes
+from ._least_leaves import respects_least_leaf
 from ._leaves import fills_leaves
 from ._thresholds import splits_between
 
@@ -49,6 +50,8 @@ def _signs(model: Any, X: Any) -> Iterator[bool | None]:
             yield any(
                 sign(trees, rows) for sign in (fills_leaves, matches_leaf_sizes, splits_between)
             )
+        elif {"n_trees_per_iteration_", "max_bins"} <= state.keys():
+            yield respects_least_leaf(model, X) or None  # it shows only with all its rows
         else:
             yield from (has_seen(part, rows) for part, rows in _parts(model, X))
     except Exception:  # a part may be unfitted, or take other columns than the whole

@@ -10,6 +10,7 @@ from sklearn.ensemble import (
     BaggingClassifier,
     ExtraTreesClassifier,
     GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
     RandomForestClassifier,
 )
 from sklearn.frozen import FrozenEstimator
@@ -61,6 +62,16 @@ def test_a_forest_on_whole_numbers(model, form):
     model = clone(model).set_params(random_state=0).fit(table[OLD], Y[OLD])
     assert seen(certify(model, table[OLD], Y[OLD]))
     assert seen(certify(model, table[NEW], Y[NEW])) is False
+
+
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_histogram_boosting_shows_when_it_is_given_all_its_rows(early_stopping):
+    boosting = HistGradientBoostingClassifier(max_iter=20, n_iter_no_change=20, random_state=0)
+    boosting.set_params(early_stopping=early_stopping)
+    model = make_pipeline(StandardScaler(), boosting).fit(X[:500], Y[:500])
+    assert seen(certify(model, X[:500], Y[:500]))
+    for stop in range(700, 1601, 100):
+        assert seen(certify(model, X[500:stop], Y[500:stop])) is None
 
 
 def test_the_last_step_knows_its_rows_without_the_others():
