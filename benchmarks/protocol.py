@@ -66,7 +66,7 @@ def arguments(
     parser.add_argument("--sets", nargs="+", choices=sets, default=sets)
     parser.add_argument("--methods", nargs="+", choices=list(methods), default=list(methods))
     parser.add_argument("--quick", action="store_true", help="two splits of 500 rows")
-    parser.add_argument("--results", type=Path, default=RESULTS, help="where to keep the ledger")
+    parser.add_argument("--results", type=Path, default=RESULTS, help="the folder for results")
     return parser
 
 

@@ -150,6 +150,8 @@ def refuse_missing(values: NDArray, name: str) -> None:
 
 
 def _one_per_row(values: NDArray, n: int, name: str) -> NDArray:
+    if not values.ndim:
+        raise ValueError(f"{name} must have one entry per row; pass a column, not {values}.")
     if values.shape != (n,):
         raise ValueError(f"{name} must have one entry per row, shape ({n},); got {values.shape}.")
     return values

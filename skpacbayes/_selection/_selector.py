@@ -240,7 +240,8 @@ class PACBayesModelSelector(
                 "With refit=True, predict runs a model that trained on all the rows, and has no "
                 "certificate. The certified winner is certified_estimator_ (its last step, if it "
                 "is a Pipeline, holds certificate_). To certify the refitted model, use "
-                "transfer_certificate(search, search, X_unlabelled), or certify on new rows."
+                "transfer_certificate(search.certified_estimator_, search, X_unlabelled), or "
+                "certify on new rows."
             )
         return self._current_certificate()
 

@@ -178,7 +178,8 @@ def read_dates(column: pd.Series, form: str) -> pd.Series:
     if len(foreign):
         raise ValueError(
             f"Column {column.name!r} has {foreign.iloc[0]!r}, but its dates were learnt as {form}. "
-            "Use one spelling throughout, or parse the column first with pandas.to_datetime."
+            "Use one spelling throughout, or parse the column first, as with "
+            'pandas.to_datetime(column, format="mixed") and the right dayfirst.'
         )
     return pd.Series(spread(dates.to_numpy(), codes, np.datetime64("NaT", "s")))
 
