@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _TILE_ROWS, _TILE_COLUMNS = 256, 512  # a tile stays in the second-level cache
 # Up to these, NumPy loses less than it takes to load compiled code.
-FEW_ROWS, FEW_VALUES = 1000, 2**22
+FEW_ROWS, FEW_VALUES = 1000, 2**20
 SINGLE_FLOOR = -30.0  # exp of this is far below float32's precision, yet its square is no denormal
 
 
