@@ -42,6 +42,6 @@ def greatest(values: Any) -> Any:
     return values.max()
 
 
-BODIES[lanes] = lambda n: range(n)
+BODIES[lanes] = lambda n: range(np.uint64(n))  # an index that may be negative does not vectorise
 BODIES[where] = lambda condition, yes, no: yes if condition else no
 BODIES[total] = BODIES[greatest] = lambda values: values
