@@ -122,6 +122,11 @@ class Sample:
         return mask
 
     @property
+    def n_prior(self) -> int:
+        """The number of prior rows, without the copy that `prior` makes."""
+        return self.n_resampled or int(self.prior_mask.sum())
+
+    @property
     def n_given(self) -> int:
         """The number of rows that ``fit`` was given."""
         return len(self.rows) - self.n_resampled

@@ -53,7 +53,7 @@ class Search:
         self.inputs = Inputs(sample)
         # A candidate that nothing below reaches has been pruned.
         self.trials = {candidate.position: Trial("pruned") for candidate in self.candidates}
-        payments = self._payments(len(sample.prior))
+        payments = self._payments(sample.n_prior)
         entrants = [c for c in self.candidates if c.position in payments]
         policy = PathPolicy(prune=not self.options.certify_all, alone=len(self.candidates) == 1)
 

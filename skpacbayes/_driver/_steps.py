@@ -61,7 +61,7 @@ def fit_steps(candidate: Candidate, sample: Sample) -> FittedSteps:
     """Fit what stands before a candidate's estimator, on the prior rows alone."""
     if candidate.scaler is None and not leading_steps(candidate.model):
         return FittedSteps([])
-    if not len(sample.prior):
+    if not sample.n_prior:
         raise ValueError("The pipeline's leading steps have no prior rows to be fitted on.")
     if candidate.scaler is not None:
         return FittedSteps([], second_scaler(candidate.scaler, sample.prior.X))

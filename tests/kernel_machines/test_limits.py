@@ -47,6 +47,13 @@ def peak(model, X, y):
         tracemalloc.stop()
 
 
+def test_a_fit_copies_the_prior_rows_once():
+    X = np.random.default_rng(0).normal(size=(1000, 2000))
+    model, y = make("prior", kernel="linear"), X[:, 0] > 0
+    # Half of X each for the prior and the bound rows, and under one X to work in.
+    assert peak(model.fit(X, y), X, y) < 2 * X.nbytes
+
+
 def test_a_linear_search_over_hashed_features_takes_little_more_memory_than_one_fit():
     X, y = hashed(2**17)
     model = make("prior", kernel="linear").fit(X, y)  # compiles, outside the measurement
