@@ -18,6 +18,7 @@ from skpacbayes.datasets import make_ringnorm
 X, y = make_ringnorm(1000, random_state=0)
 for kernel in ("rbf", "linear"):
     PriorSVC(kernel=kernel, random_state=0).fit(X, y).predict(X)
+PriorSVC(kernel="linear", random_state=0).fit(X.repeat(3, axis=1), y)
 print(sorted({"numba", "cvxpy"} & set(sys.modules)))
 for seed in range(20):
     PriorSVC(random_state=seed).fit(X, y)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _TILE_ROWS, _TILE_COLUMNS = 256, 512  # a tile stays in the second-level cache
 # Up to these, NumPy loses less than it takes to load compiled code.
-FEW_ROWS, FEW_VALUES = 1000, 2**20
+FEW_ROWS, _FEW_VALUES = 1000, 2**20
 SINGLE_FLOOR = -30.0  # exp of this is far below float32's precision, yet its square is no denormal
 
 
@@ -54,7 +54,7 @@ class Basis:
         return out
 
     def _is_large(self, X: Any) -> bool:
-        return len(self) > FEW_ROWS or X.shape[0] * len(self) > FEW_VALUES
+        return len(self) > FEW_ROWS or X.shape[0] * len(self) > _FEW_VALUES
 
     def _values(self, prepared: Any, out: NDArray, large: bool) -> None:
         self._tile(prepared, slice(None), out, large)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from .._kernels._basis import FEW_ROWS, FEW_VALUES
+from .._kernels._basis import FEW_ROWS
 from .._kernels._functions import Kernel
 from .._kernels._landmarks import Landmarks
 from .._kernels._threads import loading
@@ -19,6 +19,7 @@ from ._interior import interior_point
 from ._problem import DualState, Effort, Hinge, Outcome, Problem, Solution
 
 _INTERIOR_FEATURES, _INTERIOR_VALUES = 1000, 30_000_000
+_QUICK_INTERIOR = 2**22  # rows times features squared
 _BLOCK = 2**18  # weights
 
 
@@ -66,7 +67,7 @@ class FeatureProblem(Problem):
         # Coordinate descent gets about as much work as the interior-point method would take.
         few = len(w) <= _INTERIOR_FEATURES and n * len(w) <= _INTERIOR_VALUES
         switch_at = (20 + len(w) // 2) * n if few else budget
-        if n <= FEW_ROWS and n * len(w) ** 2 <= FEW_VALUES:
+        if n <= FEW_ROWS and n * len(w) ** 2 <= _QUICK_INTERIOR:
             switch_at = 0  # it takes milliseconds, and no compiler
         while True:
             gap, primal = _steps.duality_gap(*vector)
