@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from . import _cells as cells
 from ._frames import Columns
 from ._ids import are_id_numbers, are_id_texts
+from ._pairs import close_pairs
 from ._target import Target
 
 Part = dict[str, Any]
@@ -24,10 +25,6 @@ _TEXT_FEATURES, _TEXT_ROWS = 30, 5000
 _LARGEST = 1e30  # so that a column's sum fits single precision
 _SURE = 3  # standard errors
 _RARE = 3  # rows, from so few of which a category's shares say little
-_PAIR_ROWS, _MAX_PAIRS = 2000, 10
-_PAIR_FEATURES = 1000  # the most that are compared, each with each
-_CLOSE = 0.25  # a difference's variance over the lesser of the two features' own
-_TAILS = 0.01, 0.99  # beyond which a value is cut off, so that a misprint hides no pair
 
 
 def learn_parts(columns: Columns, target: Target) -> tuple[list[Part], NDArray]:
@@ -46,7 +43,7 @@ def learn_parts(columns: Columns, target: Target) -> tuple[list[Part], NDArray]:
                 parts.append({"column": name, **part})
                 blocks.append(block[:, part["kept"]])
     X = _joined(blocks, len(target.y))
-    if len(pairs := _close_pairs(X, count_levels(parts), target)):
+    if len(pairs := close_pairs(X, count_levels(parts), target)):
         parts.append({"kind": "differences", "kept": pairs})
     return parts, _with_differences(X, parts)
 
@@ -61,34 +58,6 @@ def count_levels(parts: list[Part]) -> NDArray:
     """Give each feature's number of codes, or 0 if it is a number."""
     levels = [len(p["labels"]) + 2 if p["kind"] == "category" else 0 for p in parts]
     return np.repeat(levels, [len(part["kept"]) for part in parts]).astype(int)
-
-
-def _close_pairs(X: NDArray, levels: NDArray, target: Target) -> NDArray:
-    """Find features that nearly agree, such as two prices, or a start and an end.
-
-    What tells them apart is a sliver of their range. Trees split on one feature at a time and
-    would need a long staircase for it, and to a kernel it is hardly a distance.
-    """
-    numbers = np.flatnonzero(levels == 0)[:_PAIR_FEATURES]
-    if len(numbers) < 2:
-        return np.empty((0, 2), int)
-    rows = X[target.sample(_PAIR_ROWS)][:, numbers].astype(float)
-    known = ~np.isnan(rows)
-    rows[:, ~known.any(axis=0)] = 0
-    low, middle, high = np.nanquantile(rows, [_TAILS[0], 0.5, _TAILS[1]], axis=0)
-    rows, both = np.where(known, rows.clip(low, high) - middle, 0), known.astype(float)
-    # Entry i, j is of the rows that have both features.
-    counts = np.maximum(both.T @ both, 1)
-    means = rows.T @ both / counts
-    own = (rows**2).T @ both / counts - means**2
-    apart = own + own.T - 2 * (rows.T @ rows / counts - means * means.T)
-    lesser = np.minimum(own, own.T)
-    ratios = np.divide(apart, lesser, np.full_like(apart, np.inf), where=lesser > 0)
-    ratios[ratios < 1e-9] = np.inf  # itself, or a copy
-    pairs = np.unique(np.sort(list(enumerate(ratios.argmin(axis=1)))), axis=0)
-    closeness = ratios[*pairs.T]
-    best = np.argsort(closeness, kind="stable")[: min((closeness < _CLOSE).sum(), _MAX_PAIRS)]
-    return numbers[pairs[best]]
 
 
 def _with_differences(X: NDArray, parts: list[Part]) -> NDArray:
