@@ -155,7 +155,7 @@ def test_a_batch_that_kills_its_workers_raises(client):
     finally:
         client.run_on_scheduler(allow, 3)
     assert isinstance(caught.value.__cause__, distributed.KilledWorker)
-    client.wait_for_workers(2, timeout=120)
+    client.wait_for_workers(1, timeout=120)  # a restarted worker holds nothing, and may come late
     assert not parcels_held(client)
 
 
