@@ -8,8 +8,8 @@ from types import MappingProxyType
 from typing import Any
 
 from ._reporting import _claims
+from ._reporting._claims import round_up
 from ._reporting._codes import breach_notice
-from ._reporting._figures import round_up
 from ._reporting._layout import as_html, as_text
 from ._storage import FORMAT, current_certificate
 

@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 
 from ._certificate import Certificate, withdraw_if_breached
 from ._certifiers._held_out import HeldOutCertifier
-from ._core._alignment import refuse_misaligned
 from ._core._arguments import make_sample
 from ._core._certification import issue_certificate
-from ._core._containers import count_rows, indexable_rows, is_lazy
+from ._core._containers import count_rows, indexable_rows, is_lazy, refuse_misaligned
+from ._core._method import Proof
 from ._core._parameters import FRACTION
-from ._core._records import Proof
 from ._core._task import Task
 from ._leaks import Case, run_checks
 from ._streaming._blocks import hashes_of, is_large
@@ -22,11 +21,11 @@ from ._wrapping._answers import (
     FIXED_MODEL,
     MOST_CLASSES,
     for_digest,
+    needs_scores,
     read_model,
     targets_of,
 )
-from ._wrapping._empty_rows import without_empty_rows
-from ._wrapping._ranking import needs_scores
+from ._wrapping._inspection import without_empty_rows
 from .risks._argument import named_risks
 
 

@@ -14,8 +14,7 @@ from ._core._containers import indexable_rows
 from ._core._fingerprint import digest
 from ._leaks import record_of
 from ._leaks._case import finding
-from ._leaks._seen_rows import SEEN, seen_rows
-from ._leaks._traces import has_seen
+from ._leaks._seen_rows import SEEN, has_seen, seen_rows
 from ._version import __version__
 from ._wrapping._answers import answers_of
 from .bounds import binomial_tail_bound

@@ -17,7 +17,7 @@ from ._core._fingerprint import digest
 from ._core._sample import Sample
 from ._core._task import Payment, Task
 from ._driver._candidate import Candidate, Steps, Winner, leading_steps
-from ._driver._run import Outcome, run
+from ._driver._run import CertifiedFit, run
 from ._driver._split import Data
 from ._driver._steps import transform, working_steps
 from ._reporting._codes import breach_notice
@@ -104,7 +104,7 @@ def _recertify(
     _compare(stored, fresh)
 
 
-def recompute(model: Any, X: Any, y: Any, groups: Any, subgroups: Any) -> Outcome:
+def recompute(model: Any, X: Any, y: Any, groups: Any, subgroups: Any) -> CertifiedFit:
     """Run the driver with the stored model in the place of training, and compare the results.
 
     A certificate with breaches is recomputed as it stands, with trivial bounds.

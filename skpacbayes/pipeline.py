@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._callers._searches import is_search
 from ._certificate import Certificate, withdraw_if_breached
-from ._core._attributes import fresh_fit
+from ._core._parameters import fresh_fit
 from ._driver._candidate import Candidate, last_step
 from ._driver._run import fit, warn_of
 from ._driver._search import SearchOptions

@@ -15,7 +15,7 @@ from samples import ALL, blobs, certified, each, make
 
 import skpacbayes
 from skpacbayes import Certificate, _storage, verify_certificate
-from skpacbayes._certifiers._ladder import Ladder
+from skpacbayes._certifiers._gaussian import Ladder
 from skpacbayes._core._scope import Certifier
 from skpacbayes._kernel_machines._kernels._functions import Kernel
 

@@ -16,7 +16,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from .._core._containers import indexable_rows, is_outside_memory
-from .._core._recognition import overlaps, row_hashes, sketch
+from .._core._fingerprint import overlaps, row_hashes, sketch
 from ._learning import sklearn_name
 from ._stack import Call
 

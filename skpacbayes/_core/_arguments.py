@@ -14,8 +14,7 @@ from sklearn.utils.validation import assert_all_finite, check_consistent_length,
 from ..risks._base import plain
 from ..risks._labels import folded
 from ._containers import count_rows, indexable_rows
-from ._fingerprint import digest, is_numeric, spelled_out
-from ._recognition import row_hashes, sketch
+from ._fingerprint import as_array, digest, is_numeric, row_hashes, sketch, spelled_out
 from ._sample import FitParams, Sample, SampleRows, codes_of, stream
 
 MAX_SUBGROUPS = 200
@@ -211,3 +210,22 @@ def _read_mask(prior_mask: Any, n: int, units: NDArray | None) -> NDArray:
     if units is not None and len(np.intersect1d(units[mask], units[~mask])):
         raise ValueError("prior_mask cuts a group: all rows of a group must be on one side.")
     return mask
+
+
+# Find the column that keeps a table from being read as numbers, to name it in a refusal.
+
+
+def unreadable_column(X: Any) -> str | None:
+    """Name the first column with text, dates or missing values, if X is a table that has one."""
+    table = as_array(X)
+    if table.ndim != 2 or table.dtype.kind == "c":
+        return None
+    for name, column in zip(getattr(X, "columns", range(table.shape[1])), table.T, strict=True):
+        for cell in column[~np.isfinite(column)] if column.dtype.kind in "biuf" else column:
+            try:
+                if not np.isfinite(number := float(np.nan if cell is None else cell)):
+                    kind = "missing values (NaN)" if np.isnan(number) else "infinity"
+                    return f"column {name!r} has {kind}"
+            except (ValueError, TypeError):
+                return f"column {name!r} holds {str(cell)[:40]!r}"
+    return None

@@ -17,7 +17,7 @@ from .._certificate import Certificate, Claim
 from .._version import __version__
 from ..risks._base import Outcomes, Risk, plain
 from ._fingerprint import digest
-from ._records import Proof
+from ._method import Proof
 from ._sample import Sample
 from ._scope import unit_shares
 from ._task import Mean, Task
@@ -38,7 +38,7 @@ def issue_certificate(
     bounds, given = proof.bounds(task), slice(sample.n_given)
     mask, all_groups = sample.prior_mask[given], sample.rows.groups
     groups = None if all_groups is None else all_groups[given]
-    task = task.judging(proof.certifier)
+    task = task.with_certifier(proof.certifier)
     unit = "rows" if groups is None else "groups"
     classes = () if sample.classes is None else tuple(map(plain, sample.classes.tolist()))
     per_class = bounds.class_bounds
@@ -149,7 +149,9 @@ def _best_constant(risk: Risk, task: Task, within: NDArray | None, answers: Any)
     shares = unit_shares(n, groups, counts)[0]
     constants = risk._constants(replace(outcomes, predicted=answers), shares)
     losses = [
-        task.knowing(np.broadcast_to(answer, (n, *np.shape(answer))), np.zeros(n)).estimate(risk)
+        task.with_answers(np.broadcast_to(answer, (n, *np.shape(answer))), np.zeros(n)).estimate(
+            risk
+        )
         for answer in constants
     ]
     return min((round(loss, 12) for loss in losses if not isnan(loss)), default=None)

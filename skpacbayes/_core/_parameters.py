@@ -1,11 +1,14 @@
-"""Rules for constructor parameters, checked before any work is done."""
+"""An estimator's parameters and its fitted attributes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from math import inf
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+
+# Rules for constructor parameters, checked before any work is done.
 
 
 class Rule(NamedTuple):
@@ -56,3 +59,28 @@ def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
             raise ValueError(
                 f"{name} of {type(estimator).__name__} must be {rule.text}; got {value!r}."
             )
+
+
+# Set and clear an estimator's fitted attributes.
+
+
+@contextmanager
+def fresh_fit(estimator: Any) -> Iterator[None]:
+    """Drop an earlier fit, and leave nothing of this one if it fails or is interrupted."""
+
+    def forget() -> None:
+        for name in [n for n in vars(estimator) if n.endswith("_") and not n.startswith("__")]:
+            delattr(estimator, name)
+
+    forget()
+    try:
+        yield
+    except BaseException:
+        forget()
+        raise
+
+
+def set_attributes(estimator: Any, attributes: Mapping[str, Any]) -> None:
+    """Give an estimator fitted attributes. Their names end in an underscore, private ones too."""
+    for name, value in attributes.items():
+        setattr(estimator, name, value)

@@ -130,13 +130,13 @@ class Task:
         """Add the cost of further choices. A cost that is named twice is charged once."""
         return replace(self, costs={**self.costs, **costs})
 
-    def knowing(self, predicted: Any, scores: NDArray | None = None) -> "Task":
+    def with_answers(self, predicted: Any, scores: NDArray | None = None) -> "Task":
         """Give a copy whose scopes have losses, from the answers of a model on these rows."""
         return replace(self, outcomes=replace(self.outcomes, predicted=predicted, scores=scores))
 
-    def judging(self, certifier: Certifier) -> "Task":
+    def with_certifier(self, certifier: Certifier) -> "Task":
         """Give a copy with a certifier's answers, and with its risk if it bounds a narrower one."""
-        task, risk = self.knowing(certifier.predicted, certifier.scores), certifier.narrowed
+        task, risk = self.with_answers(certifier.predicted, certifier.scores), certifier.narrowed
         if risk is None:
             return task
         (name,) = self.risks
@@ -202,7 +202,7 @@ class Task:
 
     def certify(self, certifier: Certifier, *, complete: bool = True) -> Bounds:
         """Apply a certifier to every scope. A search needs only the first risk, until it ends."""
-        task, terms = self.judging(certifier), dict[str, Mapping[str, float]]()
+        task, terms = self.with_certifier(certifier), dict[str, Mapping[str, float]]()
         methods: dict[str, str | None] = {}
 
         def settle(scopes: list[Scope], found: Sequence[Bound]) -> Mean:

@@ -1,22 +1,66 @@
-"""The units of work of a search. They may run in another thread, process or machine."""
+"""Train and bound a search's candidates, in batches that share their work."""
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
-from math import inf, isnan
+from math import inf, isnan, nan
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from .._core._method import Method, PathPolicy
-from .._core._records import Result
+from .._core._method import Method, PathPolicy, TrainedCandidate
 from .._core._task import Payment, Task
-from ._broadcast import SampleHandle
 from ._candidate import Candidate, grouped
-from ._trials import Trial
+from ._parallel import SampleHandle
+
+# How each candidate of a search ended, and the order of merit.
+
+
+# From best to worst: certified; only estimated, on the prior rows; not even estimated; raised.
+_STATUSES = ("ok", "screened", "pruned", "failed")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How one candidate ended."""
+
+    status: str
+    prior_risk: float = nan  # the estimate from inside the prior rows
+    risk_bound: float = nan
+    gibbs_bound: float | None = nan
+    score: float | None = None  # see `TrainedCandidate.score`
+    error: Exception | None = None
+    seconds: float = 0.0  # an even part of its batches' time
+
+    @classmethod
+    def failed(cls, error: Exception) -> "Trial":
+        """Record a candidate that raised."""
+        return cls("failed", error=error)
+
+    @classmethod
+    def of(cls, result: TrainedCandidate | Exception) -> "Trial":
+        """Record what training gave, without the model."""
+        if isinstance(result, Exception):
+            return cls.failed(result)
+        return cls("ok", nan, result.bounds.risk_bound, result.bounds.gibbs_bound, result.score)
+
+    def merit(self, criterion: str) -> tuple[float, ...]:
+        """Give the key that sorts the best first: the `criterion`, and for ties the other bound."""
+        place = _STATUSES.index(self.status)
+        if self.status != "ok":
+            return place, inf if isnan(self.prior_risk) else round(self.prior_risk, 12)
+        gibbs = self.risk_bound if self.gibbs_bound is None else self.gibbs_bound
+        bounds = (
+            (gibbs, self.risk_bound) if criterion == "gibbs_bound" else (self.risk_bound, gibbs)
+        )
+        return place, bounds[0] if self.score is None else self.score, *bounds
+
+
+# The units of work of a search. They may run in another thread, process or machine.
+
 
 # What a batch gives for each of its candidates. Only the best keeps its model.
-Ending = tuple[Trial, Result | None]
+BatchEntry = tuple[Trial, TrainedCandidate | None]
 
 
 class Goal(NamedTuple):
@@ -51,7 +95,7 @@ def batched(candidates: Sequence[Candidate], size: int | None) -> list[list[Cand
     return batches
 
 
-def estimate_batch(methods: Sequence[Method], handle: SampleHandle, goal: Goal) -> list[Ending]:
+def estimate_batch(methods: Sequence[Method], handle: SampleHandle, goal: Goal) -> list[BatchEntry]:
     """Estimate risks from a sample that holds the prior rows and nothing else."""
     start = perf_counter()
     try:
@@ -77,17 +121,17 @@ def certify_batch(
     entries: Sequence[Entry],
     policy: PathPolicy,
     criterion: str,
-) -> list[Ending]:
+) -> list[BatchEntry]:
     """Train and bound candidates that share their work."""
     start, trials, rest = perf_counter(), dict[int, Trial](), Trial("pruned")
-    best: tuple[tuple, int, Result] | None = None
+    best: tuple[tuple, int, TrainedCandidate] | None = None
     try:
         sample = handle.get()
         tasks = [replace(Task.of(goal, sample, paid), expected_risk=risk) for paid, risk in entries]
         with closing(methods[0].train_path(methods, sample, tasks, policy)) as path:
             for i, result in path:
                 trials[i] = Trial.of(result)
-                if isinstance(result, Result):
+                if isinstance(result, TrainedCandidate):
                     entry = trials[i].merit(criterion), i, result
                     best = entry if best is None else min(best, entry)
     except Exception as error:  # a greater C may fail, which does not spoil the smaller ones

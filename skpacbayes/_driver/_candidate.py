@@ -8,8 +8,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from .._core._method import Method
-from .._core._records import Fitted, Proof
+from .._core._method import Fitted, Method, Proof
 from .._core._sample import Sample
 from .._core._task import Task
 from .._wrapping._inspection import is_frozen

@@ -10,7 +10,7 @@ from .._callers._scaler import scaler_in_front
 from .._callers._searches import Searches
 from .._callers._stack import enclosing_calls
 from .._certificate import Certificate, withdraw_if_breached
-from .._core._attributes import set_attributes
+from .._core._parameters import set_attributes
 from .._core._sample import Sample
 from .._leaks import Case, run_checks
 from ._candidate import Candidate, Winner
@@ -29,7 +29,7 @@ class Trainer(Protocol):
         """Give the fitted model to certify, with the share of δ that it has."""
 
 
-class Outcome(NamedTuple):
+class CertifiedFit(NamedTuple):
     """A certificate, and what it was made from."""
 
     certificate: Certificate
@@ -37,18 +37,18 @@ class Outcome(NamedTuple):
     split: Split
 
 
-def run(trainer: Trainer, data: Data, callers: Callers) -> Outcome:
+def run(trainer: Trainer, data: Data, callers: Callers) -> CertifiedFit:
     """Go from rows to a certificate."""
     split = split_rows(data, trainer.candidates)  # blindly, into prior rows and bound rows
     winner = trainer.run(split.sample)  # shares δ among the candidates, trains, keeps the best
     certificate = split.certify(winner)  # shares the winner's δ among its risks, and bounds them
     case = Case(winner.model, split.sample, winner.estimator, winner.sample, callers)
-    return Outcome(withdraw_if_breached(certificate, run_checks(case)), winner, split)
+    return CertifiedFit(withdraw_if_breached(certificate, run_checks(case)), winner, split)
 
 
 def fit(
     holder: Any, candidates: Sequence[Candidate], data: Data, options: SearchOptions
-) -> tuple[Outcome, Search]:
+) -> tuple[CertifiedFit, Search]:
     """Run a search for `holder`'s ``fit``, and leave the winner's estimator fitted and certified.
 
     `holder` is a selector, a pipeline, or the one candidate's estimator itself.

@@ -11,19 +11,16 @@ from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from tqdm.auto import tqdm
 
-from .._core._attributes import set_attributes
-from .._core._method import PathPolicy
-from .._core._records import Result
+from .._core._method import PathPolicy, TrainedCandidate
+from .._core._parameters import set_attributes
 from .._core._sample import Sample
 from .._core._task import Payment, Task
 from .._strategies import EvenWeights, Priors, Shares
 from ..risks._argument import named_risks
-from ._batches import Entry, Goal, batched, certify_batch, estimate_batch
-from ._broadcast import SampleHandle, broadcast
+from ._batches import Entry, Goal, Trial, batched, certify_batch, estimate_batch
 from ._candidate import Candidate, Winner, grouped
-from ._inputs import Inputs
-from ._parallel import results_of
-from ._trials import Trial
+from ._parallel import SampleHandle, broadcast, results_of
+from ._steps import Inputs
 
 
 class SearchOptions(NamedTuple):
@@ -113,7 +110,7 @@ class Search:
         arguments: Callable[[list[Candidate]], Sequence[Any]] = lambda batch: (),
         *,
         prior_only: bool = False,
-    ) -> Iterator[tuple[Candidate, Result, Sample]]:
+    ) -> Iterator[tuple[Candidate, TrainedCandidate, Sample]]:
         """Run `work` on batches, note each trial, and yield each batch's best with its sample."""
         options, first = self.options, self.candidates[0].estimator
         goal = Goal(first.risk, first.delta)
@@ -153,7 +150,7 @@ class Search:
         return self.trials[candidate.position].merit(self.options.criterion), candidate.position
 
     def _winner(
-        self, candidate: Candidate, result: Result, sample: Sample, payment: Payment
+        self, candidate: Candidate, result: TrainedCandidate, sample: Sample, payment: Payment
     ) -> Winner:
         model = self.inputs.fitted_model(candidate, result.fitted, sample)
         prior = sample.prior if sample.n_resampled else None

@@ -10,15 +10,20 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length
 
 from .._certificate import Certificate
-from .._core._alignment import computed_together, refuse_misaligned
 from .._core._arguments import make_sample
 from .._core._certification import issue_certificate
-from .._core._containers import indexable_rows, is_outside_memory, take
+from .._core._containers import (
+    computed_together,
+    indexable_rows,
+    is_outside_memory,
+    refuse_misaligned,
+    take,
+)
 from .._core._sample import Sample, draw_seed
 from .._selection._pairwise import takes_kernel
 from .._streaming._blocks import Blocks
 from .._streaming._draw import Draw
-from .._wrapping._ranking import needs_scores
+from .._wrapping._answers import needs_scores
 from ..risks._argument import named_risks
 from ._candidate import Candidate, Winner, leading_steps
 

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 from .._core._parameters import POSITIVE, one_of
 from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianMachine
-from .._kernel_machines._ladders import Stretched, mixture
 from .._kernel_machines._mixin import KernelMixin
-from .._kernel_machines._posteriors._prior_svm import SVMNearPrior, step_penalty
+from .._kernel_machines._posteriors import SVMNearPrior, step_penalty
+from .._kernel_machines._priors import Stretched, mixture
 from ..base import CertifiedClassifier
 
 

@@ -8,8 +8,7 @@ from sklearn.utils.metaestimators import available_if
 from .._core._parameters import SHARED_RULES
 from .._driver._split import Data
 from .._wrapping._hold_out import HoldOut
-from .._wrapping._inspection import check_wrapped, wrapped_has
-from .._wrapping._mixin import WrapperMixin
+from .._wrapping._inspection import WrapperMixin, check_wrapped, wrapped_has
 from .._wrapping._trained import TrainedModel
 from ..base import CertifiedClassifier
 

@@ -6,7 +6,7 @@ from .._core._parameters import FRACTION, one_of
 from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianMachine
 from .._kernel_machines._mixin import KernelMixin
-from .._kernel_machines._posteriors._class_means import ClassMeans
+from .._kernel_machines._posteriors import ClassMeans
 from ..base import CertifiedClassifier
 
 

@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any, ClassVar
 
-from .._certifiers._ladder import Ladder
+from .._certifiers._gaussian import Ladder
 from .._core._parameters import FRACTION, POSITIVE, one_of
 from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianMachine
-from .._kernel_machines._ladders import CatoniMixture
 from .._kernel_machines._mixin import KernelMixin
-from .._kernel_machines._posteriors._probit import ProbitDescent
+from .._kernel_machines._posteriors import ProbitDescent
+from .._kernel_machines._priors import CatoniMixture
 from .._strategies import ChooseOne
 from ..base import CertifiedClassifier
 

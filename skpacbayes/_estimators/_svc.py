@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 from .._core._parameters import FRACTION, one_of
 from .._kernel_machines._docs import documented
 from .._kernel_machines._gaussian import GaussianMachine
-from .._kernel_machines._ladders import mixture
 from .._kernel_machines._mixin import KernelMixin
-from .._kernel_machines._posteriors._svm import AllRowsSVM
+from .._kernel_machines._posteriors import AllRowsSVM
+from .._kernel_machines._priors import mixture
 from ..base import CertifiedClassifier
 
 

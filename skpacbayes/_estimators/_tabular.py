@@ -169,7 +169,7 @@ class TabularClassifier(CertifiedClassifier):
         return X
 
     def _read_targets(self, y: Any) -> Targets:
-        from .._tabular._labels import refuse_two_spellings
+        from .._tabular._frames import refuse_two_spellings
 
         refuse_two_spellings(y)
         return super()._read_targets(y)
@@ -177,7 +177,7 @@ class TabularClassifier(CertifiedClassifier):
     @staticmethod
     def _filled_rows(X: Any, y: Any) -> NDArray | None:
         """Tell whatever fits or measures this model that a file's empty lines are no rows."""
-        from .._tabular._labels import filled_rows
+        from .._tabular._frames import filled_rows
 
         return filled_rows(X, y)
 

@@ -11,9 +11,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 from .._core._arguments import refuse_missing
 from .._core._parameters import FRACTION, SHARED_RULES, Rule, number
 from .._driver._split import Data
-from .._wrapping._empty_rows import without_empty_rows
-from .._wrapping._inspection import check_wrapped
-from .._wrapping._mixin import WrapperMixin
+from .._wrapping._inspection import WrapperMixin, check_wrapped, without_empty_rows
 from .._wrapping._thresholding import Thresholded, Thresholding
 from ..base import CertifiedClassifier
 from ..risks import Error, Precision, Recall

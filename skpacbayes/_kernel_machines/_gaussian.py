@@ -6,8 +6,7 @@ from math import isnan
 from typing import Any, Self, cast
 
 from .._certifiers._gaussian import GaussianCertifier
-from .._core._method import Path, PathPolicy
-from .._core._records import Fitted, Proof, Result
+from .._core._method import Fitted, Path, PathPolicy, Proof, TrainedCandidate
 from .._core._sample import SET_ASIDE, Sample
 from .._core._task import Task
 from .._strategies import EvenWeights, Strategy
@@ -16,7 +15,7 @@ from ._fitted import GaussianFit
 from ._kernels._threads import own_cores
 from ._method import KernelMethod
 from ._path import PenaltyPath
-from ._posteriors._problems import PosteriorRule, Problems
+from ._posteriors import PosteriorRule, Problems
 from ._space import refuse_large_primal, width_costs
 
 _POSTERIOR_ONLY = frozenset({"posterior_C", "eta"})
@@ -67,7 +66,7 @@ class GaussianMachine(KernelMethod):
     def train(self, sample: Sample, task: Task) -> GaussianFit:
         """Walk a path of length one."""
         ((_, result),) = self.train_path([self], sample, [task], PathPolicy())
-        return cast(GaussianFit, cast(Result, result).fitted)
+        return cast(GaussianFit, cast(TrainedCandidate, result).fitted)
 
     def train_path(
         self, path: Sequence[Self], sample: Sample, tasks: Sequence[Task], policy: PathPolicy

@@ -2,21 +2,76 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from math import log, log1p, sqrt
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from .._core._method import Method
-from .._core._records import Fitted
+from .._core._method import Fitted, Method
 from .._core._sample import Sample, stream
 from .._core._task import Task
-from ._centring import centring
+from ._fitted import KernelFit, Training
 from ._kernels._threads import own_cores
-from ._learned import FeatureMap, learn_feature_map
+from ._learned import FeatureMap, Scale, learn_feature_map
 from ._path import PriorRule
-from ._refit import refit_svm
 from ._screening import screen_svms
-from ._space import SpaceSettings
+from ._solvers._problem import Solution
+from ._space import SpaceSettings, data_width, ladder_width, rung_cost
+
+# Move far rows to the origin for the polynomial kernel.
+#
+# Far from the origin, that kernel's values are huge and almost all alike, and no solver tells the
+# rows apart. With a positive ``coef0``, the centred kernel spans the same polynomials.
+
+
+_FAR = 2.0  # times the rows' spread
+_WEIGHT = 1e-3  # that all centres but the origin share, where bound rows choose one
+
+
+def centring(sample: Sample) -> tuple[FeatureMap | None, float]:
+    """Give the map, if dense rows need one, and what the choice costs in nats."""
+    paid = not len(sample.prior)
+    X = (sample.bound if paid else sample.prior).X
+    centre, cost = X.mean(axis=0), 0.0
+    if np.linalg.norm(centre) <= _FAR * data_width(X, "poly"):
+        return None, -log1p(-_WEIGHT) if paid else 0.0
+    if paid:  # round it to a fixed lattice, and pay for the point
+        width, cost = ladder_width(X, "poly")
+        spacing = width / sqrt(len(centre))
+        steps = np.round(centre / spacing)
+        centre, cost = steps * spacing, cost - log(_WEIGHT) + sum(map(rung_cost, steps.tolist()))
+    return FeatureMap("poly", Scale(centre, np.ones(len(centre))), None, None), cost
+
+
+# The SVM of all the rows, which has no certificate.
+
+
+def refit_svm(
+    settings: SpaceSettings,
+    C: float,
+    class_weight: Any,
+    sample: Sample,
+    start: tuple[NDArray, NDArray],
+) -> KernelFit:
+    """Solve on every row, from the positions and dual coefficients of an SVM on some of them."""
+    rows, (index, dual) = sample.rows, start
+    cost = C * rows.training_weight(class_weight, sample.classes)
+    with own_cores():
+        space = settings.for_sample(sample)
+        problem, hinge = space.problem(rows), space.hinge(rows.y, len(sample.classes), cost)
+        beta, known = np.zeros(hinge.y.shape), np.isin(index, rows.index)
+        if space.landmarks is None:  # else the coefficients are not those of the dual
+            beta[:, np.searchsorted(rows.index, index[known])] = dual[known].T
+        beta = np.clip(beta, *hinge.box()[1:])
+        solution = problem.solve(hinge, Solution(beta, problem.apply(beta)))
+    return KernelFit(
+        weights=problem.weights(solution.beta),
+        feature_map=sample.prepared,
+        training=Training.of(space.solver, [solution]),
+    )
+
 
 _LEAST_DRAWN = 200
 

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
-from .._core._columns import unreadable_column
+from .._core._arguments import unreadable_column
 from .._core._fingerprint import as_array, is_numeric
 from .._core._parameters import (
     BOOLEAN,
@@ -25,12 +25,11 @@ from .._core._sample import draw_seed, stream
 from .._core._scores import winners
 from ._fitted import GaussianFit, KernelFit
 from ._kernels._functions import NAMES, UNIT_NORM, WITH_WIDTH, Kernel
-from ._kernels._width import width_of_gamma
-from ._ladders import LadderRule
 from ._path import PriorRule
 from ._prior_model import GivenModel
+from ._priors import LadderRule
 from ._solvers._problem import Effort
-from ._space import SpaceSettings
+from ._space import SpaceSettings, width_of_gamma
 
 PENALTIES = [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
 WIDTH_FACTORS = [0.25, 0.5, 1.0, 2.0, 4.0]

@@ -8,18 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._certifiers._gaussian import GaussianCertifier, gibbs_length
-from .._certifiers._ladder import Ladder
-from .._core._records import Proof, Result
+from .._certifiers._gaussian import GaussianCertifier, Ladder, gibbs_length
+from .._core._method import Proof, TrainedCandidate
 from .._core._task import Task
-from .._strategies._pruning import is_behind
-from ._fitted import GaussianFit, KernelFit, Training
-from ._geometry import Posterior
+from .._strategies import is_behind
+from ._fitted import GaussianFit, KernelFit, Posterior, Training
 from ._kernels._weights import side_by_side
-from ._ladders import LadderRule, PriorRows
-from ._posteriors._problems import PosteriorProblem, PosteriorRule, Problems
+from ._posteriors import PosteriorProblem, PosteriorRule, Problems
 from ._prior_model import GivenModel
-from ._priors import Prior, learn_priors
+from ._priors import LadderRule, Prior, PriorRows, learn_priors
 from ._solvers._problem import Solution
 from ._space import width_costs
 
@@ -52,7 +49,7 @@ class PenaltyPath:
     tasks: Sequence[Task]
     proof: Callable[[GaussianCertifier, float], Proof]  # given the width's cost
 
-    def results(self, *, prune: bool) -> Iterator[tuple[int, Result]]:
+    def results(self, *, prune: bool) -> Iterator[tuple[int, TrainedCandidate]]:
         """Yield the candidates of each C in turn, until a C's Gibbs bounds are behind the best."""
         best = inf
         warm_start: Solution | None = None
@@ -104,7 +101,7 @@ class PenaltyPath:
         source = PriorRows(space, sample.prior, sample.classes, sample.seed, task.expected_risk)
         return rule.ladder(prior, source)
 
-    def _result(self, problem: PosteriorProblem, posterior: Posterior) -> Result:
+    def _result(self, problem: PosteriorProblem, posterior: Posterior) -> TrainedCandidate:
         prior, space = problem.prior, self.problems.space
         geometry = self.problems.measure(prior, problem.prior_scores, posterior)
         certifier = GaussianCertifier(geometry, problem.ladder)
@@ -120,7 +117,7 @@ class PenaltyPath:
         scale = gibbs_length(bounds.terms) / geometry.norm if geometry.norm else 0.0
         record = GaussianFit.prior_record(prior, posterior)
         fitted = GaussianFit(model, problem.ladder, record, scale, certifier)
-        result = Result(fitted, self.proof(certifier, space.width_cost), bounds)
+        result = TrainedCandidate(fitted, self.proof(certifier, space.width_cost), bounds)
         if (emphasis := problem.task.emphasis) is None:
             return result
         aimed_at = certifier.estimate(problem.scopes, shifted=True).bound

@@ -1,15 +1,18 @@
 """The feature space of one fit, and the solver that works in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import isfinite, log, log2, sqrt
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from .._core._sample import Sample, SampleRows, stream
 from ._kernels._functions import UNIT_NORM, Kernel
-from ._kernels._landmarks import Landmarks
-from ._kernels._validity import check_kernel
-from ._kernels._width import data_width, ladder_width, svc_width, width_of_gamma
+from ._kernels._weights import Landmarks
 from ._solvers._features import FeatureProblem
 from ._solvers._primal import MAX_ROWS, PrimalProblem
 from ._solvers._problem import Effort, Hinge, Problem
@@ -114,3 +117,74 @@ def refuse_large_primal(n_rows: int, n_classes: int) -> None:
 def width_costs(width_cost: float) -> dict[str, float]:
     """Name the cost of a width that was set from bound rows, if there is one."""
     return {"width_cost": width_cost} if width_cost else {}
+
+
+# Catch user-supplied kernels that are plainly not positive semidefinite.
+
+
+_TOLERANCE = 1e-5  # relative to the diagonal; lets a Gram matrix rounded to float32 through
+_BLOCK = 2000
+NOT_PSD = "The kernel is not positive semidefinite, so it has no feature space to certify in"
+
+
+def check_kernel(kernel: Kernel, X: Any, index: NDArray) -> None:
+    """Test diagonal blocks of a precomputed kernel, or one block of a callable."""
+    if kernel.function == "precomputed":
+        count = -(-len(index) // _BLOCK)
+        for rows in (index[start::count] for start in range(count)):
+            _check_block(X[np.ix_(rows, rows)])
+    elif callable(kernel.function):
+        rows = index[:: -(-len(index) // 500)]
+        _check_block(kernel.against(X[rows], rows).matrix(X[rows]))
+
+
+def _check_block(gram: NDArray) -> None:
+    slack = _TOLERANCE * np.abs(gram.diagonal()).max() + np.finfo(float).tiny
+    if np.abs(gram - gram.T).max() > slack:
+        raise ValueError(f"{NOT_PSD}: its matrix is not symmetric.")
+    try:
+        np.linalg.cholesky(gram + slack * np.eye(len(gram)))
+    except np.linalg.LinAlgError:
+        raise ValueError(f"{NOT_PSD}: its matrix has a negative eigenvalue.") from None
+
+
+# The width behind ``sigma="scale"``, and behind ``gamma``.
+
+
+def data_width(X: Any, function: Any) -> float:
+    """Measure the spread of the rows in the norm that the kernel uses."""
+    if X.shape[0] < 2:
+        return 1.0
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Shifting by a row makes a constant column's variance exactly zero.
+        variance = mean_variance_axis(X, axis=0)[1] if sparse.issparse(X) else (X - X[0]).var(0)
+    width = float(np.sqrt(variance).sum() if function == "laplacian" else sqrt(variance.sum()))
+    if not isfinite(width):
+        raise ValueError("X has values too large for a kernel width; rescale it.")
+    return width or 1.0
+
+
+def width_of_gamma(gamma: float, function: Any) -> float:
+    """Give the σ at which the kernel multiplies its distance, or its product, by `gamma`."""
+    return 1 / gamma if function in ("laplacian", "exponential") else 1 / sqrt(2 * gamma)
+
+
+def svc_width(X: Any, function: Any) -> float:
+    """Give the width of SVC's ``gamma="scale"``, which takes the variance of all the entries."""
+    variance = X.power(2).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
+    return width_of_gamma(1 / (X.shape[1] * variance) if variance > 0 else 1.0, function)
+
+
+def ladder_width(X: Any, function: Any, measure: Callable = data_width) -> tuple[float, float]:
+    """Round the spread of bound rows to a fixed ladder, and give the rung's cost in nats.
+
+    Rung k is 2^(k/2) times the spread of standardised data.
+    """
+    standard = X.shape[1] if function == "laplacian" else sqrt(X.shape[1])
+    k = round(2 * log2(measure(X, function) / standard))
+    return standard * 2 ** (k / 2), rung_cost(k)
+
+
+def rung_cost(k: float) -> float:
+    """Charge for an integer: 0 weighs 1/2 and any other 1/(4|k|(|k| + 1)), which sums to 1."""
+    return log(4 * abs(k) * (abs(k) + 1) if k else 2)

@@ -1,14 +1,22 @@
 """A model that was trained beforehand, on rows that the bound counts."""
 
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from inspect import ismethod
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
 
-from .._core._recognition import shares_rows
+from .._core._fingerprint import overlaps, row_hashes, shares_rows
 from .._core._sample import Sample
 from .._wrapping._inspection import is_frozen
 from ._case import Case, Finding, finding
-from ._traces import has_seen
+from ._trees import fills_leaves, matches_leaf_sizes, respects_least_leaf, splits_between
 
 SEEN = "the model was trained on some of the rows that test it"
 
@@ -36,3 +44,85 @@ def _was_trained_on_bound_rows(model: Any, sample: Sample) -> bool | None:
     return has_seen(model, sample.bound.X) or (
         has_seen(model, sample.rows.X) and not has_seen(model, sample.prior.X)
     )
+
+
+# Look in a trained model for plain signs that it has met some rows. Many models show none.
+
+
+_MEMBERS = 3  # of an ensemble, which are looked into
+_TREES = 30
+_KEEPERS = {"n_neighbors", "kernel"}  # the parameters of models that keep their training rows
+
+
+def has_seen(model: Any, X: Any) -> bool | None:
+    """Say whether a model, or a part, keeps these rows or was shaped around them, if it can."""
+    return any_known(_signs(model.__self__ if ismethod(model) else model, X))
+
+
+def any_known(answers: Iterable[bool | None]) -> bool | None:
+    """Say whether any answer is true, or give None if none is known."""
+    known = None
+    for answer in answers:
+        if answer:
+            return True
+        known = known if answer is None else False
+    return known
+
+
+def _signs(model: Any, X: Any) -> Iterator[bool | None]:
+    state = getattr(model, "__dict__", {})
+    try:
+        for name in ("_rows_", "_feature_rows_"):  # ours know them before and after any steps
+            if name in state:
+                yield overlaps(state[name], row_hashes(X))
+        if "_rows_" not in state and _KEEPERS & state.keys():
+            yield from (_keeps(table, X) for table in state.values())
+        if trees := _trees(model):
+            rows = check_array(X, "csr", dtype=np.float32, ensure_all_finite=False)
+            yield any(
+                sign(trees, rows) for sign in (fills_leaves, matches_leaf_sizes, splits_between)
+            )
+        elif {"n_trees_per_iteration_", "max_bins"} <= state.keys():
+            yield respects_least_leaf(model, X) or None  # it shows only with all its rows
+        else:
+            yield from (has_seen(part, rows) for part, rows in _parts(model, X))
+    except Exception:  # a part may be unfitted, or take other columns than the whole
+        return
+
+
+def _keeps(table: Any, X: Any) -> bool | None:
+    """Compare X with a table that the model holds, if that could be its training rows."""
+    is_table = sparse.issparse(table) or isinstance(table, np.ndarray)
+    if not is_table or table.ndim != 2 or table.shape[1:] != np.shape(X)[1:] or not table.shape[0]:
+        return None
+    rows = X.astype(table.dtype) if sparse.issparse(X) else np.asarray(X, table.dtype)
+    return shares_rows(row_hashes(rows), row_hashes(table))
+
+
+def _parts(model: Any, X: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield the models inside a model, each with the rows as it would meet them."""
+    if isinstance(model, Pipeline):
+        if "_rows_" in vars(model[-1]):  # a selector's winner knows the rows before its steps
+            yield model[-1], X
+        for _, step in model.steps[:-1]:
+            X = step.transform(deepcopy(X)) if hasattr(step, "transform") else X
+        yield model[-1], X
+        return
+    state = getattr(model, "__dict__", {})
+    names = ("best_estimator_", "estimator_", "prior_model")
+    inner = [state[name] for name in names if name in state]
+    if isinstance(model, FrozenEstimator) or isinstance(state.get("estimator"), FrozenEstimator):
+        inner = [model.estimator]
+    inner += [pair.estimator for pair in state.get("calibrated_classifiers_", [])[:1]]
+    yield from ((part, X) for part in (*inner, *state.get("estimators_", [])[:_MEMBERS]))
+
+
+def _trees(model: Any) -> list[Any]:
+    """List some trees of a tree, a forest or a boosted model, if they take its columns."""
+    state = getattr(model, "__dict__", {})
+    members = state.get("estimators_", [model])
+    members = members.ravel() if isinstance(members, np.ndarray) else members
+    trees = [tree for tree in members[:_TREES] if "tree_" in getattr(tree, "__dict__", {})]
+    is_ensemble = len(trees) == len(members[:_TREES])  # and no vote among models of several kinds
+    same = all(tree.n_features_in_ == state.get("n_features_in_") for tree in trees)
+    return [tree.tree_ for tree in trees] if is_ensemble and same else []

@@ -3,22 +3,20 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from ._appended import appended_copies
+from ._callers import (
+    dependence_in_search,
+    earlier_fit,
+    mask_follows_labels,
+    mixed_rows,
+    resampled_rows,
+    rows_in_fit_params,
+    scaler_rounding,
+    unpaid_search,
+)
 from ._case import Case, Finding
-from ._copies import copied_rows
-from ._earlier_fit import earlier_fit
-from ._fit_params import rows_in_fit_params
-from ._interpolation import interpolated_rows
-from ._mask import mask_follows_labels
-from ._mixing import mixed_rows
-from ._neighbours import dependent_neighbours
-from ._outer_search import unpaid_search
-from ._resampling import resampled_rows
-from ._row_numbers import numbered_rows
-from ._scaler_rounding import scaler_rounding
-from ._search_splitter import dependence_in_search
+from ._copies import appended_copies, copied_rows, interpolated_rows
+from ._dependence import dependent_neighbours, numbered_rows, sliding_windows
 from ._seen_rows import seen_rows
-from ._windows import sliding_windows
 
 
 class Check(NamedTuple):

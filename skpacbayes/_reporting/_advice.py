@@ -3,8 +3,7 @@
 from math import inf
 
 from ..bounds import rows_needed
-from ._claims import Record, as_loss, figure
-from ._figures import about
+from ._claims import Record, about, as_loss, figure
 
 # These methods bound a model that has learnt from the bound rows, and pay for that.
 _PAYING = ("pac_bayes", "single_draw", "pick_to_learn", "own_inequality")

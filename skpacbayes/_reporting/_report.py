@@ -4,9 +4,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ._advice import advice, learns_from_bound_rows
-from ._claims import Record, figure, is_weak, limit, meaning_of, subject_of, title_of
+from ._claims import (
+    Record,
+    confidence,
+    figure,
+    is_weak,
+    limit,
+    meaning_of,
+    percent,
+    round_up,
+    subject_of,
+    title_of,
+)
 from ._codes import ASSUMED, findings
-from ._figures import confidence, percent, round_up
 
 Pairs = list[tuple[str, str]]
 

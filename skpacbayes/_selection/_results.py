@@ -1,4 +1,4 @@
-"""The selector's tables of its candidates."""
+"""The selector's scores, and its tables of the candidates."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from .._certificate import Certificate, greatest_loss
-from .._driver._trials import Trial
+from .._core._arguments import make_sample
+from .._core._containers import indexable_rows
+from .._core._task import Task
+from .._driver._batches import Trial
+from .._wrapping._answers import read_model, targets_of
+from ..risks._argument import named_risks
+
+# The selector's tables of its candidates.
 
 
 def tabulate(
@@ -61,3 +68,18 @@ def as_cv_results(
         "mean_test_score": score_of(table["risk_bound"], certificate),
         "rank_test_score": table["rank"],
     }
+
+
+# Measure the selector's ``scoring`` on some rows. It certifies nothing.
+
+
+def measured_risk(model: Any, X: Any, y: Any, scoring: Any) -> float:
+    """Give the first risk of `scoring`, in the units of ``risk_bound``."""
+    (name, risk), *_ = named_risks(scoring).items()
+    X = indexable_rows(X)
+    targets, predicted, scores = read_model(model, X, targets_of(y, X), [risk])
+    sample = make_sample(X, targets)
+    task = Task.on(sample.rows, sample.classes, {name: risk}, delta=1.0).with_answers(
+        predicted, scores
+    )
+    return task.first._high * task.estimate(task.first)

@@ -11,18 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._callers._searches import RemembersSearches
 from .._certificate import Certificate, warn_if_void, withdraw_if_breached
-from .._core._attributes import fresh_fit
-from .._core._parameters import BOOLEAN, COUNT, SHARED_RULES, check_parameters, one_of
+from .._core._parameters import BOOLEAN, COUNT, SHARED_RULES, check_parameters, fresh_fit, one_of
 from .._driver._candidate import last_step, leading_steps
-from .._driver._run import Outcome, fit, warn_of
+from .._driver._run import CertifiedFit, fit, warn_of
 from .._driver._search import Search, SearchOptions
 from .._driver._split import Data
 from .._driver._steps import transform
 from .._storage import Versioned
-from .._wrapping._empty_rows import without_empty_rows
+from .._wrapping._inspection import without_empty_rows
 from ._grid import list_candidates, listed
-from ._results import as_cv_results, score_of, tabulate, trivial_bound, withdrawn
-from ._scoring import measured_risk
+from ._results import as_cv_results, measured_risk, score_of, tabulate, trivial_bound, withdrawn
 
 _REFITTED_WINNER = {
     "code": "same_model",
@@ -219,7 +217,7 @@ class PACBayesModelSelector(
             warn_of(notes, stacklevel=2)
         return self
 
-    def _keep(self, outcome: Outcome, search: Search) -> None:
+    def _keep(self, outcome: CertifiedFit, search: Search) -> None:
         certificate, winner, split = outcome
         self.certified_estimator_ = self.best_estimator_ = winner.model
         self.best_index_, self.best_params_ = winner.candidate.position, winner.candidate.params

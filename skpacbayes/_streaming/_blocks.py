@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core._containers import count_rows, indexable_rows, is_lazy, partitions
-from .._core._recognition import row_hashes
+from .._core._fingerprint import row_hashes
 from .._wrapping._answers import values_of
 
 _BLOCK_CELLS = 2**23

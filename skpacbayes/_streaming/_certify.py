@@ -11,7 +11,7 @@ from .._certifiers._held_out import HeldOutCertifier
 from .._core._arguments import Targets, make_sample
 from .._core._certification import issue_certificate
 from .._core._fingerprint import digest
-from .._core._records import Proof
+from .._core._method import Proof
 from .._core._scope import Bound, Scope
 from .._core._task import Payment, Task
 from .._leaks import record_of
@@ -21,8 +21,7 @@ from .._leaks._seen_rows import SEEN, seen_rows
 from .._wrapping._answers import FIXED_MODEL, MOST_CLASSES, read_targets
 from ..risks._base import Risk
 from ._blocks import Blocks
-from ._excerpts import check_excerpts
-from ._summary import Summary, summarise
+from ._summary import Summary, check_excerpts, summarise
 
 
 def certify_streamed(
@@ -65,7 +64,7 @@ def certify_summary(
     )
     certifier = HeldOutCertifier(predicted)
     if sample.classes is None:
-        certifier = _Measured(summary, task.knowing(predicted), sample.subgroup_names)
+        certifier = _Measured(summary, task.with_answers(predicted), sample.subgroup_names)
     certifier.bounds_classes = sample.classes is not None and len(sample.classes) <= MOST_CLASSES
     proof = Proof(certifier, FIXED_MODEL)
     certificate = issue_certificate(model, [summary.answers], proof, sample, task)

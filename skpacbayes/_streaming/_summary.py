@@ -2,24 +2,125 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core._arguments import read_subgroups
-from .._core._containers import count_rows, take
-from .._core._fingerprint import digest, spelled_out
-from .._core._recognition import row_hashes, shares_rows, tallied_sketch
+from .._core._arguments import Targets, make_sample, read_subgroups
+from .._core._containers import count_rows, stack, take
+from .._core._fingerprint import digest, row_hashes, shares_rows, spelled_out, tallied_sketch
 from .._core._sample import codes_of
-from .._leaks._copies import looks_copied, looks_stacked
-from .._leaks._seen_rows import has_met
-from .._leaks._traces import any_known
+from .._leaks import Case, run_checks
+from .._leaks._copies import interpolated_rows, looks_copied, looks_stacked
+from .._leaks._dependence import dependent_neighbours, numbered_rows, sliding_windows
+from .._leaks._seen_rows import any_known, has_met
 from .._wrapping._answers import answers_of, for_digest, read_targets, targets_of
 from ..risks._base import Outcomes, Risk
+from ..risks._labels import distinct
 from ._blocks import Blocks
-from ._excerpts import Excerpt, excerpt_of
-from ._tally import Tally, among_least, rounded_up
+
+# Tables whose rows each stand for many.
+
+
+_BITS = 13  # of a tallied loss, which is thus at most 0.025% too high
+_LEAST_LOSS = 2.0**-30
+
+
+class Tally(NamedTuple):
+    """Rows, by column, and how often each occurred."""
+
+    columns: tuple[NDArray, ...]
+    counts: NDArray
+
+    @classmethod
+    def of(cls, *columns: NDArray, counts: NDArray | None = None) -> "Tally":
+        """Count the distinct rows, in sorted order."""
+        first, codes = distinct(columns[0])
+        for column in columns[1:]:
+            kinds, own = distinct(column)
+            first, codes = distinct(codes * len(kinds) + own)
+        return cls(tuple(c[first] for c in columns), np.bincount(codes, counts).astype(np.int64))
+
+    @classmethod
+    def joined(cls, tallies: Sequence["Tally"]) -> "Tally":
+        """Put tallies one after the other."""
+        columns = zip(*(tally.columns for tally in tallies), strict=True)
+        return cls(tuple(map(_joined, columns)), np.concatenate([t.counts for t in tallies]))
+
+    @classmethod
+    def merged(cls, tallies: Sequence["Tally"]) -> "Tally":
+        """Add tallies up."""
+        columns, counts = cls.joined(tallies)
+        return cls.of(*columns, counts=counts)
+
+    @classmethod
+    def thinned(cls, *columns: NDArray, strata: NDArray, size: int) -> "Tally":
+        """Let evenly spaced rows stand for those after them, `size` of them in each stratum."""
+        kept, counts = [], []
+        for stratum in np.unique(strata):
+            rows = np.flatnonzero(strata == stratum)
+            edges = np.unique(np.arange(size + 1) * len(rows) // size)
+            kept.append(rows[edges[:-1]])
+            counts.append(np.diff(edges))
+        return cls(tuple(c[np.concatenate(kept)] for c in columns), np.concatenate(counts))
+
+    def least(self, size: int) -> "Tally":
+        """Keep the rows that have one of the `size` least values of the first column."""
+        kept = among_least(self.columns[0], size)
+        return Tally(tuple(c[kept] for c in self.columns), self.counts[kept])
+
+
+def among_least(values: NDArray, size: int) -> NDArray:
+    """Mark every occurrence of the `size` least distinct values."""
+    return values <= np.unique(values)[:size][-1]
+
+
+def rounded_up(losses: NDArray) -> NDArray:
+    """Raise losses in [0, 1] to a fixed grid, so that few are distinct. 0 and 1 stay."""
+    fraction, exponent = np.frexp(np.where(losses > 0, np.maximum(losses, _LEAST_LOSS), 0.0))
+    return np.ldexp(np.ceil(np.ldexp(fraction, _BITS)), exponent - _BITS)
+
+
+def _joined(parts: Sequence[NDArray]) -> NDArray:
+    if len({part.shape[1:] for part in parts}) == 1:
+        return np.concatenate(parts)
+    # One block's sequences may all happen to have the same length.
+    return np.fromiter((row for part in parts for row in part), object)
+
+
+# Run the checks that compare rows with each other on an excerpt of every block.
+
+
+_ROWS, _CELLS = 10_000, 2**18  # of all the excerpts together
+_CHECKS = interpolated_rows, dependent_neighbours, sliding_windows, numbered_rows
+
+Excerpt = tuple[Any, NDArray]
+
+
+def excerpt_of(X: Any, y: NDArray, n_blocks: int) -> tuple[Excerpt, ...]:
+    """Keep a table's last rows, since neighbours must stay so, and a sampler appends its rows."""
+    if len(getattr(X, "shape", ())) < 2:
+        return ()
+    size = min(_ROWS, _CELLS // max(prod(X.shape[1:]), 1)) // n_blocks
+    rows = np.arange(max(len(y) - size, 0), len(y))
+    return ((take(X, rows), y[rows]),) if size else ()
+
+
+def check_excerpts(
+    model: Any, excerpts: Sequence[Excerpt], *, with_classes: bool
+) -> list[dict[str, Any]]:
+    """Check the excerpts as one table. Where the data is small, they are all of it."""
+    if not excerpts:
+        return []
+    X = stack(*(rows for rows, _ in excerpts))
+    targets = Targets(np.zeros(X.shape[0]))
+    if with_classes:
+        first, codes = distinct(stack(*(y for _, y in excerpts)))
+        targets = Targets(codes, np.arange(len(first)))
+    return run_checks(Case(model, make_sample(X, targets)), _CHECKS)
+
 
 _HASHES = 2048
 _MOST_COPIES = 10**6

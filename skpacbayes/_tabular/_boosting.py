@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import ThreadpoolController
 
-from ._blend import blend, by_class
-from ._target import Target
+from ._target import Target, blend, by_class
 
 _TREES = 1000, 4000  # the least and greatest limit in a fold; a round has a tree for each class
 _PATIENCE = 10

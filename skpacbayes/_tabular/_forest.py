@@ -7,8 +7,7 @@ from joblib import parallel_config
 from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier
 
-from ._dense import dense, learn_dense
-from ._target import Target
+from ._target import Target, dense, learn_dense
 
 _MIN_TREES, _MAX_TREES = 30, 120  # over all folds
 _MAX_ROWS, _MAX_WORK = 30_000, 600_000  # the work is rows times trees

@@ -8,13 +8,10 @@ from numpy.typing import NDArray
 from .._core._sample import SampleRows
 from .._kernel_machines._kernels._functions import Kernel
 from .._kernel_machines._kernels._weights import Weights
-from .._kernel_machines._kernels._width import data_width
 from .._kernel_machines._learned import FeatureMap, learn_feature_map
 from .._kernel_machines._solvers._problem import Effort, Hinge
-from .._kernel_machines._space import Space
-from ._blend import blend, by_class
-from ._dense import dense, learn_dense
-from ._target import Target
+from .._kernel_machines._space import Space, data_width
+from ._target import Target, blend, by_class, dense, learn_dense
 
 _WIDTHS = (0.5, 1.0)  # over the spread of the mapped rows
 _PENALTIES = (0.3, 1.5, 8.0)

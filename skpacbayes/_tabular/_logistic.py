@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from ._blend import blend, by_class
-from ._dense import dense, learn_dense
-from ._target import Target
+from ._target import Target, blend, by_class, dense, learn_dense
 
 _PENALTIES = (0.03, 0.2, 1.5, 10.0)
 _MAX_WORK = 500_000  # rows times classes

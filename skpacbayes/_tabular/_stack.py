@@ -13,10 +13,9 @@ from tqdm.auto import tqdm
 
 from .._core._scores import in_doubt
 from . import _boosting, _forest, _kernel, _logistic
-from ._blend import blend
 from ._encoder import count_levels, encode, learn_parts
 from ._frames import columns_of, matched
-from ._target import Target
+from ._target import Target, blend
 
 # The names are keys of stored models.
 _MEMBERS: dict[str, Any] = {

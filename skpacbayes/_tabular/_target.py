@@ -1,12 +1,18 @@
-"""The training rows' labels, weights and folds."""
+"""What the members of the stack share: the labels, dense features, and the blend."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+# The training rows' labels, weights and folds.
+
 
 _FOLDS, _MAX_FOLDS = 5, 40
 _FOLD_ROWS, _ENOUGH_HELD_OUT = 4000, 8000  # further rows would cost more than they tell
@@ -90,3 +96,80 @@ class Target:
         hits = self.y[:, None] == self._commonest
         excess = hits - np.average(hits, axis=0, weights=self.weight)
         return self.weight * ((excess - self.held_out_shares(codes)) ** 2).sum(axis=1)
+
+
+# Weigh models by their scores on rows that they were not trained on.
+
+
+_RIDGE, _INTERCEPT_RIDGE = 0.3, 0.1  # against the summed loss; they matter only with few errors
+
+
+class Blend(NamedTuple):
+    """The classes' logits are the sum of the models' scores times `factors`, plus `intercept`."""
+
+    factors: NDArray
+    intercept: NDArray
+    spreads: NDArray  # of each model's part in the logits
+    loss: float  # the mean log-loss
+
+
+def blend(scores: Sequence[NDArray], target: Target) -> Blend:
+    """Minimise the log-loss, with no factor below zero.
+
+    Scores have a column for each class, and the rows of the first held-out folds end to end.
+    """
+    rows = np.concatenate(target.held_out)[: len(scores[0]) if len(scores) else None]
+    m, n, k = len(scores), len(rows), target.n_classes
+    truth, weight = np.eye(k)[target.y[rows]], target.weight[rows, None]
+    table = np.reshape([s - s.mean(axis=1, keepdims=True) for s in scores], (m, n * k))
+    units = np.maximum(table.std(axis=1), 1e-9)
+    table /= units[:, None]
+    ridge = np.repeat([_RIDGE, _INTERCEPT_RIDGE], [m, k])
+
+    def objective(point: NDArray) -> tuple[float, NDArray]:
+        logs = log_softmax((point[:m] @ table).reshape(n, k) + point[m:], axis=1)
+        slope = weight * (np.exp(logs) - truth)
+        loss = ridge @ point**2 / 2 - (weight * truth * logs).sum()
+        return loss / n, (np.append(table @ slope.ravel(), slope.sum(axis=0)) + ridge * point) / n
+
+    limits = [(0, None)] * m + [(None, None)] * k
+    found = minimize(objective, np.zeros(m + k), jac=True, bounds=limits, method="L-BFGS-B")
+    spreads = found.x[:m] * table.reshape(m, n, k).std(axis=1).mean(axis=1)
+    return Blend(found.x[:m] / units, found.x[m:], spreads, float(found.fun))
+
+
+def by_class(scores: NDArray) -> NDArray:
+    """Give the one score of two classes a column for each."""
+    scores = scores.reshape(len(scores), -1)
+    return np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores
+
+
+# Features without gaps or codes, for the members that take neither.
+
+
+_MAX_CELLS = 20_000_000
+
+
+def learn_dense(X: NDArray, levels: NDArray, target: Target, most: float) -> tuple[NDArray, dict]:
+    """Take as many rows as fit in memory, up to `most`, and learn their `dense` form."""
+    sample = target.sample(min(most, _MAX_CELLS / np.maximum(levels, 1).sum()))
+    X, numbers = X[sample], np.flatnonzero(levels == 0)
+    gaps = np.isnan(X[:, numbers])
+    fill = np.nanmedian(np.where(gaps.all(axis=0), 0, X[:, numbers].astype(float)), axis=0)
+    pairs = []
+    for j in np.flatnonzero(levels):
+        codes = np.unique(X[:, j]).astype(int)
+        pairs += [(j, code) for code in (codes[1:] if len(codes) == 2 else codes)]
+    return sample, {
+        "numbers": numbers,
+        "fill": fill,
+        "gaps": numbers[gaps.any(axis=0)],
+        "indicators": np.array(pairs, int).reshape(-1, 2),
+    }
+
+
+def dense(X: NDArray, form: dict[str, Any]) -> NDArray:
+    """Fill each gap with the median, and give gaps and categories indicators."""
+    numbers, (columns, codes) = X[:, form["numbers"]], form["indicators"].T
+    filled = np.where(np.isnan(numbers), form["fill"], numbers)
+    return np.hstack([filled, np.isnan(X[:, form["gaps"]]), X[:, columns] == codes], dtype=float)

@@ -22,7 +22,7 @@ from .._core._sample import SampleRows
 from .._core._task import Task
 from ..risks._base import Outcomes, Risk
 from ..risks._error import BalancedError
-from ._ranking import needs_scores
+from ._answers import needs_scores
 from ._trained import TrainedModel
 
 _ROUNDS = 50
@@ -91,7 +91,7 @@ def searching_by(
             trained = deciding(trained, risk, X, y, np.ones(len(y)))
         task = Task(Outcomes(np.searchsorted(classes, y), classes), None, {}, delta=1.0)
         scores = trained.scores(X, classes) if needs_scores([risk]) else None
-        return -float(np.nan_to_num(task.knowing(trained.predict(X), scores).estimate(risk)))
+        return -float(np.nan_to_num(task.with_answers(trained.predict(X), scores).estimate(risk)))
 
     searches = [part for _, part in line_of(model) if _is_search(part) and part.scoring is None]
     for search in searches[:1]:

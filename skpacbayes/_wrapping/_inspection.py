@@ -1,16 +1,22 @@
-"""What can be seen from outside a model: its kind, and whether it mixes rows."""
+"""What can be seen from outside a model, and what a wrapper takes over from it."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from sklearn.base import BaseEstimator
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_consistent_length, validate_data
 
+from .._core._containers import indexable_rows, is_outside_memory, take
 from .._core._probe import MIXING_FIX, mixes_rows
+
+# What can be seen from outside a model: its kind, and whether it mixes rows.
 
 
 def check_wrapped(estimator: Any) -> None:
@@ -77,3 +83,62 @@ def _ends_frozen(item: Any) -> bool:
         item = item.get_params(deep=False)
     parts = list(item.values()) if isinstance(item, dict) else item
     return isinstance(parts, list | tuple) and any(map(_ends_frozen, parts))
+
+
+# Skip a file's empty lines wherever a model that reads raw tables is fitted or measured.
+
+
+def table_reader(model: Any) -> Any:
+    """Find such a model at the end of any pipelines, searches and wrappers, or give None."""
+    while model is not None and not hasattr(model, "_filled_rows"):
+        if isinstance(model, Pipeline):
+            model = model[-1]
+        else:
+            model = getattr(model, "best_estimator_", getattr(model, "estimator", None))
+    return model
+
+
+def filled_rows(model: Any, X: Any, y: Any) -> NDArray | None:
+    """Mark the rows that count for a model. None stands for all."""
+    reader = table_reader(model)
+    return None if reader is None or is_outside_memory(X) else reader._filled_rows(X, y)
+
+
+def without_empty_rows(model: Any, X: Any, y: Any, *by_row: Any) -> list[Any]:
+    """Give X, y and the other values by row, for the rows that count."""
+    given = [X, y, *by_row]
+    if (filled := filled_rows(model, X, y)) is None:
+        return given
+    check_consistent_length(*given)
+    rows = np.flatnonzero(filled)
+    X, y, *others = (None if v is None else take(indexable_rows(v), rows) for v in given)
+    return [X, narrowed(y), *others]
+
+
+def narrowed(y: Any) -> Any:
+    """Give truths and numbers their own dtype again, where gaps have made objects of them."""
+    labels = np.asarray(y)
+    boxed = labels.dtype == object and all(isinstance(v, int | float) for v in labels.flat)
+    return np.array(labels.tolist()) if boxed else y
+
+
+# The scikit-learn side of an estimator that hands X on untouched.
+
+
+class WrapperMixin(MetaEstimatorMixin):
+    """Take whatever X the wrapped `estimator` takes."""
+
+    estimator: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+    def _read(self, X: Any, *, reset: bool) -> Any:
+        X = indexable_rows(X)
+        if not reset and table_reader(self.estimator) is not None:
+            return X  # it finds its columns by name, in whatever order they come
+        if getattr(X, "ndim", 2) == 2:  # else they are texts, or for the estimator to refuse
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return X

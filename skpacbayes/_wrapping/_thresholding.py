@@ -13,27 +13,26 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._certifiers._scoring import decisions, scored
 from .._certifiers._threshold import (
     RecallCertifier,
     Scored,
     SequenceCertifier,
     ThresholdCertifier,
     Unreachable,
+    decisions,
+    scored,
 )
 from .._certifiers._threshold_tests import likeliest_start
 from .._core._containers import unseen_categories
-from .._core._method import Method, Path, PathPolicy
-from .._core._records import Fitted, Proof
+from .._core._method import Fitted, Method, Path, PathPolicy, Proof
 from .._core._sample import Sample, stream
 from .._core._task import Task
 from ..risks import Recall
-from ..risks._answered import AnsweredError
 from ..risks._base import plain
-from ._empty_rows import filled_rows
-from ._inspection import refuse_mixing
+from ..risks._error import AnsweredError
+from ._hold_out import fold_models, train_clone
+from ._inspection import filled_rows, refuse_mixing
 from ._trained import TrainedModel
-from ._training import fold_models, train_clone
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +198,7 @@ class Thresholding(Method):
     def _choose(self, certifier: ThresholdCertifier, sample: Sample, task: Task) -> float:
         """Meet the target in every scope. Only a recall has several, and the least serves all."""
         thresholds, failures = [], {}
-        for (_, k), (scope,) in task.judging(certifier).claims():
+        for (_, k), (scope,) in task.with_certifier(certifier).claims():
             try:
                 thresholds.append(certifier.choose(scope))
             except Unreachable as failure:

@@ -13,9 +13,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array
 
 from .._core._containers import unseen_categories
-from .._core._records import Fitted
+from .._core._method import Fitted
 from .._core._sample import Sample, SampleRows
-from ._ranking import scores_of
+from ._answers import scores_of
 
 NEVER = -1e30  # the score of a class that the model does not know
 

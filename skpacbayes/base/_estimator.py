@@ -11,16 +11,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._callers._searches import RemembersSearches
 from .._core._arguments import Targets, read_labels
-from .._core._attributes import fresh_fit
 from .._core._containers import indexable_rows, is_lazy
 from .._core._method import Method
-from .._core._parameters import SHARED_RULES, Rule, check_parameters, number
+from .._core._parameters import SHARED_RULES, Rule, check_parameters, fresh_fit, number
 from .._driver._candidate import Candidate
 from .._driver._run import fit, warn_of
 from .._driver._search import SearchOptions
 from .._driver._split import Data
 from .._storage import Versioned
-from .._wrapping._empty_rows import narrowed, without_empty_rows
+from .._wrapping._inspection import narrowed, without_empty_rows
 from ..risks._argument import named_risks
 from ..risks._base import Detail
 from ._hooks import Hooks

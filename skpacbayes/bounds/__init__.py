@@ -13,8 +13,7 @@ bound is rounded up and is at most 1. Bad input, NaN included, raises ``ValueErr
 from ._betting import betting_bound
 from ._binomial import binomial_tail_bound, pick_to_learn_bound
 from ._convex import convex_bound
-from ._fixed import chernoff_bound, hoeffding_bound
-from ._kl import binary_kl, kl_inverse
+from ._kl import binary_kl, chernoff_bound, hoeffding_bound, kl_inverse, log_xi
 from ._pac_bayes import (
     alquier_bound,
     catoni_bound,
@@ -25,7 +24,6 @@ from ._pac_bayes import (
     quadratic_bound,
 )
 from ._planning import rows_needed
-from ._xi import log_xi
 
 __all__ = [
     "alquier_bound",

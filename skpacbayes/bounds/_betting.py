@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
-from ._arguments import Floats, as_delta, as_probability
-from ._rounding import EPS, as_risk
+from ._numbers import EPS, Floats, as_delta, as_probability, as_risk
 
 
 def betting_bound(losses: ArrayLike, delta: float) -> float:

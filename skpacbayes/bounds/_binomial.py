@@ -6,10 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betainc, betaincc, gammaln, xlogy
 
-from ._arguments import FloatOrArray, Floats, as_count, as_delta, as_nonnegative
-from ._fixed import chernoff_bound
-from ._kl import relative_entropy
-from ._rounding import EPS, as_risk, first_float
+from ._kl import chernoff_bound, relative_entropy
+from ._numbers import (
+    EPS,
+    FloatOrArray,
+    Floats,
+    as_count,
+    as_delta,
+    as_nonnegative,
+    as_risk,
+    first_float,
+)
 
 # Pick-to-learn's weights, given a guess of the count. A share is spread evenly, which limits what
 # a wrong guess costs. The rest goes to the m that are best for factor · guess + offset. The

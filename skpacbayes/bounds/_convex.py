@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln, logsumexp
 
-from ._arguments import FloatOrArray, Floats, in_interval, pac_bayes_terms
-from ._rounding import as_risk, first_float
+from ._numbers import FloatOrArray, Floats, as_risk, first_float, in_interval, pac_bayes_terms
 
 Divergence: TypeAlias = Callable[[Floats, Floats], ArrayLike]
 

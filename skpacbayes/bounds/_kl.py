@@ -1,11 +1,27 @@
-"""The binary relative entropy and its upper inverse."""
+"""The binary relative entropy, and the bounds that follow straight from it."""
+
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
-from ._arguments import FloatOrArray, Floats, as_nonnegative, as_probability
-from ._rounding import EPS, as_risk, unwrap
+from ._numbers import (
+    EPS,
+    ROUND_UP,
+    FloatOrArray,
+    Floats,
+    as_count,
+    as_delta,
+    as_nonnegative,
+    as_probability,
+    as_risk,
+    in_interval,
+    unwrap,
+)
+
+# The binary relative entropy and its upper inverse.
+
 
 _TINY = 1e-300
 # The start is within 30% of the root, and each step squares the relative error.
@@ -86,3 +102,117 @@ def invert_kl(q: Floats, budget: Floats) -> FloatOrArray:
         gap = -rest * np.expm1(-t)
     # Rounding in the last step moves p by a few units in its last place, which as_risk covers.
     return as_risk(q + gap)
+
+
+# The moment ξ(n) that the kl bound pays for.
+
+
+_SUMMED_UP_TO = 1000
+
+
+def log_xi(n: ArrayLike) -> FloatOrArray:
+    """Logarithm of ξ(n) = Σₖ C(n, k) (k/n)ᵏ (1 − k/n)ⁿ⁻ᵏ, which is about √(πn/2) + 2/3.
+
+    Parameters
+    ----------
+    n : int or array-like
+        Number of rows, at least 1.
+
+    Returns
+    -------
+    float or ndarray
+        A value that is never below ln ξ(n), and above it by less than 1e-10.
+    """
+    return unwrap(log_kl_moment(as_count("n", n)))
+
+
+def log_kl_moment(n: Floats) -> Floats:
+    """Compute `log_xi` of a checked argument."""
+    return _of_one(float(n)) if isinstance(n, float) else _of_many(n)
+
+
+@lru_cache
+def _of_one(n: float) -> Floats:
+    """Remember the few sizes that a search asks for again and again."""
+    return _of_many(np.asarray(n))
+
+
+def _of_many(n: Floats) -> Floats:
+    # ξ = 1 + Q with Ramanujan's Q(n) = n! eⁿ/(2nⁿ) − θ(n). Stirling bounds the first term from
+    # above, and θ(n) ≥ 1/3 + 4/(135(n + 8/45)) (Flajolet, Grabner, Kirschenhofer and Prodinger).
+    xi = np.sqrt(np.pi / 2 * n) * np.exp(1 / (12 * n)) + 2 / 3 - 4 / (135 * (n + 8 / 45))
+    small = n <= _SUMMED_UP_TO
+    if small.any():
+        xi = np.where(small, _summed_xi()[np.where(small, n, 1).astype(np.intp) - 1], xi)
+    return np.log(xi) * ROUND_UP
+
+
+@cache
+def _summed_xi() -> Floats:
+    """Tabulate ξ(n) = Σⱼ n!/((n − j)! nʲ), rounded up by the worst error of n terms."""
+    return np.array(
+        [
+            (1 + np.cumprod(np.arange(n, 0, -1) / n).sum()) * (1 + 2 * n * EPS)
+            for n in range(1, _SUMMED_UP_TO + 1)
+        ]
+    )
+
+
+# Bounds for a classifier that was fixed beforehand, or taken from a weighted list.
+
+
+def _budget(n: ArrayLike, delta: ArrayLike, weight: ArrayLike) -> Floats:
+    weight = in_interval("weight", weight, 0, 1, "(]")
+    return -(np.log(as_delta(delta)) + np.log(weight)) / as_count("n", n)
+
+
+def hoeffding_bound(
+    q: ArrayLike, n: ArrayLike, delta: ArrayLike, *, weight: ArrayLike = 1.0
+) -> FloatOrArray:
+    """Hoeffding's bound q + √(ln(1/(δ·weight)) / 2n) on the risk of one classifier.
+
+    Parameters
+    ----------
+    q : float or array-like
+        Empirical risk: the mean of a loss in [0, 1].
+    n : int or array-like
+        Number of independent rows behind `q`.
+    delta : float or array-like
+        Probability that the bound fails, in (0, 1).
+    weight : float or array-like, default=1.0
+        The classifier's weight in a list that was fixed before seeing the n rows, and whose
+        weights sum to at most 1. For a finite class H, use 1/|H|.
+
+    Returns
+    -------
+    float or ndarray
+        Upper bound on the risk, at most 1.
+    """
+    return as_risk(as_probability("q", q) + np.sqrt(_budget(n, delta, weight) / 2))
+
+
+def chernoff_bound(
+    q: ArrayLike, n: ArrayLike, delta: ArrayLike, *, weight: ArrayLike = 1.0
+) -> FloatOrArray:
+    """Chernoff's bound kl⁻¹(q, ln(1/(δ·weight)) / n) on the risk of one classifier.
+
+    It is never looser than `hoeffding_bound`.
+
+    Parameters
+    ----------
+    q : float or array-like
+        Empirical risk: the mean of a loss in [0, 1].
+    n : int or array-like
+        Number of independent rows behind `q`.
+    delta : float or array-like
+        Probability that the bound fails, in (0, 1).
+    weight : float or array-like, default=1.0
+        The classifier's weight in a list that was fixed before seeing the n rows, and whose
+        weights sum to at most 1. For a finite class H, use 1/|H|.
+
+    Returns
+    -------
+    float or ndarray
+        Upper bound on the risk, at most 1.
+    """
+    return invert_kl(as_probability("q", q), _budget(n, delta, weight))

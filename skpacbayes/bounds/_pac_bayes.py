@@ -6,10 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arguments import FloatOrArray, Floats, in_interval, pac_bayes_terms
-from ._kl import invert_kl
-from ._rounding import as_risk
-from ._xi import log_kl_moment
+from ._kl import invert_kl, log_kl_moment
+from ._numbers import FloatOrArray, Floats, as_risk, in_interval, pac_bayes_terms
 
 _LOG_XI: dict[str, Callable[[Floats], Floats]] = {
     "exact": log_kl_moment,

@@ -5,10 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import MAX_ROWS, as_delta, as_nonnegative, as_probability, in_interval
 from ._binomial import tail_is_below
+from ._numbers import (
+    MAX_ROWS,
+    ROUND_UP,
+    as_delta,
+    as_nonnegative,
+    as_probability,
+    first_integer,
+    in_interval,
+    unwrap,
+)
 from ._pac_bayes import kl_bound
-from ._rounding import ROUND_UP, first_integer, unwrap
 
 
 def rows_needed(

@@ -1,6 +1,7 @@
-"""A trained probabilistic network, and the attributes in which it is stored."""
+"""A trained probabilistic network: how it is certified, and how it is stored."""
 
-from collections.abc import Iterator, Sequence
+import io
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +9,129 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import nn
 
-from .._core._records import Fitted
+from .._certifiers._sampled import sampled_loss
+from .._core._method import Fitted
 from .._core._sample import Sample, SampleRows
-from ._certify import NetworkCertifier, mistakes
-from ._dense import dense_network
-from ._distributions import WeightDistributions
-from ._scoring import fixed_scores, gibbs_scores
-from ._storage import load_weights
+from .._core._scope import Bound, Certifier, Scope
+from ..bounds import kl_bound, log_xi
+from ._layers import dense_network
+from ._scoring import Arrays, WeightDistributions, fixed_scores, gibbs_scores
+
+# The two bounds on a network: errors and divergences in, bounds out.
+
+
+def mistakes(scores: NDArray, y: NDArray) -> NDArray:
+    """Mark the rows whose true class does not lead outright. Ties and NaN count as errors."""
+    is_true = y[:, None] == np.arange(scores.shape[1])
+    return ~(scores[is_true] > np.where(is_true, -np.inf, scores).max(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkCertifier(Certifier):
+    """Bounds on one drawn network, and on the randomised one."""
+
+    wrong: NDArray  # the bound rows on which the draw errs
+    log_ratio: float  # ln dQ/dP at the draw
+    gibbs_errors: NDArray  # each row's error rate over `n_passes` draws that no other row shares
+    n_passes: int
+    kl: float
+    randomised = True
+
+    def method(self, scope: Scope) -> str:
+        """Name the inequality."""
+        return "single_draw_kl"
+
+    def bound(self, scope: Scope) -> Bound:
+        """Bound the mean loss of the draw."""
+        q = scope.mean(self.wrong)
+        # The ratio may be negative. Raising it to zero only loosens the bound.
+        value = kl_bound(q, max(self.log_ratio, 0.0), scope.n, scope.delta)
+        terms = {
+            "empirical_loss": q,
+            "log_density_ratio": self.log_ratio,
+            "log_xi": float(log_xi(scope.n)),
+        }
+        return Bound(float(value), q, terms)
+
+    def gibbs_bounds(self, scopes: Sequence[Scope]) -> list[Bound]:
+        """Bound the mean loss of the posterior over each scope."""
+        return [self._gibbs_bound(scope) for scope in scopes]
+
+    def _gibbs_bound(self, scope: Scope) -> Bound:
+        estimate = scope.mean(self.gibbs_errors)
+        q, delta, terms = sampled_loss(estimate, scope.n * self.n_passes, scope.delta)
+        terms |= {"kl": self.kl, "log_xi": float(log_xi(scope.n))}
+        return Bound(float(kl_bound(q, self.kl, scope.n, delta)), estimate, terms)
+
+
+# Keep a module's state in a form that loads on a machine without its device.
+
+
+# What `get_extra_state` returns may be any object. As bytes, it has a digest that does not change
+# from one process to the next, and loads on any device. The suffix is part of the stored format.
+_EXTRA_STATE, _SERIALISED = "_extra_state", ".serialised"
+
+
+def to_arrays(state: Mapping[str, Any]) -> dict[str, NDArray]:
+    """Copy a ``state_dict`` into plain arrays."""
+    arrays = {}
+    for key, value in state.items():
+        if key.rpartition(".")[2] == _EXTRA_STATE:
+            torch.save(value, file := io.BytesIO())
+            arrays[key + _SERIALISED] = np.frombuffer(file.getvalue(), np.uint8).copy()
+        else:
+            arrays[key] = value.detach().cpu().numpy().copy()
+    return arrays
+
+
+def load_weights(module: nn.Module, weights: Arrays) -> nn.Module:
+    """Write the result of `to_arrays` into the module, and put it in evaluation mode."""
+    state = {key: torch.from_numpy(np.array(w)) for key, w in weights.items()}
+    device = next(module.parameters()).device
+    # Only where the module itself asks: the default network never unpickles anything.
+    for key in module.state_dict():
+        if key.endswith(_EXTRA_STATE) and state.pop(key + _SERIALISED, None) is not None:
+            file = io.BytesIO(weights[key + _SERIALISED].tobytes())
+            state[key] = torch.load(file, map_location=device, weights_only=False)
+    module.load_state_dict(state)
+    return module.eval()
+
+
+def on_cpu(value: Any) -> Any:
+    """Return a module itself if all its tensors are on the CPU, else a copy whose tensors are.
+
+    Anything else is returned as it is. Unlike ``Module.cpu``, this leaves the original alone, and
+    reaches tensors that are plain attributes.
+    """
+    if not isinstance(value, nn.Module):
+        return value
+    moved: dict[int, Any] = {}
+    for tensor in _tensors(value, set()):
+        if tensor.device.type not in ("cpu", "meta") and not nn.parameter.is_lazy(tensor):
+            copy = tensor.detach().cpu()
+            is_parameter = isinstance(tensor, nn.Parameter)
+            moved[id(tensor)] = nn.Parameter(copy, tensor.requires_grad) if is_parameter else copy
+    # deepcopy takes these as already copied, so tied weights stay tied.
+    return deepcopy(value, moved) if moved else value
+
+
+def _tensors(value: Any, seen: set[int]) -> Iterator[torch.Tensor]:
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, nn.Module):
+        yield from _tensors(vars(value), seen)
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _tensors(item, seen)
+
+
+# A trained probabilistic network, and the attributes in which it is stored.
+
 
 # Each field, and the attribute that stores it.
 _STORED = {

@@ -9,22 +9,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from .._core._method import Method
-from .._core._records import Proof
+from .._core._method import Method, Proof
 from .._core._sample import Sample, SampleRows, stream
 from .._core._scope import unit_shares
 from .._core._task import Task
 from ..risks._base import Detail
-from ._dense import dense_network
-from ._descent import Schedule
-from ._distributions import WeightDistributions
-from ._fitted import NetworkFit
-from ._gaussian import parameter_name
-from ._layers import gaussian_layers, try_on_noise
-from ._posterior import train_posterior
-from ._prior import train_prior
-from ._rules import read_device
-from ._storage import to_arrays
+from ._classifier import read_device
+from ._fitted import NetworkFit, to_arrays
+from ._layers import dense_network, gaussian_layers, parameter_name, try_on_noise
+from ._scoring import WeightDistributions
+from ._training import Schedule, train_posterior, train_prior
 
 # prior_std="auto" in units of 1/√fan-in, the size of freshly initialised weights.
 _AUTO_STD = {"random": 1.0, "learned": 0.1}

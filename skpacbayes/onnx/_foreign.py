@@ -15,8 +15,7 @@ from skl2onnx.common import data_types
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.feature_extraction.text import CountVectorizer
 
-from ._graph import ML, Answers, Borrowed, Graph, Tensor
-from ._labels import tensor_of
+from ._graph import ML, Answers, Borrowed, Graph, Tensor, tensor_of
 
 # The other operators of that domain hold their parameters in single precision.
 _EXACT = {"ArrayFeatureExtractor", "LabelEncoder", "OneHotEncoder"}

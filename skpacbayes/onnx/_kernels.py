@@ -7,9 +7,8 @@ import numpy as np
 from .._kernel_machines._fitted import KernelFit
 from .._kernel_machines._kernels._weights import Weights
 from .._kernel_machines._learned import FeatureMap
-from .._kernel_machines._learned._scales import LARGEST, LIMIT
-from ._graph import Answers, Graph, Tensor
-from ._labels import tensor_of
+from .._kernel_machines._learned._map import LARGEST, LIMIT
+from ._graph import Answers, Graph, Tensor, tensor_of
 
 
 def kernel_answers(graph: Graph, model: Any, rows: list[Tensor]) -> Answers:

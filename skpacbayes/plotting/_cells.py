@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 
-from ._text import FILL, FONT, LEAST_FONT, size_of
+from ._axes import FILL, FONT, LEAST_FONT, size_of
 
 
 class CellFitter(Artist):

@@ -3,10 +3,8 @@
 from typing import Any, Self
 
 from .._certificate import Certificate
-from .._reporting._claims import Record, figure, title_of
-from .._reporting._figures import confidence
-from ._axes import PLAIN_TEXT, axes_or_new
-from ._text import FONT, NO_GUARANTEE, label, laid_out, small_text
+from .._reporting._claims import Record, confidence, figure, title_of
+from ._axes import FONT, NO_GUARANTEE, PLAIN_TEXT, axes_or_new, label, laid_out, small_text
 
 _SIDES = {
     "upper": ("≤", "C1", "at most: shorter is better"),

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._reporting._figures import rounded
+from .._reporting._claims import rounded
 from .._selection._selector import PACBayesModelSelector
-from ._axes import PLAIN_TEXT, axes_or_new
-from ._text import FILL, NO_GUARANTEE, label, laid_out, size_of, small_text
+from ._axes import FILL, NO_GUARANTEE, PLAIN_TEXT, axes_or_new, label, laid_out, size_of, small_text
 
 _TITLES = {
     "risk_bound": "risk_bound, with the search paid for",

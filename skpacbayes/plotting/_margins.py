@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from .._certifiers._gaussian import GaussianCertifier, gibbs_length
 from .._certifiers._margins import expected_loss
 from .._core._scores import leads
-from ._axes import PLAIN_TEXT, axes_or_new
-from ._text import LEGEND, NO_GUARANTEE, label, make_room, small_text
+from ._axes import LEGEND, NO_GUARANTEE, PLAIN_TEXT, axes_or_new, label, make_room, small_text
 from ._training import audited
 
 _BINS = 40

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._threshold import ThresholdCertifier
-from ._axes import PLAIN_TEXT, axes_or_new
-from ._text import NO_GUARANTEE
+from ._axes import NO_GUARANTEE, PLAIN_TEXT, axes_or_new
 from ._training import audited
 
 

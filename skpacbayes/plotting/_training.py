@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .._certificate import Certificate, warn_if_void
-from .._core._records import Proof
+from .._core._method import Proof
 from .._core._sample import Sample
 from .._core._task import Task
 from .._verification import recompute

@@ -1,4 +1,4 @@
-"""The plain and the balanced error rate."""
+"""Error rates: plain, balanced, and among the rows that were answered."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -6,8 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base import Outcomes, Risk
+from ._base import Detail, Outcomes, Risk
 from ._labels import distinct
+
+# The plain and the balanced error rate.
 
 
 @dataclass(frozen=True)
@@ -66,3 +68,29 @@ class BalancedError(Risk):
 
     def _decision_costs(self, classes: NDArray, probabilities: NDArray, shares: NDArray) -> NDArray:
         return (1 - np.eye(len(classes))) / np.maximum(shares @ probabilities, 1e-12)[:, None]
+
+
+# The error of a classifier that may abstain. Only `ThresholdClassifier` claims it.
+
+
+@dataclass(frozen=True)
+class AnsweredError(Risk):
+    """The share of wrong answers, among the rows whose answer is not `abstain`."""
+
+    abstain: Any
+
+    _code: ClassVar = "answered_error"
+    _conditional: ClassVar = True
+
+    def _wording(self) -> str:
+        return "error rate among answered rows"
+
+    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+        return Error()._constants(outcomes, shares)
+
+    def _parts(self, outcomes: Outcomes) -> list[NDArray]:
+        return [np.asarray(outcomes.predicted, object) != self.abstain]
+
+    @property
+    def _detail(self) -> Detail:
+        return Detail.PREDICTIONS

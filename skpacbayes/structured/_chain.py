@@ -11,9 +11,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._core._arguments import refuse_missing
-from ._crossings import MIXTURES, PER_CROSSING
-from ._examples import Examples, listed_rows, objects
-from ._losses import HammingByDefault, LossFunction, checked_losses, is_hamming
+from ._examples import (
+    MIXTURES,
+    PER_CROSSING,
+    Examples,
+    HammingByDefault,
+    LossFunction,
+    checked_losses,
+    is_hamming,
+    listed_rows,
+    objects,
+)
 
 _BLOCK = 2**18  # numbers drawn at a time
 

@@ -10,8 +10,7 @@ from scipy.special import ndtr
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import validate_data
 
-from ._examples import Examples
-from ._losses import HammingByDefault, checked_losses, is_hamming
+from ._examples import Examples, HammingByDefault, checked_losses, is_hamming
 
 _PEAK = 1 / np.sqrt(2 * np.pi)  # of the normal density
 

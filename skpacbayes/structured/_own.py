@@ -8,9 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from ._crossings import MIXTURES, PER_CROSSING, STEPS
-from ._examples import Examples, listed_rows, objects
-from ._losses import checked_losses
+from ._examples import MIXTURES, PER_CROSSING, STEPS, Examples, checked_losses, listed_rows, objects
 
 
 class OwnExamples(Examples):

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from ..risks._base import Outcomes
 from ..risks._loss import Loss
-from ._examples import Examples
-from ._losses import checked_losses, is_hamming, loss_key, loss_name
+from ._examples import Examples, checked_losses, is_hamming, loss_key, loss_name
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,8 +17,7 @@ from sklearn.preprocessing import StandardScaler
 import skpacbayes
 from skpacbayes import Certificate, PACBayesModelSelector, verify_certificate
 from skpacbayes._core._arguments import make_sample
-from skpacbayes._core._method import PathPolicy
-from skpacbayes._core._records import Result
+from skpacbayes._core._method import PathPolicy, TrainedCandidate
 from skpacbayes._core._task import Task
 from skpacbayes.base import CertifiedClassifier, CertifiedEstimator
 
@@ -138,7 +137,7 @@ def test_training_and_measuring_change_no_estimator(name, refit):
         assert [state(first), state(second)] == before
         results.append(result)
     assert [state(first), state(second)] == before
-    assert [type(result) for result in results] == [Result, Result]
+    assert [type(result) for result in results] == [TrainedCandidate, TrainedCandidate]
 
 
 def test_every_public_estimator_is_among_those_checked():

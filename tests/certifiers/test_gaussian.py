@@ -5,8 +5,13 @@ from scipy.optimize import minimize_scalar
 from scipy.special import ndtr
 
 from skpacbayes import PACBayesSVC, PriorSVC, bounds
-from skpacbayes._certifiers._gaussian import GaussianCertifier, Geometry, catoni_tangent
-from skpacbayes._certifiers._ladder import RUNGS, Ladder
+from skpacbayes._certifiers._gaussian import (
+    RUNGS,
+    GaussianCertifier,
+    Geometry,
+    Ladder,
+    catoni_tangent,
+)
 from skpacbayes._certifiers._margins import LossCurves, _several_rivals, expected_loss
 from skpacbayes._core._scores import leads
 from skpacbayes._core._task import Task

@@ -13,8 +13,7 @@ from skpacbayes import PACBayesModelSelector
 from skpacbayes._core._arguments import make_sample, read_labels
 from skpacbayes._core._fingerprint import digest
 from skpacbayes._core._sample import Sample
-from skpacbayes._driver._inputs import Inputs
-from skpacbayes._driver._steps import FittedSteps
+from skpacbayes._driver._steps import FittedSteps, Inputs
 from skpacbayes._kernel_machines import _compression
 from skpacbayes._kernel_machines._method import KernelMethod
 from skpacbayes._kernel_machines._space import SpaceSettings
@@ -43,7 +42,7 @@ def test_feature_selection_on_all_rows_is_caught(name, monkeypatch):
     def fit_on_all_rows(candidate, sample):
         return FittedSteps(candidate.model[:-1].fit(sample.rows.X, sample.rows.y).steps)
 
-    monkeypatch.setattr("skpacbayes._driver._inputs.fit_steps", fit_on_all_rows)
+    monkeypatch.setattr("skpacbayes._driver._steps.fit_steps", fit_on_all_rows)
     assert least_bound_on_noise(name, 0) < 0.5
 
 

@@ -23,7 +23,7 @@ from sklearn import config_context
 
 import skpacbayes
 from skpacbayes import PACBayesModelSelector
-from skpacbayes._certifiers._ladder import Ladder
+from skpacbayes._certifiers._gaussian import Ladder
 from skpacbayes._core import _arguments
 from skpacbayes._core._sample import Sample
 from skpacbayes._core._task import Task

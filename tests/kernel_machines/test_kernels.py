@@ -10,11 +10,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from skpacbayes import PACBayesSVC, PriorSVC
 from skpacbayes._certifiers._gaussian import ROUNDING
-from skpacbayes._kernel_machines._kernels._basis import exponentiate
-from skpacbayes._kernel_machines._kernels._functions import Kernel
+from skpacbayes._kernel_machines._kernels._functions import Kernel, exponentiate
 from skpacbayes._kernel_machines._kernels._threads import for_blocks
 from skpacbayes._kernel_machines._kernels._weights import Weights
-from skpacbayes._kernel_machines._kernels._width import data_width, ladder_width
+from skpacbayes._kernel_machines._space import data_width, ladder_width
 from skpacbayes.datasets import make_ringnorm
 
 ORACLES = {

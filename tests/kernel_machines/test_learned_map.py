@@ -11,11 +11,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from skpacbayes._kernel_machines._kernels._width import data_width
 from skpacbayes._kernel_machines._learned import FeatureMap, _search, learn_feature_map
-from skpacbayes._kernel_machines._learned._judging import Judge
-from skpacbayes._kernel_machines._learned._pilot import Fold, Pilot
-from skpacbayes._kernel_machines._learned._scales import _interpolate, candidate_scales
+from skpacbayes._kernel_machines._learned._map import _interpolate, candidate_scales
+from skpacbayes._kernel_machines._learned._pilot import Fold, Judge, Pilot
+from skpacbayes._kernel_machines._space import data_width
 
 CONTAINERS = [np.asarray, sparse.csr_array]
 

@@ -6,9 +6,9 @@ from sklearn.datasets import make_classification
 
 from skpacbayes import CompressionSVC, bounds
 from skpacbayes._core._sample import SampleRows
-from skpacbayes._kernel_machines import _picking
-from skpacbayes._kernel_machines._kernels._rescoring import Rescorer
-from skpacbayes._kernel_machines._picking import Learner, pick_to_learn
+from skpacbayes._kernel_machines import _compression
+from skpacbayes._kernel_machines._compression import Learner, pick_to_learn
+from skpacbayes._kernel_machines._kernels._weights import Rescorer
 
 CASES = {
     "two classes": (2, {}),
@@ -65,26 +65,28 @@ def test_deleting_uncounted_rows_changes_neither_picks_nor_model(case):
 def test_batches_grow_faster_after_a_very_slow_solve_and_deletion_still_changes_nothing(
     monkeypatch,
 ):
-    sizes, train = [], _picking.Learner.train
+    sizes, train = [], _compression.Learner.train
 
     def counted(self, problem, rows, n_prior, before):
         sizes.append(len(rows) - n_prior)
         return train(self, problem, rows, n_prior, before)
 
-    monkeypatch.setattr(_picking.Learner, "train", counted)
-    monkeypatch.setattr(_picking, "_is_very_slow", lambda solution: solution.beta.shape[1] == 83)
+    monkeypatch.setattr(_compression.Learner, "train", counted)
+    monkeypatch.setattr(
+        _compression, "_is_very_slow", lambda solution: solution.beta.shape[1] == 83
+    )
     assert deletion_changes_nothing(*CASES["two classes"])
     assert sizes[:7] == [0, 1, 2, 3, 5, 8, 13]
 
 
 def test_that_check_fails_if_the_order_looks_at_unpicked_rows(monkeypatch):
-    margins = _picking.Model.margins
+    margins = _compression.Model.margins
 
     def leaky(self, *arguments):
         values = margins(self, *arguments)
         return np.where(values <= 0, -np.abs(values + np.abs(values).mean()), values)
 
-    monkeypatch.setattr(_picking.Model, "margins", leaky)
+    monkeypatch.setattr(_compression.Model, "margins", leaky)
     assert not deletion_changes_nothing(*CASES["two classes"])
 
 
@@ -148,5 +150,5 @@ def lead_on_an_unseen_category(classes, seed):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_rounding_does_not_decide_tied_rows(classes, monkeypatch):
     assert min(lead_on_an_unseen_category(classes, seed) for seed in range(15)) > 1e-14
-    monkeypatch.setattr(_picking, "_NUDGE", 0.0)
+    monkeypatch.setattr(_compression, "_NUDGE", 0.0)
     assert min(lead_on_an_unseen_category(classes, seed) for seed in range(15)) < 1e-15

@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import make_moons
 
 from skpacbayes import PriorSVC
-from skpacbayes._kernel_machines._posteriors._prior_svm import SVMNearPrior
+from skpacbayes._kernel_machines._posteriors import SVMNearPrior
 
 
 @pytest.mark.parametrize(

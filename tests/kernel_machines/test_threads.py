@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from skpacbayes import PACBayesSVC, ProbitClassifier
-from skpacbayes._core._errand import Errand
+from skpacbayes._core._cancellation import Cancellable
 from skpacbayes._kernel_machines._kernels import _threads
 from skpacbayes._kernel_machines._kernels._threads import for_blocks, loading, own_cores
 
@@ -243,8 +243,8 @@ def test_a_fit_in_a_worker_ends_once_its_caller_has_left(kind, kernel):
     X = np.random.default_rng(0).normal(size=(300, 3))
     model = kind(kernel=kernel, solver="dual", random_state=0)
     with ThreadPoolExecutor(1) as worker:
-        with Errand() as errand:
-            assert worker.submit(errand.run, model.fit, X, X[:, 0] > 0).result() is model
-        left = worker.submit(errand.run, model.fit, X, X[:, 0] > 0)
+        with Cancellable() as cancellable:
+            assert worker.submit(cancellable.run, model.fit, X, X[:, 0] > 0).result() is model
+        left = worker.submit(cancellable.run, model.fit, X, X[:, 0] > 0)
         assert isinstance(left.exception(), KeyboardInterrupt)
         assert worker.submit(model.fit, X, X[:, 0] > 0).result() is model

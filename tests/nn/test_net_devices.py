@@ -11,8 +11,8 @@ from torch import nn
 
 from skpacbayes import verify_certificate
 from skpacbayes.nn import PACBayesNetClassifier
+from skpacbayes.nn._fitted import on_cpu
 from skpacbayes.nn._precision import full_precision
-from skpacbayes.nn._storage import on_cpu
 
 X, y = load_digits(return_X_y=True)
 X, y = X[:300] / 16, y[:300]

@@ -8,8 +8,8 @@ from torch.distributions import Normal, kl_divergence
 
 from skpacbayes import bounds
 from skpacbayes.nn import PACBayesNetClassifier
-from skpacbayes.nn._certify import mistakes
-from skpacbayes.nn._objectives import OBJECTIVES, bounded_cross_entropy, objective_value
+from skpacbayes.nn._fitted import mistakes
+from skpacbayes.nn._training import OBJECTIVES, bounded_cross_entropy, objective_value
 
 
 @pytest.mark.parametrize(("q", "kl", "n"), [(0.0, 0.0, 100), (0.02, 3.0, 900), (0.2, 2e3, 60_000)])

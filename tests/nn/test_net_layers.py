@@ -9,9 +9,9 @@ from torch import nn
 from torch.func import functional_call
 
 from skpacbayes.nn import PACBayesNetClassifier
+from skpacbayes.nn._fitted import to_arrays
 from skpacbayes.nn._layers import gaussian_layers
 from skpacbayes.nn._scoring import gibbs_scores
-from skpacbayes.nn._storage import to_arrays
 
 
 @pytest.fixture(autouse=True)

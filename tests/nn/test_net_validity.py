@@ -9,7 +9,7 @@ from torch import nn
 
 from skpacbayes._core._sample import Sample
 from skpacbayes.nn import PACBayesNetClassifier
-from skpacbayes.nn._distributions import WeightDistributions
+from skpacbayes.nn._scoring import WeightDistributions
 
 MEMORISING_PRIOR = {"prior_epochs": 15, "prior_learning_rate": 0.05, "epochs": 1}
 MEMORISING_POSTERIOR = {"prior": "random", "objective": "bbb", "kl_weight": 0, "epochs": 15}

@@ -50,7 +50,7 @@ from skpacbayes import (
     ThresholdClassifier,
 )
 from skpacbayes._kernel_machines._learned import FeatureMap
-from skpacbayes._kernel_machines._learned._scales import candidate_scales
+from skpacbayes._kernel_machines._learned._map import candidate_scales
 from skpacbayes.risks import Precision, Recall
 from skpacbayes.structured import Multilabel, StructuredProbit
 

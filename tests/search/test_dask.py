@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import PACBayesModelSelector
-from skpacbayes._driver import _broadcast, _parallel
+from skpacbayes._driver import _parallel
 from skpacbayes._driver._batches import batched
 from skpacbayes._selection._grid import list_candidates
 
@@ -65,7 +65,7 @@ def trace(monkeypatch, arrive):
         def __reduce_ex__(self, protocol):
             return arrive, (np.asarray(self),)
 
-    monkeypatch.setattr(_broadcast, "replace", lambda s: s.with_features(s.rows.X.view(Traced)))
+    monkeypatch.setattr(_parallel, "replace", lambda s: s.with_features(s.rows.X.view(Traced)))
 
 
 def parcels_held(client):

@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 
 from skpacbayes import PACBayesModelSelector, certify, verify_certificate
 from skpacbayes._streaming import _blocks, _draw
-from skpacbayes._streaming._tally import rounded_up
+from skpacbayes._streaming._summary import rounded_up
 from skpacbayes.plotting import MarginDisplay
 from skpacbayes.risks import Cost, Loss, Precision, Recall
 

@@ -9,7 +9,7 @@ from scipy.special import rel_entr
 from scipy.stats import norm
 from structures import Ranking, chains, f1_loss, label_sets, quick, rankings
 
-from skpacbayes._certifiers._discounted import best_discount, discounted
+from skpacbayes._certifiers._sampled import best_discount, discounted
 from skpacbayes.bounds import kl_bound
 from skpacbayes.structured import Chain, Multilabel
 from skpacbayes.structured._estimator import _QUICK

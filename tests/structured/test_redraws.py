@@ -11,10 +11,10 @@ import pytest
 from redrawing import DELTA, SPARE, allowed, negative, redraw, unbreached
 from structures import chains, f1_loss, label_sets, mean_loss, quick
 
-from skpacbayes._certifiers import _discounted
+from skpacbayes._certifiers import _sampled
 from skpacbayes._core import _arguments
 from skpacbayes._core._sample import Sample
-from skpacbayes.structured import Chain, Multilabel, _fitted, _posterior
+from skpacbayes.structured import Chain, Multilabel, _method, _training
 
 GROUPS, FAMILY = 24, 8
 PROBLEMS = {
@@ -89,7 +89,7 @@ def test_a_prior_that_has_seen_the_bound_rows_is_caught(name, monkeypatch):
 
 @pytest.mark.parametrize("name", ["chain", "multilabel"])
 def test_dropping_the_divergence_is_caught(name, monkeypatch):
-    for module in (_fitted, _posterior):
+    for module in (_method, _training):
         monkeypatch.setattr(module, "divergence", lambda mean, centre: 0.0)
     assert caught(name, "origin", lam=0.001, hinge_epochs=5, n_draws=1000).all()
 
@@ -105,7 +105,7 @@ def false_choices(draws, kl):
     rng, share = np.random.default_rng(0), np.full(100, 0.01)
     samples = (rng.binomial(4, 0.3, (200, 100)) / 4 for _ in range(draws))
     best = (losses[losses.mean(axis=1).argmin()] for losses in samples)
-    return sum(_discounted.best_discount(own, share, kl, 100, DELTA).bound < 0.3 for own in best)
+    return sum(_sampled.best_discount(own, share, kl, 100, DELTA).bound < 0.3 for own in best)
 
 
 def test_the_discounted_bound_covers_a_chosen_predictor(draws):
@@ -114,6 +114,6 @@ def test_the_discounted_bound_covers_a_chosen_predictor(draws):
 
 
 def test_discounting_too_deeply_is_caught(monkeypatch):
-    honest = _discounted.discounted
-    monkeypatch.setattr(_discounted, "discounted", lambda losses, c: honest(losses, 2 * c))
+    honest = _sampled.discounted
+    monkeypatch.setattr(_sampled, "discounted", lambda losses, c: honest(losses, 2 * c))
     assert false_choices(50, np.log(200)) > allowed(50)

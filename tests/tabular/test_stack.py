@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 
 from skpacbayes._tabular import _boosting, _forest, _kernel, _logistic, _target
-from skpacbayes._tabular._blend import blend, by_class
 from skpacbayes._tabular._stack import Stack
-from skpacbayes._tabular._target import Target
+from skpacbayes._tabular._target import Target, blend, by_class
 
 
 def target_of(y, groups=None):

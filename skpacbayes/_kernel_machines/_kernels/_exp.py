@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._basis import SINGLE_FLOOR
+from ._functions import SINGLE_FLOOR
 from ._jit import compiled
 
 _DOUBLE_FLOOR = -746.0  # exp of this rounds to 0

@@ -15,7 +15,7 @@ from typing import ClassVar
 from joblib import cpu_count
 from threadpoolctl import LibController, ThreadpoolController
 
-from ..._core._errand import checkpoint
+from ..._core._cancellation import checkpoint
 
 _MIN_THREADED_WORK = 400_000  # kernel values of wide rows; for fewer, a helper does not pay
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils.extmath import safe_sparse_dot
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from ._functions import Kernel
-from ._ties import settled_scores
+from ..._core._scores import in_doubt
+from ._functions import UNIT_NORM, Kernel
 
 _FEW = 4  # rows, which are scored sooner than the vectors are prepared for a matrix product
 _WIDE = 2**20  # entries, beyond which the vectors of sparse rows stay sparse until they are stored
@@ -144,3 +144,132 @@ def _align(parts: Sequence[Weights]) -> tuple[NDArray, Any, list[NDArray]]:
         pieces.append(part.vectors[new])
     stack = sparse.vstack(pieces, "csr") if sparse.issparse(pieces[0]) else np.concatenate(pieces)
     return index, stack[np.argsort(np.concatenate(order))], duals
+
+
+# Scores whose winner does not depend on the other rows of the batch.
+#
+# BLAS rounds a row according to the rows that come with it, which decides a tie. So a row whose
+# winner is in doubt is scored again as it would be alone. Any other row is too far from a tie for
+# rounding to matter, and has the same winner by either route.
+
+
+# Far above the rounding of a score, as a share of the size of its terms. More only costs time.
+_ROUNDING = 1e-10
+_USERS_ROUNDING = 1e-6  # a callable may work in single precision
+_BLOCK = 2**20  # kernel values
+
+
+def settled_scores(w: Weights, X: Any) -> NDArray:
+    """Compute ``w.scores(X)``, with the same winner for a row in any batch."""
+    if not len(w.dual) or (w.primal is not None and sparse.issparse(X)):
+        return w.scores(X)  # no BLAS takes part
+    if X.shape[0] == 1:
+        return _alone(w, X)
+    with np.errstate(over="ignore", invalid="ignore"):  # huge rows get an infinite slack
+        scores, slack = _with_slack(w, X)
+        doubtful = np.flatnonzero(in_doubt(scores, slack + _ROUNDING * np.abs(w.intercept)))
+    for block in _blocks(len(doubtful), len(w.dual)):
+        scores[doubtful[block]] = _alone(w, X[doubtful[block]])
+    return scores
+
+
+def _alone(w: Weights, X: Any) -> NDArray:
+    """Score each row by the very operations that it gets as a batch of one."""
+    if sparse.issparse(w.vectors) and w.primal is None and not callable(w.kernel.function):
+        # Sparse products treat each row apart, and a stack of rows takes one BLAS call for each.
+        values = w.kernel.against(w.vectors, w.index).matrix(X)
+        return (values[:, None] @ w.dual)[:, 0] + w.intercept
+    if X.shape[0] == 1:
+        return w.scores(X.toarray() if sparse.issparse(X) and not sparse.issparse(w.vectors) else X)
+    return np.vstack([_alone(w, X[i : i + 1]) for i in range(X.shape[0])])
+
+
+def _blocks(n: int, width: int) -> list[slice]:
+    height = max(_BLOCK // max(width, 1), 1)
+    return [slice(start, start + height) for start in range(0, n, height)]
+
+
+def _with_slack(w: Weights, X: Any) -> tuple[NDArray, NDArray]:
+    """Score quickly, and bound each score's rounding by the kernel's greatest value."""
+    kernel = w.kernel
+    if w.primal is not None:
+        return w.scores(X), np.outer(_ROUNDING * row_norms(w.primal.T), row_norms(X)).T
+    mass = np.abs(w.dual).sum(axis=0)
+    if kernel.function in UNIT_NORM:
+        return w.scores(X), _ROUNDING * mass
+    if kernel.function == "poly":
+        greatest = kernel.from_products(row_norms(X) * row_norms(w.vectors).max())
+        return w.scores(X), _ROUNDING * greatest[:, None] * mass
+    # Nothing bounds a user's kernel but its values.
+    basis, n = kernel.against(w.vectors, w.index), X.shape[0]
+    scores, greatest = np.empty((n, len(mass))), np.empty(n)
+    for block in _blocks(n, len(basis)):
+        values = basis.matrix(X[block])
+        scores[block], greatest[block] = values @ w.dual, np.abs(values).max(axis=1)
+    rounding = _USERS_ROUNDING if callable(kernel.function) else _ROUNDING
+    return scores + w.intercept, rounding * greatest[:, None] * mass
+
+
+# Score the same rows under one expansion after another, computing each kernel value once.
+
+
+_RESCORED = 512  # vectors
+
+
+class Rescorer:
+    """Keeps the kernel's values between `X` and every vector so far, while they fit the cache."""
+
+    def __init__(self, X: Any, max_vectors: int, cache_bytes: int) -> None:
+        n = X.shape[0]
+        self.X, self.values = X, np.empty((min(max_vectors, cache_bytes // (8 * max(n, 1))), n))
+        self.slots: dict[int, int] = {}  # by the vector's position in the training data
+
+    def scores(self, weights: Weights) -> NDArray:
+        """Compute ``weights.scores(X)``, up to rounding."""
+        index, start = weights.index.tolist(), len(self.slots)
+        new = [place for place, i in enumerate(index) if i not in self.slots]
+        stop = start + len(new)
+        if weights.primal is not None or stop > len(self.values):
+            return weights.scores(self.X)
+        for first in range(0, len(new), _RESCORED):
+            some = new[first : first + _RESCORED]
+            basis = weights.kernel.against(weights.vectors[some], weights.index[some])
+            self.values[start + first : start + first + len(some)] = basis.matrix(self.X).T
+        self.slots |= {index[place]: slot for slot, place in enumerate(new, start)}
+        dual = np.zeros((weights.dual.shape[1], stop))
+        dual[:, [self.slots[i] for i in index]] = weights.dual.T
+        return (dual @ self.values[:stop]).T + weights.intercept
+
+
+# Coordinates in the span of a few landmark rows.
+
+
+def factorise(gram: NDArray, cutoff: float) -> tuple[NDArray, NDArray]:
+    """Give the eigenvectors, and the roots of the eigenvalues above `cutoff` times the largest."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > max(cutoff * values[-1], 0)
+    return vectors[:, kept], np.sqrt(values[kept])
+
+
+class Landmarks:
+    """An orthonormal basis of the landmarks' span.
+
+    A weight vector in these coordinates is an exact kernel expansion over the landmarks, so its
+    certificate needs no correction for the low rank.
+    """
+
+    def __init__(self, kernel: Kernel, Z: Any, index: NDArray) -> None:
+        self.kernel, self.Z, self.index = kernel, Z, index
+        # Smaller directions would only amplify the rounding of single-precision features.
+        vectors, roots = factorise(kernel.against(Z, index).matrix(Z), cutoff=1e-8)
+        self.whitening = vectors / roots
+
+    def features(self, X: Any) -> NDArray:
+        """Project rows onto the span, in single precision."""
+        basis = self.kernel.against(self.Z, self.index, np.float32)
+        return basis.apply(X, self.whitening, np.float32)
+
+    def weights(self, coordinates: NDArray, intercept: NDArray) -> Weights:
+        """Turn coordinates into an expansion over the landmarks."""
+        dual = self.whitening @ coordinates
+        return Weights.over(self.kernel, self.Z, self.index, dual, intercept)

@@ -8,8 +8,7 @@
 The map shapes the prior, so it must be learnt from prior rows alone.
 """
 
-from ._map import FeatureMap
-from ._scales import Scale
+from ._map import FeatureMap, Scale
 from ._search import learn_feature_map
 
 __all__ = ["FeatureMap", "Scale", "learn_feature_map"]

@@ -9,14 +9,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from .._kernels._basis import FEW_ROWS
-from .._kernels._functions import Kernel
-from .._kernels._landmarks import Landmarks
+from ..._core._cancellation import checkpoint
+from .._kernels._functions import FEW_ROWS, Kernel
 from .._kernels._threads import loading
-from .._kernels._weights import Weights
+from .._kernels._weights import Landmarks, Weights
 from . import _steps
-from ._interior import interior_point
-from ._problem import DualState, Effort, Hinge, Outcome, Problem, Solution
+from ._problem import CertifiedFit, DualState, Effort, Hinge, Problem, Solution
 
 _INTERIOR_FEATURES, _INTERIOR_VALUES = 1000, 30_000_000
 _QUICK_INTERIOR = 2**22  # rows times features squared
@@ -59,7 +57,7 @@ class FeatureProblem(Problem):
             outcomes = [self._descend(vector, w, count) for vector, w in pairs]
         return Solution.of(state, outcomes)
 
-    def _descend(self, vector: DualState, w: NDArray, count: Callable) -> Outcome:
+    def _descend(self, vector: DualState, w: NDArray, count: Callable) -> CertifiedFit:
         """Improve one vector in place, together with its weights `w`."""
         target, lower, upper, beta, scores = vector
         n, tol, spent = len(beta), self.effort.tol, 0
@@ -72,7 +70,7 @@ class FeatureProblem(Problem):
         while True:
             gap, primal = _steps.duality_gap(*vector)
             if gap <= tol * primal or spent >= budget:
-                return Outcome(spent, gap <= tol * primal)
+                return CertifiedFit(spent, gap <= tol * primal)
             if spent >= switch_at:
                 self._try_interior_point(vector, w)
                 switch_at = budget
@@ -134,3 +132,46 @@ class FeatureProblem(Problem):
 
     def _scores(self, w: NDArray) -> NDArray:
         return self.features @ w[:-1].astype(self.features.dtype) + w[-1]
+
+
+# An interior-point method for few features, whose work does not grow with C or bad scaling.
+
+
+_ITERATIONS = 60
+
+
+def interior_point(
+    Z: NDArray, target: NDArray, lower: NDArray, upper: NDArray, tol: float
+) -> NDArray:
+    """Minimise ½‖Zᵀβ‖² − target·β within lower < upper, by Mehrotra's predictor and corrector."""
+    width = upper - lower
+    slack = np.array([width, width]) / 2  # row 0 to the lower limit, row 1 to the upper
+    sign = np.array([[1.0], [-1.0]])
+    gradient = Z @ (Z.T @ (lower + slack[0])) - target
+    # Lagrange multipliers of the two limits. d_ marks a Newton step.
+    multipliers = np.maximum(sign * gradient, 0) + np.abs(gradient).mean() + 1
+    for _ in range(_ITERATIONS):
+        checkpoint()
+        beta = np.where(slack[0] < slack[1], lower + slack[0], upper - slack[1])
+        w = Z.T @ beta
+        gap = (slack * multipliers).sum()
+        if gap <= 1e-6 * tol * abs(target @ beta - w @ w / 2):
+            break
+        gradient = Z @ w - target
+        scaling = 1 / (multipliers / slack).sum(axis=0)
+        # Woodbury's identity leaves a system with one unknown per feature.
+        system = np.eye(Z.shape[1]) + Z.T @ (scaling[:, None] * Z)
+        centring = np.zeros(slack.shape)  # the target for slack × multiplier
+        for _ in ("predictor", "corrector"):
+            residual = scaling * ((sign * centring / slack).sum(axis=0) - gradient)
+            d_slack = sign * (residual - scaling * (Z @ np.linalg.solve(system, Z.T @ residual)))
+            d_multipliers = (centring - multipliers * d_slack) / slack - multipliers
+            overshoot = (-d_slack / slack).max() / 0.99, (-d_multipliers / multipliers).max() / 0.99
+            length = 1 / max(1.0, *overshoot)
+            new_gap = ((slack + length * d_slack) * (multipliers + length * d_multipliers)).sum()
+            centring = (new_gap / gap) ** 3 * gap / slack.size - d_slack * d_multipliers
+        slack, multipliers = slack + length * d_slack, multipliers + length * d_multipliers
+    beta = np.clip(beta, lower, upper)
+    # A limit is active where its multiplier outweighs its slack.
+    active = slack < np.minimum(width, np.abs(beta).max()) * np.minimum(multipliers, 0.5) * 1e-3
+    return np.where(active[0], lower, np.where(active[1], upper, beta))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels._landmarks import factorise
 from .._kernels._threads import loading
+from .._kernels._weights import factorise
 from ._features import FeatureProblem
 from ._problem import DualState, Hinge, Problem, Solution
 from ._steps import duality_gap

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 from tqdm.auto import tqdm
 
-from ..._core._errand import checkpoint
+from ..._core._cancellation import checkpoint
 from .._kernels._functions import Kernel
 from .._kernels._weights import Weights
 
@@ -68,7 +68,7 @@ class DualState(NamedTuple):
         )
 
 
-class Outcome(NamedTuple):
+class CertifiedFit(NamedTuple):
     """How a descent ended: its coordinate steps, and whether the duality gap closed."""
 
     steps: int
@@ -85,7 +85,7 @@ class Solution:
     converged: bool = True
 
     @classmethod
-    def of(cls, state: DualState, outcomes: list[Outcome]) -> "Solution":
+    def of(cls, state: DualState, outcomes: list[CertifiedFit]) -> "Solution":
         """Record where the descents on `state` ended."""
         epochs = max(outcome.steps for outcome in outcomes) / state.beta.shape[1]
         converged = all(outcome.converged for outcome in outcomes)

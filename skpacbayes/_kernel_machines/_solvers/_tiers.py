@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels._basis import FEW_ROWS
+from .._kernels._functions import FEW_ROWS
 from .._kernels._threads import loading
 from . import _steps
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .._kernels._functions import Kernel
 from .._kernels._threads import for_blocks
 from . import _steps, _tiers
-from ._problem import DualState, Effort, Hinge, Outcome, Problem, Solution
+from ._problem import CertifiedFit, DualState, Effort, Hinge, Problem, Solution
 
 _STEPS_PER_CALL = 20_000
 _FIRST_ACTIVE = 2048
@@ -82,7 +82,7 @@ class _RowCache:
         scores = coef @ self.gram[: self.filled, : len(self.slot)]
         return scores + self.bias * beta.sum(axis=1, keepdims=True)
 
-    def descend(self, descents: list[_Descent], budget: int, count: Callable) -> list[Outcome]:
+    def descend(self, descents: list[_Descent], budget: int, count: Callable) -> list[CertifiedFit]:
         """Improve the vectors in place, side by side.
 
         Rows are fetched only while all descents wait, so no result depends on the threads.
@@ -99,7 +99,7 @@ class _RowCache:
             count(sum(descent.spent for descent in running) - before)
             self.fetch(*(descent.work[: descent.size] for descent in running))
             running[:] = [descent for descent in running if descent.goes_on(budget)]
-        return [Outcome(d.spent, d.status == _steps.CONVERGED) for d in descents]
+        return [CertifiedFit(d.spent, d.status == _steps.CONVERGED) for d in descents]
 
 
 class KernelProblem(Problem):
@@ -154,7 +154,7 @@ class KernelProblem(Problem):
                 outcomes = self.whole.descend(descents, budget, count)
         return Solution.of(state, outcomes)
 
-    def _solve_in_rounds(self, state: DualState, budget: int, count: Callable) -> Outcome:
+    def _solve_in_rounds(self, state: DualState, budget: int, count: Callable) -> CertifiedFit:
         """Solve on the rows that matter, then bring the other rows' scores up to date."""
         beta, scores = state.beta, state.scores
         tol, spent, random = self.effort.tol, 0, np.random.default_rng(0)
@@ -162,7 +162,7 @@ class KernelProblem(Problem):
             gaps, primals = np.array([_steps.duality_gap(*v) for v in state.vectors()]).T
             unsolved = np.flatnonzero(gaps > tol * primals)
             if not len(unsolved) or spent >= budget:
-                return Outcome(spent, not len(unsolved))
+                return CertifiedFit(spent, not len(unsolved))
             active = self._choose_active(state.select(unsolved), random)
             gram = self._square(len(active))
             cache = _RowCache(self.kernel, self.X[active], self.index[active], gram)
@@ -179,7 +179,7 @@ class KernelProblem(Problem):
                 change[k, active] = descent.vector.beta - beta[k, active]
                 beta[k, active], scores[k, active] = descent.vector.beta, descent.vector.scores
             if not change.any():
-                return Outcome(spent, converged=False)
+                return CertifiedFit(spent, converged=False)
             spent += max(longest, len(self.index) // 4)
             others = np.delete(np.arange(len(self.index)), active)
             scores[:, others] += self._apply_to(self.X[others], change)

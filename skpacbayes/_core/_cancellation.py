@@ -4,15 +4,15 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-_current: ContextVar["Errand | None"] = ContextVar("errand", default=None)
+_current: ContextVar["Cancellable | None"] = ContextVar("cancellable", default=None)
 
 
-class Errand:
+class Cancellable:
     """A ``with`` block that hands work to other threads. Leaving it calls that work off."""
 
     over = False
 
-    def __enter__(self) -> "Errand":
+    def __enter__(self) -> "Cancellable":
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -29,5 +29,5 @@ class Errand:
 
 def checkpoint() -> None:
     """Interrupt this thread if nobody waits for its work any more. Long loops call this."""
-    if (errand := _current.get()) is not None and errand.over:
+    if (cancellable := _current.get()) is not None and cancellable.over:
         raise KeyboardInterrupt

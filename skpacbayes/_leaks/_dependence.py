@@ -1,0 +1,165 @@
+"""Rows that depend on their place in X: series, blocks of one subject, and row numbers."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import kendalltau
+
+from .._core._containers import take, with_column_of
+from .._core._fingerprint import digest, spelled_out
+from ._case import CLEAR, Case, Finding, finding, spread
+
+# Rows that are most like those next to them in X, as in a series or one patient's visits.
+
+
+_PLACES = 5  # within which a row is a neighbour
+_SHARE = 0.6  # real tables of independent rows reach about 0.5
+_FIRST, _PROBES, _COLUMNS = 32, 192, 64
+_FEWEST = 40  # rows of a class. With fewer, sorting by label makes most of them neighbours
+
+
+def dependent_neighbours(case: Case) -> Finding | None:
+    """Ask of some bound rows whether the row that is most like each is one of its neighbours."""
+    sample = case.sample
+    if sample.rows.groups is not None or case.numbers is None:
+        return None
+    table, counted = case.numbers.table, ~sample.prior_mask
+    far = min(max(len(table) // 32, 2 * _PLACES), 50)
+    if sample.classes is not None:
+        counted &= (np.bincount(sample.rows.y) >= _FEWEST)[sample.rows.y]
+    if len(rows := np.flatnonzero(counted[far:-far]) + far) < _FEWEST:
+        return None
+    table = table[:, :: -(-table.shape[1] // _COLUMNS)]
+    # Independent rows, sorted or not, are as like those some way off. That spares them the search.
+    if _compare(table, rows[spread(len(rows), _FIRST)], far)[1] < 0.45:
+        return CLEAR
+    rows = rows[spread(len(rows), _PROBES)]
+    weights, closer = _compare(table, rows, far)
+    ranks = np.argsort(np.argsort(table[rows], axis=0), axis=0)
+    weights[np.abs(np.corrcoef(rows, ranks.T)[0, 1:]) > 0.95] = 0  # it follows the sorting
+    if closer < 0.5 or np.count_nonzero(weights) < 2:
+        return CLEAR
+    table = table[:, weights > 0].astype(float, copy=False) * np.sqrt(weights[weights > 0])
+    share = np.mean([_is_like_a_neighbour(table, row, far) for row in rows])
+    return finding(
+        share > _SHARE,
+        f"{share:.0%} of the rows are most like a row next to them in X, as in a time series, or "
+        "where one subject's rows stand together",
+    )
+
+
+def _compare(table: NDArray, rows: NDArray, far: int) -> tuple[NDArray, float]:
+    """Weigh the columns, and give the share of rows far closer to the next than to those `far`."""
+    around = table[rows + np.array([[0], [-1], [1], [-far], [far]])].astype(float, copy=False)
+    steps, variance = around[1:] - around[0], around[0].var(axis=0)
+    # A column by which X is sorted, or a function of it, keeps its direction, and is left out.
+    turns = np.sign(steps[2] * steps[3])
+    wanders = (turns + 0.2 * np.abs(turns)).sum(axis=0) > 0
+    weights = wanders / np.where(variance > 1e-100, variance, np.inf)
+    distances = (steps * steps) @ weights
+    return weights, np.mean(distances[:2].min(axis=0) < distances[2:].min(axis=0) / 2)
+
+
+def _is_like_a_neighbour(table: NDArray, row: int, far: int) -> bool:
+    steps, places = table - table[row], np.abs(np.arange(len(table)) - row)
+    distances = np.einsum("ij,ij->i", steps, steps)
+    # Sorted rows on a curve with several branches lie between their like before and after.
+    sides = (row + sign * np.arange(far // 2, far + 1) for sign in (-1, 1))
+    before, after = (side[distances[side].argmin()] for side in sides)
+    if steps[before] @ steps[after] < -0.7 * np.sqrt(distances[before] * distances[after]):
+        return False
+    # Sorting brings exact repeats together, and a lattice's rows that differ in one column.
+    on_lattice = (steps[places > far] == 0).any(axis=0).all()
+    near = np.flatnonzero(places <= _PLACES)
+    nearest = distances[near[np.count_nonzero(steps[near], axis=1) > on_lattice]].min(
+        initial=np.inf
+    )
+    # In a long block the most similar row may be further off, but all are far closer than others.
+    return bool(nearest < max(distances[places > _PLACES].min(), distances[places > far].min() / 4))
+
+
+# Rows that overlap: a column holds what another held in the row before.
+
+
+_WINDOW_PROBES, _WINDOW_COLUMNS = 40, 32
+
+
+def sliding_windows(case: Case) -> Finding | None:
+    """Match the columns' rises and falls, which survive scaling, with those one row earlier."""
+    if case.sample.rows.groups is not None or case.numbers is None:
+        return None
+    table = case.numbers.table
+    if len(rows := np.flatnonzero(~case.sample.prior_mask[2:]) + 2) < 32 or table.shape[1] < 2:
+        return None
+    rows = rows[spread(len(rows), _WINDOW_PROBES)]
+    values = table[rows + np.array([[-2], [-1], [0]])].astype(float, copy=False)
+    before, after = np.sign(values[1:] - values[:-1])
+    some = spread(table.shape[1], _WINDOW_COLUMNS)  # overlapping windows share many columns
+    matches = after[:, some].T @ before
+    # A few rows may stand where one series ends and the next begins.
+    for a, b in zip(*np.nonzero(matches >= max(0.8 * len(rows), 30)), strict=True):
+        # A cycle of few values matches too. Columns that follow a sorting match at any lag.
+        varied = len(np.unique(values[0, :, b])) > len(rows) / 2
+        others = after[:, b] @ after[:, some[a]], *(before * after)[:, [some[a], b]].sum(axis=0)
+        if not varied or max(abs(before[:, b].sum()), *others) > matches[a, b] - 12:
+            continue
+        # Steps that share a row match by chance in correlated columns; the values do not.
+        if kendalltau(values[2, :, some[a]], values[1, :, b]).statistic >= 0.7:
+            later, earlier = case.column_name(some[a]), case.column_name(b)
+            return Finding(
+                f"column {later!r} follows column {earlier!r} of the row before, as in sliding "
+                "windows over a series"
+            )
+    return CLEAR
+
+
+# A column that numbers the rows, and that the model uses. New rows will have other numbers.
+
+
+_GLANCE, _SWAPPED = 32, 256
+_METHODS = "predict", "decision_function", "predict_proba"  # for an AUC, it may have only scores
+
+
+def numbered_rows(case: Case) -> Finding | None:
+    """Find such columns, give some rows each other's numbers, and compare the answers."""
+    if case.numbers is None or len(table := case.numbers.table) < _GLANCE:
+        return None
+    if not hasattr(case.model, "fit") and np.shape(case.sample.rows.X)[1:] in ((), (1,)):
+        return None  # a function of the numbers alone looks up rows, or answers, kept elsewhere
+    some = np.sort(table[spread(len(table), _GLANCE)].astype(float, copy=False), axis=0)
+    whole = (some == np.rint(some)).all(axis=0)
+    scaled = np.maximum(-some[0], some[-1]) < 1.8  # evenly spread, they reach √3 deviations
+    for j in np.flatnonzero((whole | scaled) & (some[1:] > some[:-1]).all(axis=0)):
+        column = table[:, j].astype(float, copy=False)
+        # Any other even steps are those of a lattice.
+        counts = whole[j] or case.callers.scaler is not None or abs(column.std() - 1) < 0.01
+        if counts and _never_collides(column) and _answers_depend(case, case.numbers.columns[j]):
+            return Finding(
+                f"column {case.column_name(j)!r} numbers the rows, and the model's answers depend "
+                "on it"
+            )
+    return CLEAR
+
+
+def _never_collides(column: NDArray) -> bool:
+    """Say whether values keep apart as independent ones would with a chance below e⁻²⁰."""
+    ordered = np.sort(column)
+    return bool(np.diff(ordered).min() * len(column) ** 2 > 40 * (ordered[-1] - ordered[0]))
+
+
+def _answers_depend(case: Case, position: int) -> bool:
+    X, model = case.sample.rows.X, case.model
+    predict = next((getattr(model, name) for name in _METHODS if hasattr(model, name)), model)
+    rows = spread(len(case.sample.rows), _SWAPPED)
+    own, others = take(X, rows), take(X, np.roll(rows, len(rows) // 2))
+
+    def answers(table: Any) -> str:
+        return digest(predict(deepcopy(table)), text=spelled_out)
+
+    expected = answers(own)
+    try:
+        return answers(with_column_of(own, others, position)) != expected
+    except Exception:  # it takes each row with its own number only
+        return True
