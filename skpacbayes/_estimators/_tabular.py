@@ -168,6 +168,18 @@ class TabularClassifier(CertifiedClassifier):
             validate_data(self, X, skip_check_array=True)
         return X
 
+    def _checked_columns(self, X: Any) -> Any:
+        """Give the columns that the model reads, parsed, in a pandas frame. Ids are not there."""
+        from .._tabular._stack import checked_columns
+
+        return checked_columns(self.estimator_, X)
+
+    def _id_columns(self) -> list[Any]:
+        """Name the columns that the model left out as ids."""
+        from .._tabular._stack import id_columns
+
+        return id_columns(self.estimator_)
+
     def _read_targets(self, y: Any) -> Targets:
         from .._tabular._frames import refuse_two_spellings
 

@@ -191,3 +191,20 @@ def read_labels(column: pd.Series, mark: str) -> tuple[NDArray, NDArray]:
     labels = np.where(np.isnan(numbers), texts, [f"{number:.15g}" for number in numbers])
     merged, distinct = pd.factorize(labels.astype(object))
     return spread(merged, codes, -1), distinct
+
+
+def _as_dates(column: Any) -> NDArray | None:
+    """Read any one column as ``datetime64`` in UTC, with NaT for a gap, if it holds dates."""
+    column = pd.Series(column if isinstance(column, pd.Series) else np.asarray(column))
+    column = column.infer_objects()
+    if column.dtype.kind == "M":
+        return read_dates(column, ISO).to_numpy()
+    if holds_numbers(column):
+        return None
+    codes, texts = distinct_texts(column)
+    if np.isnan(parse_numbers(texts, ".")).sum() <= len(texts) / 2:
+        return None
+    form = date_format(texts, column.name)
+    if form is None:
+        return None
+    return spread(_parse_dates(texts, form).to_numpy(), codes, np.datetime64("NaT", "s"))

@@ -97,6 +97,9 @@ def learn_parts(columns: Columns, target: Target) -> tuple[list[Part], NDArray]:
     parts, blocks = [], []
     for name in sorted(columns):  # so that the columns' order does not matter
         for part in _parts_of(columns[name], target):
+            if part["kind"] == "id":
+                parts.append({"kind": "id", "name": name, "kept": np.empty(0, int)})
+                continue
             if part["kind"] == "shares":
                 codes = _codes(columns[name], part)
                 part["shares"] = target.shares(codes, len(part["labels"]) + 2)
@@ -117,6 +120,22 @@ def encode(columns: Columns, parts: list[Part], n: int) -> NDArray:
     """Give the features of new rows: numbers, with NaN for a gap, and the codes of categories."""
     blocks = [_features(columns[p["column"]], p)[:, p["kept"]] for p in parts if "column" in p]
     return _with_differences(_joined(blocks, n), parts)
+
+
+def parsed(columns: Columns, parts: list[Part], n: int) -> pd.DataFrame:
+    """Give the columns that the model reads, as floats, dates or text."""
+    found: dict[Any, Any] = {}
+    for part in (part for part in parts if "column" in part and part["column"] not in found):
+        column = columns[part["column"]]
+        if part["kind"] == "number":
+            values = cells.read_numbers(column, part["mark"], part["unit"], has_words=True)
+        elif part["kind"] == "date":
+            values = cells.read_dates(column, part["format"]).to_numpy()
+        else:
+            codes, labels = cells.read_labels(column, part["mark"])
+            values = pd.Series(cells.spread(labels, codes, None), dtype=object)
+        found[part["column"]] = values
+    return pd.DataFrame(found, index=range(n))
 
 
 def count_levels(parts: list[Part]) -> NDArray:
@@ -156,6 +175,7 @@ def _parts_of(column: pd.Series, target: Target) -> Iterator[Part]:
         yield {"kind": "date", "format": form}
     elif are_id_texts(texts, (codes >= 0).sum()):
         _say_left_out(column)
+        yield {"kind": "id"}
     else:
         yield from _text_parts(column, mark, target)
 
@@ -166,6 +186,7 @@ def _number_parts(
     values = cells.read_numbers(column, mark, unit, has_words=has_words)
     if are_id_numbers(values[np.isfinite(values)]):
         _say_left_out(column)
+        yield {"kind": "id"}
         return
     yield {"kind": "number", "mark": mark, "unit": unit, "has_words": has_words}
     if _are_codes(values, target):

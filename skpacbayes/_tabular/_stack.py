@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 
 from .._core._scores import in_doubt
 from . import _boosting, _forest, _kernel, _logistic
-from ._encoder import count_levels, encode, learn_parts
+from ._encoder import count_levels, encode, learn_parts, parsed
 from ._frames import columns_of, matched
 from ._target import Target, blend
 
@@ -103,6 +103,18 @@ class Stack(ClassifierMixin, BaseEstimator):
         for name, (factor, record) in self.members_.items():
             logits = logits + factor * _MEMBERS[name].scores(record, features)
         return logits
+
+
+def checked_columns(model: Any, X: Any) -> Any:
+    """Give the columns that a stack reads, as it reads them. A constant in its place reads none."""
+    if not isinstance(model, Stack):
+        return parsed({}, [], len(X))
+    return parsed(matched(columns_of(X), model.columns_, []), model.parts_, len(X))
+
+
+def id_columns(model: Any) -> list[Any]:
+    """Name the columns that a stack left out as ids."""
+    return [part["name"] for part in getattr(model, "parts_", ()) if part["kind"] == "id"]
 
 
 def _train(

@@ -204,7 +204,7 @@ NO_IDS = {
 @pytest.mark.parametrize("name", IDS)
 def test_ids_are_left_out_and_named(name):
     with pytest.warns(UserWarning, match="Column 'c' looks like an id"):
-        assert learn(column(IDS[name]))[0] == []
+        assert kinds(learn(column(IDS[name]))[0]) == ["id"]
 
 
 @pytest.mark.parametrize("name", NO_IDS)
