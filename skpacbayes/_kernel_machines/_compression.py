@@ -21,7 +21,7 @@ from ._kernels._weights import Rescorer, Weights
 from ._method import KernelMethod
 from ._screening import expected_error
 from ._solvers._problem import Problem, Solution
-from ._space import Space, refuse_large_primal, width_costs
+from ._space import Space, width_costs
 
 # The pick-to-learn loop.
 #
@@ -189,8 +189,6 @@ class PickToLearn(KernelMethod):
                 "With max_picks=0 only the prior rows are trained on, and there are none: it needs "
                 "two groups or more, and a prior_mask must mark some rows."
             )
-        if self.kernel.solver == "cvxpy":
-            refuse_large_primal(len(sample.rows), len(sample.classes))
 
     def train(self, sample: Sample, task: Task) -> CompressionFit:
         """Run the loop, and estimate from the prior rows how many picks it takes."""

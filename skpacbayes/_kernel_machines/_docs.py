@@ -51,7 +51,8 @@ solver : {"auto", "cvxpy", "dual"}, default="auto"
 tol : float, default=1e-3
     The relative duality gap at which the dual solver stops. Below 1e-4 it works in float64.
 max_iter : int, default=1000
-    The most steps per training row. Reaching it warns, and the certificate still holds.
+    The most steps per training row, or -1 for no limit. Reaching it warns, and the certificate
+    still holds.
 cache_size : float, default=512
     Megabytes for the solver's kernel rows.
 verbose : bool, default=False

@@ -16,7 +16,7 @@ from ._kernels._threads import own_cores
 from ._method import KernelMethod
 from ._path import PenaltyPath
 from ._posteriors import PosteriorRule, Problems
-from ._space import refuse_large_primal, width_costs
+from ._space import width_costs
 
 _POSTERIOR_ONLY = frozenset({"posterior_C", "eta"})
 # With a prior that no row has trained, these too only change how the posterior is found.
@@ -57,9 +57,7 @@ class GaussianMachine(KernelMethod):
         return (_POSTERIOR_ONLY | _TRAINING_ONLY) - ({"class_weight"} if shapes_kernel else set())
 
     def check(self, sample: Sample) -> None:
-        """Refuse a programme that is too large for cvxpy, and a given model of other classes."""
-        if self.kernel.solver == "cvxpy":
-            refuse_large_primal(self._programme_rows(sample), len(sample.classes))
+        """Refuse a given model of other classes."""
         if self.prior.model is not None:
             self.prior.model.check("classes_", sample.classes)
 
@@ -94,11 +92,6 @@ class GaussianMachine(KernelMethod):
         if self.prior.model is None and self.posterior.is_svm:
             return super().refit(sample, task, certified)
         return self.train(sample, task).model
-
-    def _programme_rows(self, sample: Sample) -> int:
-        if self.posterior.uses_all_rows:
-            return len(sample.rows)
-        return max(len(sample.prior), len(sample.bound))
 
     def _with_estimates(
         self, path: Sequence[Self], sample: Sample, tasks: Sequence[Task]

@@ -1,6 +1,6 @@
 """The scikit-learn side of the kernel estimators: parameters, input and prediction."""
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +19,7 @@ from .._core._parameters import (
     NON_NEGATIVE,
     POSITIVE,
     SHARED_RULES,
+    number,
     one_of,
 )
 from .._core._sample import draw_seed, stream
@@ -28,7 +29,7 @@ from ._kernels._functions import NAMES, UNIT_NORM, WITH_WIDTH, Kernel
 from ._path import PriorRule
 from ._prior_model import GivenModel
 from ._priors import LadderRule
-from ._solvers._problem import Effort
+from ._solvers._problem import NO_LIMIT, Effort
 from ._space import SpaceSettings, width_of_gamma
 
 PENALTIES = [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
@@ -60,7 +61,7 @@ class KernelMixin:
         "solver": one_of("auto", "cvxpy", "dual"),
         "n_components": one_of(None) | COUNT,
         "tol": POSITIVE,
-        "max_iter": COUNT,
+        "max_iter": COUNT | number("-1 for no limit", lambda v: v == -1, Integral),
         "cache_size": POSITIVE,
     }
     _has_posterior: ClassVar = True
@@ -211,7 +212,10 @@ class KernelMixin:
                 sigma, from_data = self.sigma_factor, "spread"
             else:
                 sigma = self.sigma * self.sigma_factor
-        max_iter, cache_bytes = int(getattr(self, "max_iter", 1)), int(self.cache_size * 2**20)
+        max_iter = int(getattr(self, "max_iter", 1))
+        if not 0 < max_iter < NO_LIMIT:
+            max_iter = NO_LIMIT
+        cache_bytes = int(self.cache_size * 2**20)
         return SpaceSettings(
             kernel=Kernel(self.kernel, float(sigma), int(self.degree), float(self.coef0), bias),
             width_from=from_data,

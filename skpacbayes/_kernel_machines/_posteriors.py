@@ -79,7 +79,6 @@ class PosteriorProblem:
 class PosteriorRule(ABC):
     """One way to train a posterior."""
 
-    uses_all_rows: ClassVar[bool] = False  # in one programme; else the bound rows
     is_svm: ClassVar[bool] = True  # whether the plain SVM is its counterpart without a bound
 
     @abstractmethod
@@ -96,7 +95,6 @@ class AllRowsSVM(PosteriorRule):
 
     C: float
     class_weight: Any
-    uses_all_rows: ClassVar = True
 
     def train(self, problem: PosteriorProblem, warm_start: Solution | None) -> Posterior:
         """Solve the SVM."""

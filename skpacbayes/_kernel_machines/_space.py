@@ -14,7 +14,7 @@ from .._core._sample import Sample, SampleRows, stream
 from ._kernels._functions import UNIT_NORM, Kernel
 from ._kernels._weights import Landmarks
 from ._solvers._features import FeatureProblem
-from ._solvers._primal import MAX_ROWS, PrimalProblem
+from ._solvers._primal import PrimalProblem
 from ._solvers._problem import Effort, Hinge, Problem
 from ._solvers._working_set import KernelProblem
 
@@ -102,16 +102,6 @@ class SpaceSettings:
 def count_vectors(n_classes: int) -> int:
     """Count a model's weight vectors."""
     return 1 if n_classes == 2 else n_classes
-
-
-def refuse_large_primal(n_rows: int, n_classes: int) -> None:
-    """Stop a cvxpy fit that would take hours, or gigabytes."""
-    if n_rows * count_vectors(n_classes) > MAX_ROWS:
-        raise ValueError(
-            f'solver="cvxpy" is limited to {MAX_ROWS} rows in one programme, times the classes if '
-            f"there are more than two. This one has {n_rows} rows of {n_classes} classes. Use "
-            'solver="dual", which solves the same problem.'
-        )
 
 
 def width_costs(width_cost: float) -> dict[str, float]:

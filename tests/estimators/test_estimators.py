@@ -15,7 +15,6 @@ from sklearn.svm import SVC
 
 from skpacbayes import PACBayesModelSelector, verify_certificate
 from skpacbayes._kernel_machines._mixin import MAX_COMPONENTS
-from skpacbayes._kernel_machines._solvers._primal import MAX_ROWS
 from skpacbayes._kernel_machines._space import SpaceSettings
 
 X, y = parabola(100)
@@ -240,20 +239,7 @@ def no_work(monkeypatch):
     monkeypatch.setattr(SpaceSettings, "settle", space)
 
 
-@each(SOLVED)
-def test_cvxpy_on_many_rows_is_refused_at_once(name, no_work):
-    # Pick-to-learn and the plain SVM can reach the limit from half as many rows.
-    rows = MAX_ROWS + 2 if name in ("compression", "origin", "learned") else 2 * MAX_ROWS + 2
-    for model in (
-        make(name, solver="cvxpy"),
-        PACBayesModelSelector(make(name, solver="cvxpy")),
-        PACBayesModelSelector(make(name), {"solver": ["dual", "cvxpy"]}),
-    ):
-        with pytest.raises(ValueError, match=rf'limited to {MAX_ROWS} rows.*solver="dual"'):
-            model.fit(*parabola(rows))
-
-
-def test_other_requests_that_cannot_fit_are_refused_at_once(no_work):
+def test_requests_that_cannot_fit_are_refused_at_once(no_work):
     with pytest.raises(ValueError, match=f"limited to {MAX_COMPONENTS}.*n_components=None"):
         make("prior", n_components=10**6).fit(X, y)
     grid = dict.fromkeys(["C", "sigma", "tol"], range(1, 10**7))

@@ -93,8 +93,3 @@ def test_estimators_with_different_splits_cannot_be_searched_together():
     ):
         with pytest.raises(ValueError, match="same prior_fraction"):
             search.fit(*blobs())
-
-
-def test_cvxpys_limit_counts_rows_times_classes():
-    with pytest.raises(ValueError, match="800 rows of 10 classes"):
-        make("origin", solver="cvxpy").fit(*blobs(800, shares=[0.1] * 10))

@@ -109,6 +109,18 @@ def test_the_gap_is_closed_along_a_warm_path(cache_bytes, single):
         assert -1e-12 * primal <= primal - dual <= 1.1e-3 * primal
 
 
+@pytest.mark.parametrize("kind", [PACBayesSVC, EtaPriorSVC, ProbitClassifier, CompressionSVC])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_max_iter_of_minus_one_sets_no_limit(kind, kernel):
+    X, y = data(80)
+    ample = kind(kernel=kernel, random_state=0).fit(X, y)
+    for max_iter in (-1, 10**30):
+        model = kind(kernel=kernel, max_iter=max_iter, random_state=0).fit(X, y)
+        np.testing.assert_array_equal(model.dual_coef_, ample.dual_coef_)
+    with pytest.raises(ValueError, match="-1 for no limit"):
+        kind(max_iter=-2).fit(X, y)
+
+
 def test_a_warm_start_saves_steps():
     X, labels = data(700)
     problem = KernelProblem(

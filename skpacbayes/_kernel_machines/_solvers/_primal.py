@@ -15,7 +15,6 @@ from ._problem import DualState, Hinge, Problem, Solution
 from ._steps import duality_gap
 from ._working_set import KernelProblem
 
-MAX_ROWS = 2000
 _LEAST_TOL = 1e-4  # a sound answer of cvxpy's has a far smaller gap, but `tol` does not steer it
 
 

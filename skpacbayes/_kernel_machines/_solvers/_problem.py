@@ -27,6 +27,8 @@ from ..._core._cancellation import checkpoint
 from .._kernels._functions import Kernel
 from .._kernels._weights import Weights
 
+NO_LIMIT = 2**31  # a `max_iter` that no solve reaches, and that fits an int64 when times the rows
+
 
 @dataclass(frozen=True, eq=False)
 class Hinge:
