@@ -25,7 +25,13 @@ from ._solvers._probit import ProbitLoss, minimise_probit
 from ._solvers._problem import Hinge, Problem, Solution
 from ._space import Space
 
-# What a rule for the posterior is given, and what it must offer.
+# Typical margins of η w_r to try, in units of the hinge's margin.
+_STRETCHES = (8.0, 4.0, 2.0, 1.0)
+# Penalties to try, for rows of unit norm.
+_STEP_PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+_NEAR = 1.02
+# Steps help a prior that is too smooth or too narrow. Either keeps most of its rows as vectors.
+_FEW_VECTORS = 0.6
 
 
 class Problems(BoundRows):
@@ -86,12 +92,9 @@ class PosteriorRule(ABC):
         """Train the posterior, from the `warm_start` that the last candidate left."""
 
 
-# The SVM on all the rows.
-
-
 @dataclass(frozen=True, eq=False)
 class AllRowsSVM(PosteriorRule):
-    """Minimise ½‖w‖² + C Σ max(0, 1 − y w·φ(x)), whatever the prior."""
+    """Minimise ½‖w‖² + C Σ max(0, 1 − y w·φ(x)) over all the rows, whatever the prior."""
 
     C: float
     class_weight: Any
@@ -105,18 +108,6 @@ class AllRowsSVM(PosteriorRule):
         return Posterior(0.0, solver.weights(solution.beta), solution, warm_start=solution)
 
 
-# The prior SVM and the η-prior SVM: η times the prior, plus a step trained on the bound rows.
-
-
-# Typical margins of η w_r to try, in units of the hinge's margin.
-_STRETCHES = (8.0, 4.0, 2.0, 1.0)
-# Penalties to try, for rows of unit norm.
-_STEP_PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-_NEAR = 1.02
-# Steps help a prior that is too smooth or too narrow. Either keeps most of its rows as vectors.
-_FEW_VECTORS = 0.6
-
-
 class _Step(NamedTuple):
     bound: float
     C: float
@@ -126,7 +117,10 @@ class _Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SVMNearPrior(PosteriorRule):
-    """Try steps, and keep the one of least Gibbs bound. None for `C` or `eta` tries several."""
+    """The prior SVM and the η-prior SVM: η times the prior, plus a step trained on the bound rows.
+
+    It tries steps, and keeps the one of least Gibbs bound. None for `C` or `eta` tries several.
+    """
 
     C: float | None
     eta: float | None  # the factor on the prior SVM; `Ladder.eta` holds the priors' own scales
@@ -207,12 +201,9 @@ def _chosen(C: float, eta: float) -> dict[str, float]:
     return {"posterior_C_": C, "eta_": eta}
 
 
-# Descend the probit bound itself.
-
-
 @dataclass(frozen=True, eq=False)
 class ProbitDescent(PosteriorRule):
-    """Start from each rung of a learnt prior, or else from the SVM of penalty `C`."""
+    """Descend the bound itself, from each rung of a learnt prior or else from the SVM of `C`."""
 
     C: float
     class_weight: Any
@@ -259,11 +250,8 @@ class ProbitDescent(PosteriorRule):
         return Posterior(float(eta), solver.weights(step.beta), step, warm_start=warm_start)
 
 
-# The Parzen window: the difference of the class means in feature space.
-
-
 class ClassMeans(PosteriorRule):
-    """Score each class by the nearness of its mean."""
+    """The Parzen window, which scores each class by the nearness of its mean."""
 
     is_svm = False
 

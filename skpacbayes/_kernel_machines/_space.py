@@ -1,4 +1,4 @@
-"""The feature space of one fit, and the solver that works in it."""
+"""Settle the feature space of one fit: measure the width, check the kernel, and pick a solver."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,6 +17,10 @@ from ._solvers._features import FeatureProblem
 from ._solvers._primal import PrimalProblem
 from ._solvers._problem import Effort, Hinge, Problem
 from ._solvers._working_set import KernelProblem
+
+_TOLERANCE = 1e-5  # relative to the diagonal; lets a Gram matrix rounded to float32 through
+_BLOCK = 2000
+NOT_PSD = "The kernel is not positive semidefinite, so it has no feature space to certify in"
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,16 +113,11 @@ def width_costs(width_cost: float) -> dict[str, float]:
     return {"width_cost": width_cost} if width_cost else {}
 
 
-# Catch user-supplied kernels that are plainly not positive semidefinite.
-
-
-_TOLERANCE = 1e-5  # relative to the diagonal; lets a Gram matrix rounded to float32 through
-_BLOCK = 2000
-NOT_PSD = "The kernel is not positive semidefinite, so it has no feature space to certify in"
-
-
 def check_kernel(kernel: Kernel, X: Any, index: NDArray) -> None:
-    """Test diagonal blocks of a precomputed kernel, or one block of a callable."""
+    """Refuse a user's kernel that is plainly not positive semidefinite.
+
+    It tests diagonal blocks of a precomputed kernel, or one block of a callable.
+    """
     if kernel.function == "precomputed":
         count = -(-len(index) // _BLOCK)
         for rows in (index[start::count] for start in range(count)):
@@ -138,11 +137,8 @@ def _check_block(gram: NDArray) -> None:
         raise ValueError(f"{NOT_PSD}: its matrix has a negative eigenvalue.") from None
 
 
-# The width behind ``sigma="scale"``, and behind ``gamma``.
-
-
 def data_width(X: Any, function: Any) -> float:
-    """Measure the spread of the rows in the norm that the kernel uses."""
+    """Measure the spread of the rows in the norm that the kernel uses: ``sigma="scale"``."""
     if X.shape[0] < 2:
         return 1.0
     with np.errstate(over="ignore", invalid="ignore"):

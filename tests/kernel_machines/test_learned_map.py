@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from skpacbayes._kernel_machines._learned import FeatureMap, _search, learn_feature_map
 from skpacbayes._kernel_machines._learned._map import _interpolate, candidate_scales
-from skpacbayes._kernel_machines._learned._pilot import Fold, Judge, Pilot
+from skpacbayes._kernel_machines._learned._pilot import CrossValidation, Fold, Pilot
 from skpacbayes._kernel_machines._space import data_width
 
 CONTAINERS = [np.asarray, sparse.csr_array]
@@ -144,9 +144,9 @@ def test_the_heavy_rows_decide():
 
 def test_folds_keep_groups_whole_and_hold_each_row_out_once():
     groups = np.random.default_rng(0).permutation(100) // 7
-    judge = Judge(np.arange(100) % 2, np.ones(100), groups, np.random.default_rng(0))
-    np.testing.assert_array_equal(sum(~fold.train for fold in judge.folds), 1)
-    for fold in judge.folds:
+    validation = CrossValidation(np.arange(100) % 2, np.ones(100), groups, np.random.default_rng(0))
+    np.testing.assert_array_equal(sum(~fold.train for fold in validation.folds), 1)
+    for fold in validation.folds:
         assert not set(groups[fold.train]) & set(groups[~fold.train])
     X, y = moons_in_noise(100)
     assert learn(X, y, groups=groups * 10**9 - 5).metric is not None
@@ -205,5 +205,5 @@ def test_wide_sparse_rows_stay_sparse_and_keep_words_that_were_never_met():
 
 
 def test_pilots_see_a_bounded_sample(monkeypatch):
-    monkeypatch.setattr(_search, "_search", lambda X, scales, judge: X.shape[0])
+    monkeypatch.setattr(_search, "_search", lambda X, scales, validation: X.shape[0])
     assert learn(*moons_in_noise(50_000)) == learn(*moons_in_noise(5000)) < 5000

@@ -246,16 +246,16 @@ def test_progress_shows_only_on_request(kind, kernel, verbose, capsys):
 ENDLESS_FIT = """
 import numpy as np
 from skpacbayes import PACBayesSVC
-from skpacbayes._kernel_machines._solvers import _steps, _tiers
+from skpacbayes._kernel_machines._solvers import _steps, _working_set
 
-def announce(*arguments, descend=_tiers.descend):
+def announce(*arguments, descend=_working_set._descend):
     result = descend(*arguments)
     if result[0] == _steps.PAUSED:
-        _tiers.descend = descend
+        _working_set._descend = descend
         print("solving", flush=True)
     return result
 
-_tiers.descend = announce
+_working_set._descend = announce
 random = np.random.default_rng(0)
 model = PACBayesSVC(C=1e9, sigma=1.0, tol=1e-12, max_iter=10**9)
 try:

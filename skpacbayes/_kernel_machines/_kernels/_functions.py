@@ -1,4 +1,9 @@
-"""The kernel functions, and how blocks of their values are computed."""
+"""The kernel functions, and how blocks of their values are computed.
+
+A `Kernel` prepares a `Basis` of fixed rows, which evaluates it against any others tile by tile.
+The two kernels of the Euclidean distance have a basis of their own, which takes the distances from
+a matrix product and then mends the pairs in which that cancels.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +22,17 @@ NAMES = ("rbf", "linear", "poly", "laplacian", "exponential", "precomputed")
 WITH_WIDTH = ("rbf", "poly", "laplacian", "exponential")
 UNIT_NORM = ("rbf", "laplacian", "exponential")  # so C means the same on all data
 _METRICS = {"rbf": "sqeuclidean", "exponential": "euclidean", "laplacian": "cityblock"}
+
+_TILE_ROWS, _TILE_COLUMNS = 256, 512  # a tile stays in the second-level cache
+# Up to these, NumPy loses less than it takes to load compiled code.
+FEW_ROWS, _FEW_VALUES = 1000, 2**20
+_SINGLE_FLOOR = -30.0  # its exp is far below float32's precision, yet its square is no denormal
+_CACHED_BYTES = 2**19
+_MOST_GROWTH = 250  # or at the default width, every pair would be mended
+# Beyond these squared norms, |x|² - 2x·z + |z|² cancels too much for a near pair.
+_FAR = {np.dtype(np.float32): 1e2, np.dtype(np.float64): 1e3}
+# A root turns an error of ε|x|² into ε|x|²/distance. That is too much below these times |x|².
+_NEAR = {np.dtype(np.float32): 1e-2, np.dtype(np.float64): 2e-3}
 
 
 @dataclass(frozen=True)
@@ -86,15 +102,6 @@ class Kernel:
                 f"got {values.shape} for {X.shape[0]} and {Z.shape[0]} rows."
             )
         return values
-
-
-# Evaluate any kernel in blocks, against a fixed set of rows.
-
-
-_TILE_ROWS, _TILE_COLUMNS = 256, 512  # a tile stays in the second-level cache
-# Up to these, NumPy loses less than it takes to load compiled code.
-FEW_ROWS, _FEW_VALUES = 1000, 2**20
-SINGLE_FLOOR = -30.0  # exp of this is far below float32's precision, yet its square is no denormal
 
 
 class Basis:
@@ -175,51 +182,6 @@ class Basis:
         finite(out)
 
 
-def exponentiate(values: NDArray, *, compiled: bool = True) -> None:
-    """Replace each x ≤ 80 by eˣ, with a relative error of about 1 + |x| times the type's ε.
-
-    In float32, on which no certificate rests, an x below −30 counts as −30.
-    """
-    if not compiled:
-        if values.dtype == np.float32:
-            np.maximum(values, SINGLE_FLOOR, out=values)
-        with np.errstate(under="ignore"):
-            np.exp(values, out=values)
-        return
-    with loading:
-        from . import _exp  # numba is slow to import
-
-    flat = values.ravel()
-    (_exp.single if values.dtype == np.float32 else _exp.double)(flat)
-    if not values.flags.c_contiguous:
-        values[...] = flat.reshape(values.shape)
-
-
-def _int32(X: Any) -> Any:
-    """Narrow a sparse block's indices, as scikit-learn's L1 distance requires."""
-    if not sparse.issparse(X):
-        return X
-    return sparse.csr_array((X.data, *sparse.safely_cast_index_arrays(X)), shape=X.shape)
-
-
-def finite(values: NDArray) -> NDArray:
-    """Refuse values that have overflowed."""
-    if not np.isfinite(values).all():
-        raise ValueError("The kernel gave NaN or infinity. Check its settings and the scale of X.")
-    return values
-
-
-# Evaluate the kernels of the Euclidean distance by matrix products, and mend what cancels.
-
-
-_CACHED_BYTES = 2**19
-_MOST_GROWTH = 250  # or at the default width, every pair would be mended
-# Beyond these squared norms, |x|² - 2x·z + |z|² cancels too much for a near pair.
-_FAR = {np.dtype(np.float32): 1e2, np.dtype(np.float64): 1e3}
-# A root turns an error of ε|x|² into ε|x|²/distance. That is too much below these times |x|².
-_NEAR = {np.dtype(np.float32): 1e-2, np.dtype(np.float64): 2e-3}
-
-
 class _EuclideanBasis(Basis):
     """Squared distances, in units of the width, as one matrix product."""
 
@@ -283,15 +245,15 @@ class GaussianBasis(_EuclideanBasis):
         if not (large and self.direct and self.dtype == np.float32 and out.flags.c_contiguous):
             return super()._values(prepared, out, large)
         with loading:
-            from ._dense import single_values
+            from ._compiled import single_values
 
-        return single_values(prepared[1], self.columns, out)
+        return single_values(prepared[1], self.columns, _SINGLE_FLOOR, out)
 
     def _sums(self, prepared: Any, coef: NDArray, out: NDArray, large: bool) -> None:
         if not (large and self.direct and self.dtype == out.dtype == np.float64):
             return super()._sums(prepared, coef, out, large)
         with loading:
-            from ._dense import double_sums
+            from ._compiled import double_sums
 
         return double_sums(prepared[1], self.columns, coef, out)
 
@@ -338,3 +300,40 @@ class ExponentialBasis(_EuclideanBasis):
         near = np.flatnonzero(~(out < -limit.astype(self.dtype)[:, None]))
         if len(near):
             self._subtract(X, columns, *np.divmod(near, out.shape[1]), out)
+
+
+def exponentiate(values: NDArray, *, compiled: bool = True) -> None:
+    """Replace each x ≤ 80 by eˣ, with a relative error of about 1 + |x| times the type's ε.
+
+    In float32, on which no certificate rests, an x below −30 counts as −30.
+    """
+    if not compiled:
+        if values.dtype == np.float32:
+            np.maximum(values, _SINGLE_FLOOR, out=values)
+        with np.errstate(under="ignore"):
+            np.exp(values, out=values)
+        return
+    with loading:
+        from ._compiled import exp_double, exp_single  # numba is slow to import
+
+    flat = values.ravel()
+    if values.dtype == np.float32:
+        exp_single(flat, _SINGLE_FLOOR)
+    else:
+        exp_double(flat)
+    if not values.flags.c_contiguous:
+        values[...] = flat.reshape(values.shape)
+
+
+def _int32(X: Any) -> Any:
+    """Narrow a sparse block's indices, as scikit-learn's L1 distance requires."""
+    if not sparse.issparse(X):
+        return X
+    return sparse.csr_array((X.data, *sparse.safely_cast_index_arrays(X)), shape=X.shape)
+
+
+def finite(values: NDArray) -> NDArray:
+    """Refuse values that have overflowed."""
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel gave NaN or infinity. Check its settings and the scale of X.")
+    return values

@@ -1,4 +1,8 @@
-"""Weight vectors in the kernel's feature space, evaluated exactly in float64."""
+"""Weight vectors in the kernel's feature space, evaluated exactly in float64.
+
+`Weights` are sums over training rows. A `Rescorer` scores the same rows under one such sum after
+another, and `Landmarks` turn coordinates of low rank into one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +19,11 @@ from ._functions import UNIT_NORM, Kernel
 
 _FEW = 4  # rows, which are scored sooner than the vectors are prepared for a matrix product
 _WIDE = 2**20  # entries, beyond which the vectors of sparse rows stay sparse until they are stored
+# Far above the rounding of a score, as a share of the size of its terms. More only costs time.
+_ROUNDING = 1e-10
+_USERS_ROUNDING = 1e-6  # a callable may work in single precision
+_BLOCK = 2**20  # kernel values
+_RESCORED = 512  # vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +70,7 @@ class Weights:
 
     def class_scores(self, X: Any) -> NDArray:
         """Score a classifier's columns, so that no row's winner depends on its batch."""
-        return settled_scores(self, X)
+        return _settled_scores(self, X)
 
     def inner(
         self, other: "Weights", X: Any, index: NDArray, scores: NDArray | None = None
@@ -146,21 +155,13 @@ def _align(parts: Sequence[Weights]) -> tuple[NDArray, Any, list[NDArray]]:
     return index, stack[np.argsort(np.concatenate(order))], duals
 
 
-# Scores whose winner does not depend on the other rows of the batch.
-#
-# BLAS rounds a row according to the rows that come with it, which decides a tie. So a row whose
-# winner is in doubt is scored again as it would be alone. Any other row is too far from a tie for
-# rounding to matter, and has the same winner by either route.
+def _settled_scores(w: Weights, X: Any) -> NDArray:
+    """Compute ``w.scores(X)``, with the same winner for a row in any batch.
 
-
-# Far above the rounding of a score, as a share of the size of its terms. More only costs time.
-_ROUNDING = 1e-10
-_USERS_ROUNDING = 1e-6  # a callable may work in single precision
-_BLOCK = 2**20  # kernel values
-
-
-def settled_scores(w: Weights, X: Any) -> NDArray:
-    """Compute ``w.scores(X)``, with the same winner for a row in any batch."""
+    BLAS rounds a row according to the rows that come with it, which decides a tie. So a row whose
+    winner is in doubt is scored again as it would be alone. Any other row is too far from a tie
+    for rounding to matter, and has the same winner by either route.
+    """
     if not len(w.dual) or (w.primal is not None and sparse.issparse(X)):
         return w.scores(X)  # no BLAS takes part
     if X.shape[0] == 1:
@@ -210,12 +211,6 @@ def _with_slack(w: Weights, X: Any) -> tuple[NDArray, NDArray]:
     return scores + w.intercept, rounding * greatest[:, None] * mass
 
 
-# Score the same rows under one expansion after another, computing each kernel value once.
-
-
-_RESCORED = 512  # vectors
-
-
 class Rescorer:
     """Keeps the kernel's values between `X` and every vector so far, while they fit the cache."""
 
@@ -239,9 +234,6 @@ class Rescorer:
         dual = np.zeros((weights.dual.shape[1], stop))
         dual[:, [self.slots[i] for i in index]] = weights.dual.T
         return (dual @ self.values[:stop]).T + weights.intercept
-
-
-# Coordinates in the span of a few landmark rows.
 
 
 def factorise(gram: NDArray, cutoff: float) -> tuple[NDArray, NDArray]:

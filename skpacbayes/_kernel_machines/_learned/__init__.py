@@ -3,7 +3,7 @@
 - A *scale* brings each feature to a common unit, without looking at the labels.
 - A *metric* then stretches the scaled features: a matrix, or one factor for each feature.
 - A *pilot* is a kernel ridge regression. It stands in for the SVM, since one factorisation fits
-  every class. Its gradients give the metric, and its errors on held-out folds judge each choice.
+  every class. Its gradients give the metric, and its errors on held-out folds settle each choice.
 
 The map shapes the prior, so it must be learnt from prior rows alone.
 """

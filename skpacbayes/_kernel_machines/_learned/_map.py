@@ -1,4 +1,4 @@
-"""The fitted map, and the scales that it starts from."""
+"""The fitted map, and the scales that it starts from, none of which sees a label."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,9 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
-
-# Ways to bring the features to a common unit, none of which sees a label.
-
 
 LARGEST = np.finfo(float).max
 LIMIT = 1e17  # in scaled units: above any offset that leaves a digit, and safe to square
@@ -44,6 +41,44 @@ class Scale:
         if self.knots is None or self.levels is None:
             return X
         return _interpolate(X, self.knots, self.levels)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMap:
+    """A scale, then a metric. `function` names the kernel to use on the result."""
+
+    function: str
+    scale: Scale
+    metric: NDArray | None  # (features, features), (features,) for a diagonal, or None
+    importances: NDArray | None  # (features,), summing to 1; None if no label shaped the map
+
+    def __call__(self, X: Any) -> Any:
+        """Map rows. The result is sparse exactly if the map was learnt on sparse rows."""
+        scaled = self.scale(X)
+        if self.metric is None:
+            return scaled
+        if self.metric.ndim == 1:
+            return times_columns(scaled, self.metric)
+        # BLAS would round a row differently according to the rows that come with it.
+        return np.einsum("ij,jk->ik", scaled, np.ascontiguousarray(self.metric))
+
+    def to_record(self) -> dict[str, Any]:
+        """Give the stored form. Its keys are part of the format of fitted models."""
+        return {
+            "function": self.function,
+            "centre": self.scale.centre,
+            "factor": self.scale.factor,
+            "knots": self.scale.knots,
+            "levels": self.scale.levels,
+            "metric": self.metric,
+            "importances": self.importances,
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """Rebuild a map from its stored form."""
+        scale = Scale(record["centre"], record["factor"], record["knots"], record["levels"])
+        return cls(record["function"], scale, record["metric"], record["importances"])
 
 
 def times_columns(X: Any, factor: NDArray) -> Any:
@@ -115,44 +150,3 @@ def _interpolate(X: NDArray, knots: NDArray, levels: NDArray) -> NDArray:
         share = (block - knots.take(left)) / np.where(gap > 0, gap, 1)
         X[start : start + 1024] = (1 - share) * levels.take(left) + share * levels.take(right)
     return X
-
-
-# The fitted map, and its record of plain arrays.
-
-
-@dataclass(frozen=True, eq=False)
-class FeatureMap:
-    """A scale, then a metric. `function` names the kernel to use on the result."""
-
-    function: str
-    scale: Scale
-    metric: NDArray | None  # (features, features), (features,) for a diagonal, or None
-    importances: NDArray | None  # (features,), summing to 1; None if no label shaped the map
-
-    def __call__(self, X: Any) -> Any:
-        """Map rows. The result is sparse exactly if the map was learnt on sparse rows."""
-        scaled = self.scale(X)
-        if self.metric is None:
-            return scaled
-        if self.metric.ndim == 1:
-            return times_columns(scaled, self.metric)
-        # BLAS would round a row differently according to the rows that come with it.
-        return np.einsum("ij,jk->ik", scaled, np.ascontiguousarray(self.metric))
-
-    def to_record(self) -> dict[str, Any]:
-        """Give the stored form. Its keys are part of the format of fitted models."""
-        return {
-            "function": self.function,
-            "centre": self.scale.centre,
-            "factor": self.scale.factor,
-            "knots": self.scale.knots,
-            "levels": self.scale.levels,
-            "metric": self.metric,
-            "importances": self.importances,
-        }
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        """Rebuild a map from its stored form."""
-        scale = Scale(record["centre"], record["factor"], record["knots"], record["levels"])
-        return cls(record["function"], scale, record["metric"], record["importances"])

@@ -1,4 +1,4 @@
-"""The pilot, a kernel ridge regression, and how pilots are compared."""
+"""The pilot, a kernel ridge regression on the labels, and how pilots are cross-validated."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,13 +16,14 @@ from ..._core._scores import leads
 from .._kernels._functions import exponentiate
 from .._space import data_width
 
-# Kernel ridge regression on the labels: its held-out scores and its gradients.
-
-
 _RIDGE = 0.1
 _MIN_RIDGE = 3e-3  # what a single-precision factorisation needs
 _DRAWS = 3  # gradients for each row, however many classes there are
 _BLOCK = 2048  # columns of gradients held at once
+N_FOLDS = 3
+_SHARPNESS = 4.0
+_MARGIN = 1.5  # standard errors by which a choice must beat the default
+_ALLOWANCE = 1.0  # standard errors by which a choice may trail, and still go on to the next fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,20 +115,15 @@ def _solve(gram: NDArray, ridge: NDArray, targets: NDArray) -> NDArray:
             return cho_solve(factor, targets, check_finite=False)
 
 
-# Compare pilots on rows that neither they nor their metrics have seen.
-
-
-N_FOLDS = 3
-_SHARPNESS = 4.0
-_MARGIN = 1.5  # standard errors by which a choice must beat the default
-_ALLOWANCE = 1.0  # standard errors by which a choice may trail, and still go on to the next fold
-
 # Pilots of one fold, each of which may build on the one before.
 Run = Callable[[Fold], Iterable[Pilot]]
 
 
-class Judge:
-    """Folds that keep groups whole. Labels and groups are codes that count from zero."""
+class CrossValidation:
+    """Compares pilots on rows that neither they nor their metrics have seen.
+
+    The folds keep groups whole. Labels and groups are codes that count from zero.
+    """
 
     def __init__(
         self, y: NDArray, weight: NDArray, groups: NDArray, rng: np.random.Generator

@@ -6,8 +6,5 @@ holds the dual coefficients β with their scores Kβ. `_problem` states the prog
 subclasses solve it: `PrimalProblem` by cvxpy, `KernelProblem` by working sets over cached kernel
 rows, and `FeatureProblem` by coordinate descent on explicit features. `_probit` descends a smooth
 loss over any of them. No solver has to be exact: the certificate is computed afresh from the
-weights.
-
-The inner loops are in `_steps` and `_sweep`. `_compiled` makes machine code of them, and `_tiers`
-says when that is worth the wait.
+weights. The inner loops of the two dual solvers are in `_steps`.
 """

@@ -1,4 +1,8 @@
-"""The dual solver for explicit features: the linear kernel, and kernels cut to low rank."""
+"""The dual solver for explicit features: the linear kernel, and kernels cut to low rank.
+
+It runs coordinate descent. Where that is slow and the features are few, an interior-point method
+takes over, whose work does not grow with C or with bad scaling.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,13 +15,13 @@ from sklearn.utils.extmath import row_norms
 
 from ..._core._cancellation import checkpoint
 from .._kernels._functions import FEW_ROWS, Kernel
-from .._kernels._threads import loading
 from .._kernels._weights import Landmarks, Weights
 from . import _steps
-from ._problem import CertifiedFit, DualState, Effort, Hinge, Problem, Solution
+from ._problem import Convergence, DualState, Effort, Hinge, Problem, Solution
 
 _INTERIOR_FEATURES, _INTERIOR_VALUES = 1000, 30_000_000
 _QUICK_INTERIOR = 2**22  # rows times features squared
+_INTERIOR_ITERATIONS = 60
 _BLOCK = 2**18  # weights
 
 
@@ -54,10 +58,10 @@ class FeatureProblem(Problem):
         state = self._initial_state(hinge, start)
         with self.progress("SVM") as count:
             pairs = zip(state.vectors(), self._each_primal(state.beta), strict=True)
-            outcomes = [self._descend(vector, w, count) for vector, w in pairs]
-        return Solution.of(state, outcomes)
+            ends = [self._descend(vector, w, count) for vector, w in pairs]
+        return Solution.of(state, ends)
 
-    def _descend(self, vector: DualState, w: NDArray, count: Callable) -> CertifiedFit:
+    def _descend(self, vector: DualState, w: NDArray, count: Callable) -> Convergence:
         """Improve one vector in place, together with its weights `w`."""
         target, lower, upper, beta, scores = vector
         n, tol, spent = len(beta), self.effort.tol, 0
@@ -70,17 +74,14 @@ class FeatureProblem(Problem):
         while True:
             gap, primal = _steps.duality_gap(*vector)
             if gap <= tol * primal or spent >= budget:
-                return CertifiedFit(spent, gap <= tol * primal)
+                return Convergence(spent, gap <= tol * primal)
             if spent >= switch_at:
                 self._try_interior_point(vector, w)
                 switch_at = budget
                 continue
             violation = vector.kkt_violations()
             active = np.flatnonzero(violation >= -violation.max())
-            with loading:
-                from ._compiled import sweep_features  # numba is slow to import
-
-            steps = sweep_features(
+            steps = _steps.machine_code(_steps.sweep_features)(
                 *self.layout,
                 self.kernel.bias,
                 self.curvature,
@@ -134,12 +135,6 @@ class FeatureProblem(Problem):
         return self.features @ w[:-1].astype(self.features.dtype) + w[-1]
 
 
-# An interior-point method for few features, whose work does not grow with C or bad scaling.
-
-
-_ITERATIONS = 60
-
-
 def interior_point(
     Z: NDArray, target: NDArray, lower: NDArray, upper: NDArray, tol: float
 ) -> NDArray:
@@ -150,7 +145,7 @@ def interior_point(
     gradient = Z @ (Z.T @ (lower + slack[0])) - target
     # Lagrange multipliers of the two limits. d_ marks a Newton step.
     multipliers = np.maximum(sign * gradient, 0) + np.abs(gradient).mean() + 1
-    for _ in range(_ITERATIONS):
+    for _ in range(_INTERIOR_ITERATIONS):
         checkpoint()
         beta = np.where(slack[0] < slack[1], lower + slack[0], upper - slack[1])
         w = Z.T @ beta

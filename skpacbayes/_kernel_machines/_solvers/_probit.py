@@ -11,9 +11,7 @@ from scipy.special import log_ndtr
 from ..._core._scores import leads
 from ._problem import Problem, Solution
 
-_MAX_MARGIN = (
-    5.0  # beyond this margin a row's gradient is dropped, which keeps the expansion sparse
-)
+_MAX_MARGIN = 5.0  # beyond it a row's gradient is dropped, which keeps the expansion sparse
 
 
 @dataclass(frozen=True, eq=False)

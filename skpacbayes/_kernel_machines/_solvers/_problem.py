@@ -70,7 +70,7 @@ class DualState(NamedTuple):
         )
 
 
-class CertifiedFit(NamedTuple):
+class Convergence(NamedTuple):
     """How a descent ended: its coordinate steps, and whether the duality gap closed."""
 
     steps: int
@@ -87,10 +87,10 @@ class Solution:
     converged: bool = True
 
     @classmethod
-    def of(cls, state: DualState, outcomes: list[CertifiedFit]) -> "Solution":
+    def of(cls, state: DualState, ends: list[Convergence]) -> "Solution":
         """Record where the descents on `state` ended."""
-        epochs = max(outcome.steps for outcome in outcomes) / state.beta.shape[1]
-        converged = all(outcome.converged for outcome in outcomes)
+        epochs = max(end.steps for end in ends) / state.beta.shape[1]
+        converged = all(end.converged for end in ends)
         return cls(state.beta, state.scores, epochs, converged)
 
 

@@ -1,14 +1,19 @@
-"""The dual solver's steps, which run compiled or in NumPy: see `_lanes` before you change them.
+"""The dual solvers' inner loops, written once for NumPy to run and for numba to compile.
 
-Each call does bounded work, so Ctrl-C lands soon.
+In Python, ``for k in vector_range(n)`` runs once, with k a slice. Compiled, it counts from 0 to
+n. So no pass of such a loop may read what another writes, except through `total` and `greatest`.
+Both ways round alike, provided that every mix of float32 and float64 is spelt out with NumPy's
+types. Each call does bounded work, so Ctrl-C lands soon.
 """
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._lanes import built_in, greatest, lanes, total, where
+from .._kernels._threads import loading
 
 WORKING_SET = 256
 CONVERGED, NEEDS_ROWS, PAUSED, STALLED = range(4)
@@ -17,6 +22,40 @@ CONVERGED, NEEDS_ROWS, PAUSED, STALLED = range(4)
 _GRADIENT, _MIN_STEP, _MAX_STEP, _DIAGONAL, _INVERSE, _CHANGE = range(6)
 _STATE_ROWS = _CHANGE + 1
 _POSITIONS = np.arange(WORKING_SET, dtype=np.int32)
+# What compiled code runs in each function's place.
+_BODIES: dict[Callable, Callable] = {}
+
+
+def built_in(function: Callable) -> Any:
+    """Let compiled code call `function`, which stays plain Python for other callers."""
+    _BODIES[function] = function
+    return function
+
+
+def vector_range(n: int) -> Any:
+    """Give every position below `n` at once."""
+    return (slice(n),)
+
+
+def where(condition: Any, yes: Any, no: Any) -> Any:
+    """Choose at each position."""
+    return np.where(condition, yes, no) if condition.ndim else yes if condition else no
+
+
+def total(values: Any) -> Any:
+    """Add the positions up. The order differs between the two ways, and so may the last digits."""
+    return values.sum()
+
+
+def greatest(values: Any) -> Any:
+    """Give the greatest value."""
+    return values.max()
+
+
+# An index that may be negative does not vectorise.
+_BODIES[vector_range] = lambda n: range(np.uint64(n))
+_BODIES[where] = lambda condition, yes, no: yes if condition else no
+_BODIES[total] = _BODIES[greatest] = lambda values: values
 
 
 @built_in
@@ -29,11 +68,11 @@ def duality_gap(
     beyond what rounding lets us reach. So costs are capped at twice the largest coefficient.
     """
     cap = 0.0
-    for i in lanes(len(beta)):
+    for i in vector_range(len(beta)):
         cap = max(cap, 2 * greatest(np.abs(beta[i])))
     cap = cap if cap > 0 else 1e300
     slack = norm = hinge = 0.0
-    for i in lanes(len(beta)):
+    for i in vector_range(len(beta)):
         g = scores[i] - target[i]
         hinge -= total(clip(where(g > 0, lower[i], upper[i]), -cap, cap) * g)
         slack += total(beta[i] * g)
@@ -56,7 +95,7 @@ def _add_violators(
     """Append to `work` the `count` rows of greatest KKT violation towards `limit`."""
     # A pass of its own vectorises, and spares the heap's loop a branch that cannot be foreseen.
     violations = np.empty(len(beta))
-    for i in lanes(len(beta)):
+    for i in vector_range(len(beta)):
         violation = sign * (target[i] - scores[i])
         violations[i] = where((beta[i] == limit[i]) | taken[i], -1e300, violation)
     keys = np.full(count + 2, -1e300)  # a heap from 1 to `count`, with the least on top
@@ -108,7 +147,7 @@ def _pair_step(
 
 @built_in
 def _gather(row: NDArray, work: NDArray, bias: Any, out: NDArray) -> None:
-    for b in lanes(len(work)):
+    for b in vector_range(len(work)):
         out[b] = row[np.uint32(work[b])] + bias
 
 
@@ -129,7 +168,7 @@ def _solve_block(
     greatest_gain = np.float64(0)
     for step in range(2 * WORKING_SET):
         best = np.int32(0)
-        for k in lanes(size):
+        for k in vector_range(size):
             d = clip(-g[k] * inverse[k], down[k], up[k])
             best = max(best, _pack(-d * (g[k] + half * d * diagonal[k]), k))
         gain = np.int32(best & -WORKING_SET).view(np.float32)
@@ -143,7 +182,7 @@ def _solve_block(
         row, newton_step, scale = block[i], g[i] * inverse[i], inverse[i]
         # The partner is the row that gains most once i has adapted to it.
         best = np.int32(0)
-        for k in lanes(size):
+        for k in vector_range(size):
             slope = g[k] - row[k] * newton_step
             curvature = diagonal[k] - row[k] * row[k] * scale
             curvature = where(curvature > floor * diagonal[k], curvature, floor * diagonal[k])
@@ -169,7 +208,7 @@ def _solve_block(
         x, y, other = real(pair[0]), real(pair[1]), block[j]
         down[i], up[i], moved[i] = down[i] - x, up[i] - x, moved[i] + x
         down[j], up[j], moved[j] = down[j] - y, up[j] - y, moved[j] + y
-        for k in lanes(size):
+        for k in vector_range(size):
             g[k] += x * row[k] + y * other[k]
     return 2 * WORKING_SET
 
@@ -185,7 +224,7 @@ def _add_rows(
         p, q, r, s = gram[slots[a]], gram[slots[a + 1]], gram[slots[a + 2]], gram[slots[a + 3]]
         cp, cq, cr, cs = changes[a], changes[a + 1], changes[a + 2], changes[a + 3]
         shift = bias * (cp + cq + cr + cs)
-        for k in lanes(len(scores)):
+        for k in vector_range(len(scores)):
             scores[k] += cp * p[k] + cq * q[k] + cr * r[k] + cs * s[k] + shift
 
 
@@ -218,7 +257,7 @@ def descend(
     last = work.copy()
     while True:
         if size:
-            for a in lanes(size):
+            for a in vector_range(size):
                 i = work[a]
                 state[_GRADIENT, a] = scores[i] - target[i]
                 state[_MIN_STEP, a] = lower[i] - beta[i]
@@ -265,3 +304,81 @@ def descend(
         for a in range(size):
             if slot[work[a]] < 0:
                 return NEEDS_ROWS, steps, size
+
+
+def sweep_features(
+    data: NDArray,
+    columns: NDArray,
+    starts: NDArray,
+    bias: float,
+    diagonal: NDArray,
+    target: NDArray,
+    lower: NDArray,
+    upper: NDArray,
+    beta: NDArray,
+    w: NDArray,
+    active: NDArray,
+    gap_tol: float,
+    budget: int,
+    seed: int,
+) -> int:
+    """Run coordinate descent on explicit features, keeping w = Σ βx; ``w[-1]`` is the intercept.
+
+    The rows are in CSR form, with no `columns` if they are dense. It stops once the gap within
+    the `active` rows seems to be under `gap_tol`, and returns the number of steps.
+    """
+    size, steps, max_violation = len(active), 0, 1e300
+    random = np.uint64(seed)
+    while size and steps < budget:
+        for a in range(size - 1, 0, -1):
+            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            b = np.int64((random >> np.uint64(33)) % np.uint64(a + 1))
+            active[a], active[b] = active[b], active[a]
+        steps += size
+        kept, gap, threshold, max_violation = 0, 0.0, max_violation, 0.0
+        for a in range(size):
+            i = active[a]
+            row, places = data[starts[i] : starts[i + 1]], columns[starts[i] : starts[i + 1]]
+            g = w[-1] - target[i]
+            if len(columns):
+                for k in range(len(row)):
+                    g += row[k] * w[np.uint32(places[k])]
+            else:
+                for k in range(len(row)):
+                    g += row[k] * w[k]
+            new = clip(beta[i] - g / max(diagonal[i], 1e-300), lower[i], upper[i])
+            change = new - beta[i]
+            if change != 0:
+                gap += max(g * (beta[i] - lower[i]), g * (beta[i] - upper[i]))
+                max_violation, beta[i] = max(max_violation, abs(g)), new
+                w[-1] += bias * change
+                if len(columns):
+                    for k in range(len(row)):
+                        w[np.uint32(places[k])] += change * row[k]
+                else:
+                    for k in range(len(row)):
+                        w[k] += change * row[k]
+            # Shrinking: drop a row at its limit whose gradient exceeds every KKT violation.
+            if change != 0 or abs(g) <= threshold:
+                active[kept] = i
+                kept += 1
+        size = kept
+        if gap <= gap_tol:
+            break
+    return steps
+
+
+def machine_code(loop: Callable) -> Callable:
+    """Compile `descend` or `sweep_features`. The first call imports numba, which is slow."""
+    with loading:
+        return _compile()[loop]
+
+
+@cache
+def _compile() -> dict[Callable, Callable]:
+    from .._kernels._jit import build_in, compiled
+
+    for function, body in _BODIES.items():
+        # The gap only decides when to stop, so its sums are free to vectorise.
+        build_in(function, body, in_order=function is not duality_gap)
+    return {descend: compiled(descend, in_order=True), sweep_features: compiled(sweep_features)}

@@ -1,5 +1,6 @@
 """The dual solver for kernels: working sets, over rows that are computed on demand."""
 
+import sys
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
@@ -9,14 +10,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels._functions import Kernel
+from .._kernels._functions import FEW_ROWS, Kernel
 from .._kernels._threads import for_blocks
-from . import _steps, _tiers
-from ._problem import CertifiedFit, DualState, Effort, Hinge, Problem, Solution
+from . import _steps
+from ._problem import Convergence, DualState, Effort, Hinge, Problem, Solution
 
 _STEPS_PER_CALL = 20_000
 _FIRST_ACTIVE = 2048
 _WORK_PER_ROW = 32  # of one working set, counted in kernel values that take as long
+
+_numpy_steps_left = 6000  # in NumPy these take about as long as loading the compiled code
+
+
+def _descend(gram: NDArray, slot: NDArray, *arguments: Any) -> tuple[int, int, int]:
+    """Run `_steps.descend` in NumPy until numba is worth its wait, and compiled from then on.
+
+    Both take the same steps to the last bit, so no result depends on when a process changes over.
+    """
+    global _numpy_steps_left
+    if _numpy_steps_left <= 0 or len(slot) > FEW_ROWS or "numba" in sys.modules:
+        return _steps.machine_code(_steps.descend)(gram, slot, *arguments)
+    with np.errstate(all="ignore"):  # as compiled code is silent
+        status, steps, size = _steps.descend(gram, slot, *arguments)
+    _numpy_steps_left -= steps
+    return status, steps, size
 
 
 @dataclass(eq=False)
@@ -34,7 +51,7 @@ class _Descent:
     def advance(self, cache: "_RowCache", budget: int) -> None:
         allowed = min(budget - self.spent, _STEPS_PER_CALL)
         limits = self.work, self.size, self.tol, self.rest, allowed
-        self.status, steps, self.size = _tiers.descend(
+        self.status, steps, self.size = _descend(
             cache.gram, cache.slot, cache.bias, *self.vector, *limits
         )
         self.spent += steps
@@ -82,7 +99,7 @@ class _RowCache:
         scores = coef @ self.gram[: self.filled, : len(self.slot)]
         return scores + self.bias * beta.sum(axis=1, keepdims=True)
 
-    def descend(self, descents: list[_Descent], budget: int, count: Callable) -> list[CertifiedFit]:
+    def descend(self, descents: list[_Descent], budget: int, count: Callable) -> list[Convergence]:
         """Improve the vectors in place, side by side.
 
         Rows are fetched only while all descents wait, so no result depends on the threads.
@@ -99,7 +116,7 @@ class _RowCache:
             count(sum(descent.spent for descent in running) - before)
             self.fetch(*(descent.work[: descent.size] for descent in running))
             running[:] = [descent for descent in running if descent.goes_on(budget)]
-        return [CertifiedFit(d.spent, d.status == _steps.CONVERGED) for d in descents]
+        return [Convergence(d.spent, d.status == _steps.CONVERGED) for d in descents]
 
 
 class KernelProblem(Problem):
@@ -148,13 +165,13 @@ class KernelProblem(Problem):
         tol, budget = self.effort.tol, self.effort.max_iter * len(self.index)
         with self.progress("SVM") as count:
             if self.whole is None:
-                outcomes = [self._solve_in_rounds(state, budget, count)]
+                ends = [self._solve_in_rounds(state, budget, count)]
             else:
                 descents = [_Descent(vector, tol) for vector in state.vectors()]
-                outcomes = self.whole.descend(descents, budget, count)
-        return Solution.of(state, outcomes)
+                ends = self.whole.descend(descents, budget, count)
+        return Solution.of(state, ends)
 
-    def _solve_in_rounds(self, state: DualState, budget: int, count: Callable) -> CertifiedFit:
+    def _solve_in_rounds(self, state: DualState, budget: int, count: Callable) -> Convergence:
         """Solve on the rows that matter, then bring the other rows' scores up to date."""
         beta, scores = state.beta, state.scores
         tol, spent, random = self.effort.tol, 0, np.random.default_rng(0)
@@ -162,7 +179,7 @@ class KernelProblem(Problem):
             gaps, primals = np.array([_steps.duality_gap(*v) for v in state.vectors()]).T
             unsolved = np.flatnonzero(gaps > tol * primals)
             if not len(unsolved) or spent >= budget:
-                return CertifiedFit(spent, not len(unsolved))
+                return Convergence(spent, not len(unsolved))
             active = self._choose_active(state.select(unsolved), random)
             gram = self._square(len(active))
             cache = _RowCache(self.kernel, self.X[active], self.index[active], gram)
@@ -173,13 +190,13 @@ class KernelProblem(Problem):
                 # No point in polishing while the rows outside are far from settled.
                 local_tol = max(tol / 2, 0.03 * min(gaps[k] / primals[k], 1.0))
                 descents.append(_Descent(vector, local_tol, rest))
-            longest = max(o.steps for o in cache.descend(descents, budget - spent, count))
+            longest = max(end.steps for end in cache.descend(descents, budget - spent, count))
             change = np.zeros(beta.shape)
             for k, descent in zip(unsolved, descents, strict=True):
                 change[k, active] = descent.vector.beta - beta[k, active]
                 beta[k, active], scores[k, active] = descent.vector.beta, descent.vector.scores
             if not change.any():
-                return CertifiedFit(spent, converged=False)
+                return Convergence(spent, converged=False)
             spent += max(longest, len(self.index) // 4)
             others = np.delete(np.arange(len(self.index)), active)
             scores[:, others] += self._apply_to(self.X[others], change)

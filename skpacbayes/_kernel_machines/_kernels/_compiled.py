@@ -1,7 +1,7 @@
-"""Compiled loops for eˣ = 2ᵏeʳ. NumPy vectorises its own in float64 only with AVX-512.
+"""Compiled loops for eˣ = 2ᵏeʳ, and for whole blocks of the RBF kernel. This file imports numba.
 
-Without these loops a search takes 10 to 20% longer in the mean, on a processor with AVX2.
-numba does not notice that its callers are stale, so after a change here delete ``__pycache__``.
+NumPy vectorises its own eˣ in float64 only with AVX-512. Without these loops a search takes 10 to
+20% longer in the mean, on a processor with AVX2. A block in one call never waits for the GIL.
 """
 
 from math import factorial, log
@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._functions import SINGLE_FLOOR
 from ._jit import compiled
 
+_HEIGHT = 32  # rows whose values stay in the cache from the product to the sum
 _DOUBLE_FLOOR = -746.0  # exp of this rounds to 0
 _LN2 = log(2)
 # With |r| ≤ ln(2)/2, the terms that these series leave out are under the type's precision.
@@ -30,7 +30,7 @@ def _series(terms: tuple, r: Any) -> Any:
 
 
 @compiled
-def double(values: NDArray) -> None:
+def exp_double(values: NDArray) -> None:
     """Exponentiate a float64 vector in place."""
     for i in range(len(values)):
         x = values[i]
@@ -42,11 +42,32 @@ def double(values: NDArray) -> None:
 
 
 @compiled
-def single(values: NDArray) -> None:
-    """Exponentiate a float32 vector in place."""
-    floor = np.float32(SINGLE_FLOOR)
+def exp_single(values: NDArray, least: float) -> None:
+    """Exponentiate a float32 vector in place, with any value below `least` raised to it."""
+    floor = np.float32(least)
     for i in range(len(values)):
         x = floor if values[i] < floor else values[i]
         k = np.rint((x if x > floor else floor) * np.float32(1 / _LN2))  # never NaN
         power = np.int32((np.int32(k) + 127) << 23).view(np.float32)
         values[i] = _series(_SINGLE_SERIES, x - k * np.float32(_LN2)) * power
+
+
+@compiled
+def single_values(wide: NDArray, columns: NDArray, least: float, out: NDArray) -> None:
+    """Write exp(wide @ columns) in float32."""
+    np.dot(wide, columns, out)
+    exp_single(out.reshape(out.size), least)
+
+
+@compiled
+def double_sums(wide: NDArray, columns: NDArray, coef: NDArray, out: NDArray) -> None:
+    """Write exp(wide @ columns) @ coef in float64."""
+    n = columns.shape[1]
+    buffer = np.empty(_HEIGHT * n)
+    for start in range(0, len(wide), _HEIGHT):
+        rows = wide[start : start + _HEIGHT]
+        values = buffer[: len(rows) * n]
+        tile = values.reshape(len(rows), n)
+        np.dot(rows, columns, tile)
+        exp_double(values)
+        np.dot(tile, coef, out[start : start + _HEIGHT])

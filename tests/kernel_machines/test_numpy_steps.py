@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import make_classification
 
 from skpacbayes import CompressionSVC, PACBayesSVC, PriorSVC
-from skpacbayes._kernel_machines._solvers import _compiled, _steps, _tiers
+from skpacbayes._kernel_machines._solvers import _steps, _working_set
 
 FIRST_FITS = """
 import sys
@@ -46,7 +46,7 @@ def test_a_process_loads_numba_only_once_that_pays():
 def test_numpy_and_compiled_steps_agree_to_the_last_bit(model, n, classes, monkeypatch):
     X, y = make_classification(n, 8, n_informative=5, n_classes=classes, random_state=0)
     found = []
-    for descend in (np.errstate(all="ignore")(_steps.descend), _compiled.descend):
-        monkeypatch.setattr(_tiers, "descend", descend)
+    for descend in (np.errstate(all="ignore")(_steps.descend), _steps.machine_code(_steps.descend)):
+        monkeypatch.setattr(_working_set, "_descend", descend)
         found.append(model.fit(X, y).dual_coef_)
     np.testing.assert_array_equal(*found)
