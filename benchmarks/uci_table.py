@@ -1,5 +1,7 @@
 """Reproduce the UCI table of Shawe-Taylor's MLSS 2021 tutorial, with the grid paid for."""
 
+from collections.abc import Sequence
+
 from protocol import (
     FACTORS,
     PENALTIES,
@@ -26,17 +28,18 @@ GRIDS = {
 }
 
 
-def methods(grid: str) -> dict[str, Method]:
+def methods(grid: str, solver: str = "dual") -> dict[str, Method]:
     penalties, factors = GRIDS[grid]
     search: dict = {"criterion": "gibbs_bound"}
     if grid != "tutorial":
         search["param_grid"] = {"C": penalties, "sigma_factor": factors}
-    eta = {"posterior_C": "tied", "delta": DELTA}
+    shared = {"delta": DELTA, "solver": solver}
+    eta = {"posterior_C": "tied", **shared}
     return {
         "cv2": cross_validated(2, penalties, factors),
         "cv10": cross_validated(10, penalties, factors),
-        "origin": searched(PACBayesSVC, search, delta=DELTA),
-        "learnt": searched(PACBayesSVC, search, prior="learned", delta=DELTA),
+        "origin": searched(PACBayesSVC, search, **shared),
+        "learnt": searched(PACBayesSVC, search, prior="learned", **shared),
         "eta-mixture": searched(EtaPriorSVC, search, prior="mixture", **eta),
         "eta-stretched": searched(EtaPriorSVC, search, prior="stretched", tau=50, **eta),
     }
@@ -66,11 +69,27 @@ TITLES = {
 }
 
 
+def compare_solvers(primal: dict, dual: dict, sets: Sequence[str], names: Sequence[str]) -> None:
+    """Print the means of the winners' figures with cvxpy, over those with the dual solver."""
+    for field in ("gibbs_bound", "risk_bound", "seconds"):
+        rows = [
+            [m, *(f"{primal[s, m][field].mean() / dual[s, m][field].mean():.3f}" for s in sets)]
+            for m in names
+            if m in PUBLISHED["gibbs_bound"]
+        ]
+        print_table(f"{field} with cvxpy, over the dual solver's", ["", *sets], rows)
+
+
 def main() -> None:
     parser = arguments(__doc__, 50, SETS, methods("tutorial"))
     parser.add_argument("--grid", choices=list(GRIDS), default="tutorial")
+    parser.add_argument(
+        "--solver", choices=["dual", "cvxpy"], default="dual", help="cvxpy is compared with dual"
+    )
     args = parser.parse_args()
-    found = run(args.grid, methods(args.grid), args)
+    found = dual = run(args.grid, methods(args.grid), args)
+    if args.solver == "cvxpy":
+        found = run(f"{args.grid}-cvxpy", methods(args.grid, "cvxpy"), args)
 
     def published(field: str, name: str, method: str) -> float | None:
         row = PUBLISHED.get(field, {}).get(method)
@@ -94,6 +113,8 @@ def main() -> None:
             f"\nGibbs bounds over the published ones: {min(ratios):.2f} to {max(ratios):.2f}, "
             f"geometric mean {geometric_mean(ratios):.2f}"
         )
+    if args.solver == "cvxpy":
+        compare_solvers(found, dual, args.sets, args.methods)
 
 
 if __name__ == "__main__":

@@ -46,17 +46,18 @@ class_weight : dict or "balanced", optional
     Multiplies the cost of each class's rows. It steers training only.
 solver : {"auto", "cvxpy", "dual"}, default="auto"
     ``"auto"`` is ``"dual"``, the fast solver. ``"cvxpy"`` solves the same problem in its
-    primal form, as the papers write it. Where badly scaled features spoil cvxpy's answer, the
-    dual solver's replaces it.
+    primal form, as the papers write it, one block of rows at a time. Where badly scaled features
+    stall cvxpy, the dual solver's answer replaces its own.
 tol : float, default=1e-3
-    The relative duality gap at which the dual solver stops. Below 1e-4 it works in float64.
+    The relative duality gap at which either solver stops. Below 1e-4 the dual solver works in
+    float64.
 max_iter : int, default=1000
     The most steps per training row, or -1 for no limit. Reaching it warns, and the certificate
     still holds.
 cache_size : float, default=512
-    Megabytes for the solver's kernel rows.
+    Megabytes for the dual solver's kernel rows.
 verbose : bool, default=False
-    Show the progress of the dual solver.
+    Show the progress of the solver.
 random_state : int, RandomState or None, default=None
     Seeds the split. Fix it beforehand: trying several seeds voids the certificate.""",
     "components": """\

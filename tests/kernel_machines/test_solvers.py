@@ -176,7 +176,8 @@ def test_cvxpy_says_converged_only_of_weights_that_are(function, price):
     y, kernel = 2.0 * labels - 1, Kernel(function, 100.0, 2, 1.0, 1.0)
     problem = PrimalProblem(kernel, X, np.arange(60), Effort(1e-3, 1000, 2**20))
     solution = problem.solve(Hinge(y[None], np.ones(60)))
-    primal, dual = primal_and_dual(problem.gram, y, 1.0, solution.beta[0])
+    gram = kernel.against(X, np.arange(60)).matrix(X) + 1
+    primal, dual = primal_and_dual(gram, y, 1.0, solution.beta[0])
     assert solution.converged or price > 3
     # Where the rows are all but separated the objective is tiny, and the gap is measured in losses.
     assert not solution.converged or primal - dual <= 2e-3 * max(primal, 1)
