@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, fields, replace
 from types import MappingProxyType
 from typing import Any
 
-from ._reporting import _claims
 from ._reporting._claims import round_up
 from ._reporting._codes import breach_notice
 from ._reporting._layout import as_html, as_text
-from ._storage import FORMAT, current_certificate
+from ._storage import FORMAT, claim_3_to_4, current_certificate
 
 _BOUNDS = frozenset({"risk_bound", "gibbs_bound", "class_bounds", "claims", "terms"})
+_SEQUENCES = ("classes", "assumptions", "breaches", "confusion", "columns", "period")
 # These describe a certificate's origin. They can be neither recomputed nor compared.
-DESCRIPTIVE = ("model", "version", "seed", "checks")
+DESCRIPTIVE = ("model", "baseline", "columns", "period", "version", "date", "seed", "checks")
 
 
 class CertificateWarning(UserWarning):
@@ -49,6 +49,12 @@ class Claim:
         The risk's ``kind`` and its settings, with JSON types.
     subgroups : mapping
         A `Claim` within each subgroup.
+    range : tuple of two floats
+        The least and the greatest value that the figure can have. One of them is the trivial bound.
+    method : str or None
+        A stable code for the inequality behind `bound`; None where an earlier release kept none.
+    details : mapping
+        Further figures that the report shows, with JSON types. They are measured, not guaranteed.
     """
 
     bound: float
@@ -59,24 +65,25 @@ class Claim:
     constant: float | None
     risk: Mapping[str, Any]
     subgroups: Mapping[Any, "Claim"] = field(default_factory=dict)
+    range: tuple[float, float] = (0.0, 1.0)
+    method: str | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "risk", MappingProxyType(deepcopy(dict(self.risk))))
-        object.__setattr__(self, "subgroups", MappingProxyType(dict(self.subgroups)))
+        own = vars(self)
+        own["range"] = tuple(self.range)
+        own["subgroups"] = MappingProxyType(dict(self.subgroups))
+        for name in ("risk", "details"):
+            own[name] = MappingProxyType(deepcopy(dict(own[name])))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _claim, (_claim_records({"": self})[0],)
-
-
-def greatest_loss(claim: Claim) -> float:
-    """Give the loss that no row exceeds, which is the trivial ``risk_bound``."""
-    return _claims.greatest_loss(claim.risk)
+        return _claim, (_claim_records({"": self})[0], FORMAT)
 
 
 def _trivial(claim: Claim) -> Claim:
     subgroups = {name: _trivial(own) for name, own in claim.subgroups.items()}
-    bound = greatest_loss(claim) if claim.side == "upper" else 0.0
-    return replace(claim, bound=bound, subgroups=subgroups)
+    low, high = claim.range
+    return replace(claim, bound=high if claim.side == "upper" else low, subgroups=subgroups)
 
 
 def _claim_records(claims: Mapping[Any, Claim]) -> list[dict[str, Any]]:
@@ -84,19 +91,21 @@ def _claim_records(claims: Mapping[Any, Claim]) -> list[dict[str, Any]]:
     return [
         {
             "name": name,
-            **{key: getattr(claim, key) for key in ("bound", "estimate", "side", "n")},
-            "description": claim.description,
-            "constant": claim.constant,
+            **vars(claim),
             "risk": deepcopy(dict(claim.risk)),
             "subgroups": _claim_records(claim.subgroups),
+            "range": list(claim.range),
+            "details": deepcopy(dict(claim.details)),
         }
         for name, claim in claims.items()
     ]
 
 
-def _claim(record: Mapping[str, Any]) -> Claim:
-    values = {key: value for key, value in record.items() if key != "name"}
-    values["subgroups"] = {own["name"]: _claim(own) for own in record["subgroups"]}
+def _claim(record: Mapping[str, Any], version: int = 3) -> Claim:
+    """Read a claim. Pickles of single claims name this function, and had no version before 4."""
+    values = dict(record) if version >= 4 else claim_3_to_4(dict(record))
+    del values["name"]
+    values["subgroups"] = {own["name"]: _claim(own, FORMAT) for own in values["subgroups"]}
     return Claim(**values)
 
 
@@ -111,11 +120,11 @@ class Certificate:
 
     Attributes
     ----------
+    claims : mapping
+        A `Claim` for each risk's name.
     risk_bound : float
         Upper bound on the first risk of ``predict``. For a recall or a precision, it is one
         minus the lower bound.
-    claims : mapping
-        A `Claim` for each risk's name.
     breaches : tuple of str
         The codes of assumptions that were seen to be broken; empty as a rule. If there is one,
         every bound is the trivial one, and reading it raises a `CertificateWarning`.
@@ -137,6 +146,8 @@ class Certificate:
         A stable code for the inequality behind `risk_bound`.
     classes : tuple
         The labels, if there are any. ``[k]`` in `terms` refers to ``classes[k]``.
+    confusion : tuple of (true, answer, count), or None
+        How often a model that never saw the bound rows gave each answer to each class of them.
     n_bound_rows : int
         The number of independent units on which the bound was computed.
     n_prior_rows : int
@@ -154,20 +165,28 @@ class Certificate:
         SHA-256 digests of the data with its split, and of the fitted model.
     model : str or None
         The model, with the settings that differ from its defaults.
+    baseline : str or None
+        The model that the claims compare this one with, if they do.
+    columns : tuple of str, or None
+        The names of X's columns, if it had any.
+    period : tuple of two values, or None
+        The first and the last date or time of the rows, if those are known.
+    date : str or None
+        The day on which the certificate was made, as in ``"2027-01-31"``; None before 0.4.
     version : str or None
         The version of skpacbayes that made the certificate; None for 0.1.
     seed : int or None
         The ``random_state`` of the split, if it was an integer.
     """
 
-    risk_bound: float
-    gibbs_bound: float | None
-    class_bounds: Mapping[Any, float] | None
+    claims: Mapping[str, Claim]
     delta: float
+    # The first claim, restated.
+    risk_bound: float
     risk: str
     majority_error: float
     method: str
-    classes: tuple[Any, ...]
+    # What the claims rest on.
     n_bound_rows: int
     n_prior_rows: int
     unit: str
@@ -176,22 +195,33 @@ class Certificate:
     assumptions: tuple[str, ...]
     data_digest: str
     model_digest: str
-    claims: Mapping[str, Claim]
     breaches: tuple[str, ...] = ()
     checks: tuple[Mapping[str, Any], ...] = ()
+    # Only classifiers have these.
+    classes: tuple[Any, ...] = ()
+    gibbs_bound: float | None = None
+    class_bounds: Mapping[Any, float] | None = None
+    confusion: tuple[tuple[Any, Any, int], ...] | None = None
+    # Its origin.
     model: str | None = None
+    baseline: str | None = None
+    columns: tuple[str, ...] | None = None
+    period: tuple[Any, Any] | None = None
     version: str | None = None
+    date: str | None = None
     seed: int | None = None
 
     def __post_init__(self) -> None:
         own = vars(self)
         if own["breaches"]:  # here, so that no way of making or loading one keeps its figures
             own["claims"] = {name: _trivial(claim) for name, claim in own["claims"].items()}
-            own["risk_bound"] = greatest_loss(next(iter(own["claims"].values())))
+            own["risk_bound"] = trivial_bound(self)
             if own["gibbs_bound"] is not None:
                 own["gibbs_bound"] = own["risk_bound"]
             if own["class_bounds"] is not None:
                 own["class_bounds"] = dict.fromkeys(own["class_bounds"], 1.0)
+        for name in _SEQUENCES:
+            own[name] = _nested(tuple, own[name])
         own["checks"] = tuple(MappingProxyType(dict(check)) for check in own["checks"])
         own["terms"] = {name: MappingProxyType(dict(row)) for name, row in own["terms"].items()}
         for name in ("terms", "claims", "class_bounds"):
@@ -240,12 +270,10 @@ class Certificate:
         values = current_certificate(record)
         if odd := sorted(values.keys() ^ {field.name for field in fields(cls)}):
             raise ValueError(f"The certificate has missing or unknown fields: {odd}.")
-        for name in ("classes", "assumptions", "breaches"):
-            values[name] = tuple(values[name])
         if (bounds := values["class_bounds"]) is not None:
             values["class_bounds"] = dict(zip(values["classes"], bounds, strict=True))
         try:
-            values["claims"] = {claim["name"]: _claim(claim) for claim in values["claims"]}
+            values["claims"] = {claim["name"]: _claim(claim, FORMAT) for claim in values["claims"]}
         except (KeyError, TypeError) as error:
             raise ValueError(f"A claim has missing or unknown fields: {error}.") from error
         return cls(**values)
@@ -277,7 +305,7 @@ class Certificate:
         return {
             "schema_version": FORMAT,
             **{field.name: own[field.name] for field in fields(self)},
-            **{name: list(own[name]) for name in ("classes", "assumptions", "breaches")},
+            **{name: _nested(list, own[name]) for name in _SEQUENCES},
             "class_bounds": None if bounds is None else [bounds[k] for k in self.classes],
             "terms": {name: dict(row) for name, row in own["terms"].items()},
             "claims": _claim_records(own["claims"]),
@@ -310,6 +338,16 @@ class Certificate:
 
     def _repr_html_(self) -> str:
         return self.to_html()
+
+
+def _nested(kind: type, value: Any) -> Any:
+    """Turn lists into tuples or back, at any depth."""
+    return kind(_nested(kind, own) for own in value) if isinstance(value, list | tuple) else value
+
+
+def trivial_bound(certificate: Certificate) -> float:
+    """Give the ``risk_bound`` that says nothing."""
+    return next(iter(vars(certificate)["claims"].values())).range[1]
 
 
 def warn_if_void(certificate: Certificate) -> None:

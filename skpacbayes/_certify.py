@@ -1,32 +1,27 @@
 """Certify a model that is already trained."""
 
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
 
 from ._certificate import Certificate, withdraw_if_breached
-from ._certifiers._held_out import HeldOutCertifier
-from ._core._arguments import make_sample
-from ._core._certification import issue_certificate
+from ._certifiers._held_out import bound_outcomes
+from ._core._arguments import Targets, make_sample
+from ._core._certification import describe, issue_certificate
 from ._core._containers import count_rows, indexable_rows, is_lazy, refuse_misaligned
-from ._core._method import Proof
+from ._core._fingerprint import digest
 from ._core._parameters import FRACTION
-from ._core._task import Task
 from ._leaks import Case, run_checks
 from ._streaming._blocks import hashes_of, is_large
 from ._streaming._certify import certify_streamed
-from ._wrapping._answers import (
-    FIXED_MODEL,
-    MOST_CLASSES,
-    for_digest,
-    needs_scores,
-    read_model,
-    targets_of,
-)
+from ._wrapping._answers import FIXED_MODEL, MOST_CLASSES, for_digest, outcomes_of, targets_of
 from ._wrapping._inspection import without_empty_rows
-from .risks._argument import named_risks
+from .risks import Risk
+from .risks._base import needs_scores
+from .risks._names import named_risks
 
 
 def certify(
@@ -88,7 +83,22 @@ def certify(
     >>> certificate.claims["caught"].bound > 0.75
     True
     """
-    risks = named_risks(risk)
+    return certify_model(model, X, y, named_risks(risk), delta, groups, subgroups, X_train=X_train)
+
+
+def certify_model(
+    model: Any,
+    X: Any,
+    y: Any,
+    risks: Mapping[str, Risk],
+    delta: float,
+    groups: Any,
+    subgroups: Any,
+    *,
+    X_train: Any = None,
+    recorded: Certificate | None = None,
+) -> Certificate:
+    """Do what `certify` does. `recorded` is the certificate that is being verified, if one is."""
     check_delta(delta)
     if is_lazy(X) and groups is not None:
         raise ValueError("groups may span partitions, so X must be in memory: pass X.compute().")
@@ -100,19 +110,20 @@ def certify(
     refuse_misaligned(X, y, groups=groups, subgroups=subgroups)
     trained_on = None if X_train is None else _training_hashes(X_train, X)
     if is_lazy(X) or (is_large(X) and groups is None and not ranks):
-        return certify_streamed(model, X, y, subgroups, risks, delta, trained_on)
+        return certify_streamed(model, X, y, subgroups, risks, delta, trained_on, recorded)
     X, y, groups, subgroups = without_empty_rows(model, indexable_rows(X), y, groups, subgroups)
-    y = targets_of(y, X)
-    targets, predicted, scores = read_model(model, X, y, list(risks.values()))
-    sample = make_sample(X, targets, groups=groups, subgroups=subgroups)
-    task = Task.on(sample.rows, sample.classes, risks, delta)
-    task.check_groups()
-    certifier = HeldOutCertifier(predicted, scores)
-    few = sample.classes is not None and len(sample.classes) <= MOST_CLASSES
-    certifier.bounds_classes = few and predicted is not None
-    arrays = [for_digest(output) for output in (predicted, scores) if output is not None]
-    proof = Proof(certifier, FIXED_MODEL)
-    certificate = issue_certificate(model, arrays, proof, sample, task)
+    outcomes = outcomes_of(model, X, targets_of(y, X), list(risks.values()))
+    sample = make_sample(X, Targets(outcomes.y, outcomes.kind), groups=groups, subgroups=subgroups)
+    predicted, scores = outcomes.predicted, outcomes.scores
+    outcomes = replace(sample.outcomes(sample.rows), predicted=predicted, scores=scores)
+    by_class = predicted is not None and len(outcomes.classes) <= MOST_CLASSES
+    certificate = issue_certificate(
+        bound_outcomes(outcomes, risks, delta, recorded=recorded, by_class=by_class),
+        model=describe(model),
+        data_digest=sample.digest,
+        model_digest=digest(*(for_digest(own) for own in (predicted, scores) if own is not None)),
+        assumptions=FIXED_MODEL,
+    )
     return withdraw_if_breached(certificate, run_checks(Case(model, sample, trained_on=trained_on)))
 
 

@@ -10,7 +10,7 @@ from inspect import signature
 from math import log, nan
 from typing import Any
 
-FORMAT = 3
+FORMAT = 4
 
 Record = dict[str, Any]
 Chain = Mapping[int, Callable[[Record], Record]]
@@ -75,8 +75,42 @@ def _estimator_2_to_3(state: Record) -> Record:
     return state
 
 
-_CERTIFICATE: Chain = {1: _certificate_1_to_2, 2: _certificate_2_to_3}
-_ESTIMATOR: Chain = {1: _estimator_1_to_2, 2: _estimator_2_to_3}
+def claim_3_to_4(claim: Record, method: str | None = None) -> Record:
+    """State a claim's range, which began at 0, and its inequality if that is known."""
+    risk = claim["risk"]
+    high = max((cost for *_, cost in risk.get("costs", ())), default=risk.get("high", 1.0))
+    subgroups = [claim_3_to_4(own, method) for own in claim["subgroups"]]
+    added: Record = {"range": [0.0, float(high)], "method": method, "details": {}}
+    return {**claim, **added, "subgroups": subgroups}
+
+
+def _certificate_3_to_4(record: Record) -> Record:
+    """Have each claim stand by itself. Format 3 named the inequality of the first alone."""
+
+    def method(claim: Record) -> str | None:
+        if record["method"] == "chernoff":  # format 1's, for groups
+            return "chernoff"
+        if record["method"] not in ("binomial_tail", "betting"):
+            return None
+        prices = {cost for *_, cost in claim["risk"].get("costs", ())} - {0}
+        graded = claim["risk"]["kind"] in ("loss", "auc") or len(prices) > 1
+        return "betting" if graded or record["unit"] == "groups" else "binomial_tail"
+
+    unknown = dict.fromkeys(["date", "columns", "period", "baseline", "confusion"])
+    claims = [claim_3_to_4(claim, method(claim)) for claim in record["claims"]]
+    return {**record, **unknown, "claims": claims}
+
+
+def _estimator_3_to_4(state: Record) -> Record:
+    """Drop a hold-out's note of its inequality, which the claims now name."""
+    state = dict(state)
+    if "_wrapped_" in state:
+        state["_wrapped_"] = {k: v for k, v in state["_wrapped_"].items() if k != "chernoff"}
+    return state
+
+
+_CERTIFICATE: Chain = {1: _certificate_1_to_2, 2: _certificate_2_to_3, 3: _certificate_3_to_4}
+_ESTIMATOR: Chain = {1: _estimator_1_to_2, 2: _estimator_2_to_3, 3: _estimator_3_to_4}
 
 
 def _upgrade(record: Record, version: Any, chain: Chain, what: str) -> Record:

@@ -1,23 +1,26 @@
 """Pass a certificate on to a model that mostly agrees with the certified one."""
 
 from dataclasses import replace
+from datetime import date
 from math import nextafter
 from typing import Any
 
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._certificate import Certificate, amended, withdraw_if_breached
+from ._certifiers._held_out import bound_outcomes
 from ._certify import check_delta
 from ._core._certification import describe
 from ._core._containers import indexable_rows
 from ._core._fingerprint import digest
+from ._core._nesting import unwrap
 from ._leaks import record_of
 from ._leaks._case import finding
 from ._leaks._seen_rows import SEEN, has_seen, seen_rows
 from ._version import __version__
 from ._wrapping._answers import answers_of
-from .bounds import binomial_tail_bound
+from .risks import Error
+from .risks._targets import Outcomes, TargetKind
 
 
 def transfer_certificate(
@@ -70,16 +73,17 @@ def transfer_certificate(
     ours, theirs = answers_of(reference, X), answers_of(model, X)
     if ours.shape != theirs.shape:
         raise ValueError(f"The models answer with shapes {ours.shape} and {theirs.shape}.")
-    k, n = int((ours != theirs).sum()), len(ours)
-    apart, stored = binomial_tail_bound(k, n, delta), vars(first)
+    # The certified model's answers stand as the targets, so an error is a disagreement.
+    disagreement = bound_outcomes(Outcomes(ours, TargetKind(), theirs), {"": Error()}, delta)
+    apart, counted, stored = disagreement.risk_bound, disagreement.terms["risk_bound"], vars(first)
     bound = min(nextafter(stored["risk_bound"] + apart, 2), 1.0)
     name, claim = next(iter(stored["claims"].items()))
     terms = {
         "bound": bound,
         "certified_bound": stored["risk_bound"],
         "disagreement_bound": apart,
-        "disagreements": float(k),
-        "n": float(n),
+        "disagreements": counted["errors"],
+        "n": counted["n"],
     }
     seen = has_seen(certified, X) or has_seen(model, X)
     passed = amended(
@@ -87,7 +91,12 @@ def transfer_certificate(
         risk_bound=bound,
         gibbs_bound=None,
         class_bounds=None,
-        claims={name: replace(claim, bound=bound, estimate=None, subgroups={})},
+        confusion=None,
+        claims={
+            name: replace(
+                claim, bound=bound, estimate=None, subgroups={}, method="transfer", details={}
+            )
+        },
         delta=first.delta + float(delta),
         method="transfer",
         terms={"risk_bound": terms},
@@ -96,25 +105,18 @@ def transfer_certificate(
         model_digest=digest(first.model_digest, theirs),
         model=describe(model),
         version=__version__,
+        date=date.today().isoformat(),
     )
     return withdraw_if_breached(passed, [record_of(seen_rows, finding(seen, SEEN))])
 
 
 def _certified_model(certified: Any) -> tuple[Any, Certificate]:
     """Find the model that a certificate is about, and that certificate."""
-    if isinstance(certified, Pipeline):
-        last, certificate = _certified_model(certified[-1])
-        name = certified.steps[-1][0]
-        return type(certified)([*certified.steps[:-1], (name, last)]), certificate
     if hasattr(certified, "fit"):
         check_is_fitted(certified)
-    if hasattr(certified, "certified_estimator_"):
-        winner = certified.certified_estimator_
-        return winner, getattr(certified, "certificate_", None) or _certified_model(winner)[1]
-    if hasattr(certified, "best_estimator_"):  # another tool's search
-        return _certified_model(certified.best_estimator_)
-    if not isinstance(getattr(certified, "certificate_", None), Certificate):
+    nesting = unwrap(certified, certified=True)
+    if not isinstance(certificate := nesting.certificate, Certificate):
         raise ValueError(
             f"certified must be a fitted model that has a certificate_; got {certified!r}."
         )
-    return certified, certified.certificate_
+    return nesting.as_model(), certificate

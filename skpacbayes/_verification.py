@@ -10,20 +10,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._callers import Callers
 from ._certificate import DESCRIPTIVE, Certificate, amended
-from ._certify import certify
+from ._certify import certify_model
 from ._core._arguments import make_sample
 from ._core._containers import count_rows, indexable_rows, is_lazy
 from ._core._fingerprint import digest
+from ._core._nesting import Steps, leading_steps, unwrap, working_steps
 from ._core._sample import Sample
 from ._core._task import Payment, Task
-from ._driver._candidate import Candidate, Steps, Winner, leading_steps
+from ._driver._candidate import Candidate, Winner
 from ._driver._run import CertifiedFit, run
 from ._driver._split import Data
-from ._driver._steps import transform, working_steps
+from ._driver._steps import transform
 from ._reporting._codes import breach_notice
 from ._streaming._blocks import Blocks
 from .base import CertifiedEstimator
 from .risks._base import from_record
+from .risks._names import named_risks
 
 _REFUSAL = "The certificate does not verify: "
 
@@ -93,7 +95,13 @@ def _recertify(
     _check_arguments(stored, groups, subgroups)
     if risk is None:
         risk = {name: from_record(claim.risk) for name, claim in stored.claims.items()}
-    fresh = certify(model, X, y, risk=risk, delta=stored.delta, groups=groups, subgroups=subgroups)
+    risks = named_risks(risk)
+    try:
+        fresh = certify_model(model, X, y, risks, stored.delta, groups, subgroups, recorded=stored)
+    except KeyError as error:
+        raise _refusal(
+            f"it has no terms for a bound that these arguments give ({error})"
+        ) from error
     _refuse_breached(fresh)
     if fresh.data_digest != stored.data_digest:
         raise _refusal(
@@ -111,7 +119,7 @@ def recompute(model: Any, X: Any, y: Any, groups: Any, subgroups: Any) -> Certif
     """
     stages, final, stored = _opened(model)
     _check_arguments(stored, groups, subgroups)
-    data, inner = Data(X, y, None, groups, subgroups, final.prior_mask_, verifies=True), stored
+    data, inner = Data(X, y, None, groups, subgroups, final.prior_mask_, recorded=stored), stored
     if (drawn := getattr(final, "_drawn_", None)) is not None:
         inner = Certificate.from_dict(drawn["certificate"])
         data = data._replace(prior_mask=drawn["prior_mask"], drawn=final.prior_mask_)
@@ -119,14 +127,14 @@ def recompute(model: Any, X: Any, y: Any, groups: Any, subgroups: Any) -> Certif
     fitted_model = Pipeline([*steps, ("certified", final)]) if steps else final
     replay = Replay([Candidate(fitted_model)], inner, stored.n_priors if drawn else 1)
     try:
-        outcome = run(replay, data, Callers())
+        certified = run(replay, data, Callers())
     except (KeyError, IndexError) as error:
         raise _refusal(f"its terms are incomplete or out of range ({error})") from error
     except ValueError as error:
         if str(error).startswith(_REFUSAL):
             raise
         raise _refusal(f"the data or the terms are not such as fit takes ({error})") from error
-    fresh = outcome.certificate
+    fresh = certified.certificate
     if stored.breaches:
         fresh = amended(fresh, breaches=stored.breaches)
     else:
@@ -134,7 +142,7 @@ def recompute(model: Any, X: Any, y: Any, groups: Any, subgroups: Any) -> Certif
     if fresh.data_digest != stored.data_digest:
         raise _refusal("the data or its partitions have changed")
     _compare(stored, fresh)
-    return outcome._replace(certificate=stored)
+    return certified._replace(certificate=stored)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +159,7 @@ class Replay:
         final, method = candidate.estimator, candidate.method
         if sample.digest != stored.data_digest:
             raise _refusal("the data or its split has changed")
-        if sample.classes is not None and list(sample.classes) != list(final.classes_):
+        if list(sample.classes) != list(getattr(final, "classes_", ())):
             raise _refusal("the labels have changed")
         X = final._read_query(transform(leading_steps(candidate.model), sample.rows.X))
         sample = replace(sample, mask_given="blind_mask" in stored.assumptions).with_features(X)
@@ -162,8 +170,8 @@ class Replay:
             raise _refusal("the model's weights have changed")
         if not fitted.rests_on(sample):
             raise _refusal("the pipeline's steps have changed")
-        task = Task.of(final, sample, Payment(final._search_["n_priors"], final._search_["cost"]))
-        task, proof = replace(task, recorded=vars(stored)["terms"]), method.proof(fitted, sample)
+        payment = Payment(final._search_["n_priors"], final._search_["cost"])
+        task, proof = Task.of(final, sample, payment, stored), method.proof(fitted, sample)
         return Winner(candidate, candidate.model, fitted, proof, sample, task, self.outer_count)
 
 
@@ -224,23 +232,15 @@ def _opened(model: Any) -> tuple[list[Steps], Any, Certificate]:
     if not hasattr(model, "fit"):
         raise ValueError("This model holds no certificate. Pass the one from certify too.")
     check_is_fitted(model)
-    stages, holders = [], []
-    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
-        if isinstance(model, Pipeline):
-            stages += [steps] if (steps := leading_steps(model)) else []
-            model = model[-1]
-        else:  # our selector answers for its certificate; another tool's search has none
-            holders += [model] * hasattr(model, "certified_estimator_")
-            model = model.best_estimator_
-    if not isinstance(model, CertifiedEstimator):
+    nesting = unwrap(model)
+    if not isinstance(nesting.final, CertifiedEstimator):
         raise ValueError(
-            f"{type(model).__name__} is no estimator of skpacbayes, so it holds no certificate. "
-            "For one from certify, pass certificate= too."
+            f"{type(nesting.final).__name__} is no estimator of skpacbayes, so it holds no "
+            "certificate. For one from certify, pass certificate= too."
         )
-    try:
-        return stages, model, [*holders, model][0].certificate_
-    except AttributeError as error:
-        raise _refusal("a refitted model has none; verify the certified_estimator_") from error
+    if nesting.is_refitted or nesting.certificate is None:
+        raise _refusal("a refitted model has none; verify the certified_estimator_")
+    return nesting.stages, nesting.final, nesting.certificate
 
 
 def _refusal(cause: str) -> ValueError:
@@ -250,9 +250,10 @@ def _refusal(cause: str) -> ValueError:
 def _differences(stored: Any, fresh: Any, path: str) -> Iterator[str]:
     """Check what a certificate holds, allowing for another machine's rounding.
 
-    An earlier release may have recorded less than today's: fewer terms, and no estimates.
+    An earlier release may have recorded less than today's: fewer terms and details, and None for
+    a claim's estimate or method, or for the table of answers.
     """
-    if stored is None and path.endswith(".estimate"):
+    if stored is None and path.endswith((".estimate", ".method", ".confusion")):
         return
     if isinstance(fresh, Mapping) and isinstance(stored, Mapping) and stored.keys() <= fresh.keys():
         for key in stored:

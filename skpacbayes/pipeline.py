@@ -9,20 +9,21 @@ from typing import Any, Self
 from sklearn import get_config
 from sklearn import pipeline as plain
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._callers._searches import is_search
 from ._certificate import Certificate, withdraw_if_breached
+from ._core._nesting import is_sampler, is_search, last_step, unwrap
 from ._core._parameters import fresh_fit
-from ._driver._candidate import Candidate, last_step
+from ._driver._candidate import Candidate
 from ._driver._run import fit, warn_of
 from ._driver._search import SearchOptions
 from ._driver._split import BY_ROW, Data, split_in_memory
-from ._driver._steps import fit_leading_steps, is_sampler, transform
+from ._driver._steps import fit_leading_steps, transform
 from ._selection._grid import final_step, listed
-from ._selection._selector import PACBayesModelSelector
+from ._selection._selector import NO_CERTIFICATE_AFTER_REFIT, PACBayesModelSelector
 from .base import CertifiedEstimator
 
 __all__ = ["Pipeline", "make_pipeline"]
@@ -116,12 +117,12 @@ class Pipeline(plain.Pipeline):
             if isinstance(last, CertifiedEstimator):
                 last._check_parameters()
                 candidates = [Candidate(self)]
-                outcome, _ = fit(self, candidates, data.addressed(candidates), SearchOptions())
-                self.steps = outcome.winner.model.steps
-                warn_of(outcome.winner.fitted.warnings(), stacklevel=2)
+                certified, _ = fit(self, candidates, data.addressed(candidates), SearchOptions())
+                self.steps = certified.winner.model.steps
+                warn_of(certified.winner.fitted.warnings(), stacklevel=2)
             else:
                 self._fit_before_search(data)
-            self._certificate_ = getattr(self._holder(), "certificate_", None)
+            self._certificate_ = unwrap(last, certified=True).certificate
         return self
 
     @available_if(lambda self: hasattr(plain.Pipeline(self.steps), "fit_transform"))
@@ -134,9 +135,17 @@ class Pipeline(plain.Pipeline):
     def certificate_(self) -> Certificate:
         """The guarantee on ``predict``."""
         check_is_fitted(self)
-        held = self._holder().certificate_
-        refitted = held != vars(self).get("_certificate_", held)  # a slice has none of its own
-        return withdraw_if_breached(held, [_REFITTED_STEP] * refitted)
+        if unwrap(self).is_refitted:
+            raise AttributeError(NO_CERTIFICATE_AFTER_REFIT)
+        if (certificate := self._current_certificate()) is None:
+            raise AttributeError("The last step has no certificate_, so the pipeline has none.")
+        return certificate
+
+    def _current_certificate(self) -> Any:
+        held = unwrap(last_step(self), certified=True).certificate
+        if held is None or held == (vars(self).get("_certificate_") or held):  # a slice has none
+            return held
+        return withdraw_if_breached(held, [_REFITTED_STEP])
 
     predict = _skipping_samplers("predict")
     predict_proba = _skipping_samplers("predict_proba")
@@ -148,14 +157,12 @@ class Pipeline(plain.Pipeline):
     @property
     def _fits_on_prior_rows(self) -> bool:
         """Whether it ends in a certified estimator. The checks for leaks ask too."""
-        last: Any = last_step(self) if isinstance(self.steps, list | tuple) and self.steps else None
-        while isinstance(last, plain.Pipeline) or (hasattr(last, "cv") and is_search(last)):
-            last = last[-1] if isinstance(last, plain.Pipeline) else last.estimator
-        return isinstance(last, CertifiedEstimator | PACBayesModelSelector)
-
-    def _holder(self) -> Any:
-        last = last_step(self)
-        return getattr(last, "best_estimator_", None) if is_search(last) else last
+        if not (isinstance(self.steps, list | tuple) and self.steps):
+            return False
+        layers = unwrap(self).layers
+        if any(isinstance(layer, FrozenEstimator) for layer in layers):
+            return False
+        return any(isinstance(own, CertifiedEstimator | PACBayesModelSelector) for own in layers)
 
     def _unshare_steps(self) -> None:
         """Clone the transformers. Fitting a shared one would change another certified model."""

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from ._searches import is_search
+from .._core._nesting import is_search
 from ._stack import Call
 
 # Exactly these classes, since a subclass may transform in its own way.

@@ -17,10 +17,9 @@ from sklearn.pipeline import Pipeline
 
 from .._core._containers import indexable_rows, is_outside_memory
 from .._core._fingerprint import overlaps, row_hashes, sketch
+from .._core._nesting import grid_of, is_search
 from ._learning import sklearn_name
 from ._stack import Call
-
-_GRIDS = {"param_grid", "param_distributions", "search_spaces"}
 
 
 class RemembersSearches:
@@ -88,16 +87,10 @@ class Searches:
             holder._searches = [*outer, *record(self.now)]
 
 
-def is_search(caller: Any) -> bool:
-    """Recognise a cross-validated search, of any library."""
-    settings = vars(caller)
-    return {"estimator", "cv"} <= settings.keys() and bool(_GRIDS & settings.keys())
-
-
 def _count(search: Any) -> int | None:
     """Count the candidates, unless the search may invent some from the rows, as a subclass may."""
     name, settings = sklearn_name(type(search)), vars(search)
-    grids = settings[min(_GRIDS & settings.keys())]
+    grids = grid_of(search)
     if name in ("GridSearchCV", "RandomizedSearchCV"):
         count = settings.get("n_iter") or len(ParameterGrid(grids))
     elif name in ("HalvingGridSearchCV", "HalvingRandomSearchCV"):

@@ -11,8 +11,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
 
-from ..risks._base import plain
-from ..risks._labels import folded
+from ..risks._targets import Classes, TargetKind, folded, plain
 from ._containers import count_rows, indexable_rows
 from ._fingerprint import as_array, digest, is_numeric, row_hashes, sketch, spelled_out
 from ._sample import FitParams, Sample, SampleRows, codes_of, stream
@@ -21,10 +20,10 @@ MAX_SUBGROUPS = 200
 
 
 class Targets(NamedTuple):
-    """Checked targets: positions in `classes`, or any values where there are no classes."""
+    """Checked targets, as their `kind` encodes them."""
 
     y: Any
-    classes: NDArray | None = None
+    kind: TargetKind = TargetKind()
 
 
 def make_sample(
@@ -40,12 +39,12 @@ def make_sample(
     seed: int = 0,
 ) -> Sample:
     """Check the arguments of ``fit`` and split the rows. `X` is only counted and hashed."""
-    y, classes = targets
+    y, kind = targets
     check_consistent_length(X, y)
-    hint_at_spellings(classes)
+    hint_at_spellings(kind.classes)
     n, hashes = len(y), row_hashes(X)
     weight = np.ones(n) if sample_weight is None else _read_weights(sample_weight, targets)
-    units = None if groups is None else _read_groups(groups, n)
+    units = None if groups is None else read_groups(groups, n)
     names, parts = ((), None) if subgroups is None else read_subgroups(subgroups, n)
     if prior_mask is None:
         mask = _blind_split(np.arange(n) if units is None else units, prior_fraction, seed)
@@ -53,7 +52,7 @@ def make_sample(
         mask = _read_mask(prior_mask, n, units)
     return Sample(
         SampleRows(X, y, weight, units, np.arange(n), parts, _read_fit_params(fit_params or {}, n)),
-        classes,
+        kind,
         mask,
         seed,
         mask_given=prior_mask is not None,
@@ -93,7 +92,7 @@ def read_labels(y: Any) -> Targets:
     if len(classes) < 2:
         found = "one class" if len(classes) else "no rows"
         raise ValueError(f"A classifier needs at least two classes, but y has {found}.")
-    return Targets(codes, classes)
+    return Targets(codes, Classes(classes))
 
 
 def _refuse_quantities(classes: NDArray, n: int) -> None:
@@ -120,9 +119,9 @@ def labels_array(values: Any, name: str) -> NDArray:
     return array
 
 
-def hint_at_spellings(classes: NDArray | None) -> None:
+def hint_at_spellings(classes: NDArray) -> None:
     """Warn of classes that differ only in case or spaces. Single letters may well do so."""
-    if classes is None or classes.dtype.kind not in "OU":
+    if classes.dtype.kind not in "OU":
         return
     first: dict[str, str] = {}
     for label in (label for label in classes.tolist() if isinstance(label, str)):
@@ -165,12 +164,12 @@ def _read_weights(sample_weight: Any, targets: Targets) -> NDArray:
         raise ValueError("sample_weight must not be negative.")
     if not weight.any():
         raise ValueError("Every sample weight is zero; at least one must be non-zero.")
-    if targets.classes is not None and len(np.unique(targets.y[weight > 0])) < 2:
+    if len(targets.kind.classes) and len(np.unique(targets.y[weight > 0])) < 2:
         raise ValueError("sample_weight leaves only one class with a positive weight.")
     return weight
 
 
-def _read_groups(groups: Any, n: int) -> NDArray:
+def read_groups(groups: Any, n: int) -> NDArray:
     values = _one_per_row(labels_array(groups, "groups"), n, "groups")
     refuse_missing(values, "groups")
     return codes_of(values)

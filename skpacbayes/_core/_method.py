@@ -1,9 +1,14 @@
-"""The contract between an estimator and the driver."""
+"""The contract between an estimator and the driver.
+
+An estimator composes a `Method` from its parameters. The method trains a `Fitted`, and measures it
+to give a `Proof`. That is all that a fit needs. A method may also be `Searchable`, to save work in
+a search, and `Streamable`, to take more rows than memory holds.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -12,8 +17,6 @@ from ..risks._base import Detail
 from ._sample import Sample
 from ._scope import Certifier
 from ._task import Bounds, Task
-
-# What a method hands back: a trained model, and what it proves.
 
 
 class Fitted(ABC):
@@ -49,36 +52,8 @@ class Proof:
         return task.paying(**self.costs).certify(self.certifier, complete=complete)
 
 
-@dataclass(frozen=True, eq=False)
-class TrainedCandidate:
-    """A trained candidate of a search, with the bounds by which it is ranked."""
-
-    fitted: Fitted
-    proof: Proof
-    bounds: Bounds
-    score: float | None = None  # ranks it before its bounds do; see `Task.emphasis`
-
-
-# What the driver needs of an estimator. The estimator builds it from its parameters.
-
-
-# A candidate's position among those given, and how it ended.
-Path = Generator[tuple[int, TrainedCandidate | Exception], None, None]
-
-
-class PathPolicy(NamedTuple):
-    """What a path is told of the search that it is part of."""
-
-    prune: bool = True
-    alone: bool = True  # whether this is the only candidate
-
-
 class Method(ABC):
-    """A way to train a model and to prove a bound on it. It changes no estimator.
-
-    The four abstract members make a fit. The others have defaults, and serve searches and large
-    data. Those that take a `path` are called on its first entry.
-    """
+    """A way to train a model and to prove a bound on it. It changes no estimator."""
 
     @abstractmethod
     def prior_share(self, *, with_steps: bool) -> float:
@@ -95,6 +70,10 @@ class Method(ABC):
     @abstractmethod
     def restore(self, estimator: Any) -> Fitted:
         """Rebuild a model from an estimator's attributes; the inverse of `Fitted.attributes`."""
+
+    # What it can take. The defaults suit most methods.
+
+    takes_fit_params = False
 
     @property
     def detail(self) -> Detail:
@@ -114,19 +93,44 @@ class Method(ABC):
         """Mark the rows that make the sample, each by itself. None stands for all."""
         return None
 
+
+class Streamable(ABC):
+    """A method that can do with a draw of the rows, where X is not in memory."""
+
+    @abstractmethod
     def most_rows(self, n_features: int) -> int | None:
-        """Say how many rows to train on where X is not in memory. None stands for all."""
-        return None
+        """Say how many rows to train on. None stands for all."""
 
-    def refit(self, sample: Sample, task: Task, certified: Any) -> Fitted:
-        """Train for no certificate, on a sample whose rows are all both prior and bound rows."""
-        return self.train(sample, task)
 
-    # How the candidates of a search share δ, and work.
+@dataclass(frozen=True, eq=False)
+class TrainedCandidate:
+    """A trained candidate of a search, with the bounds by which it is ranked."""
 
-    takes_fit_params = False
+    fitted: Fitted
+    proof: Proof
+    bounds: Bounds
+    score: float | None = None  # ranks it before its bounds do; see `Task.emphasis`
+
+
+# A candidate's position among those given, and how it ended.
+Path = Generator[tuple[int, TrainedCandidate | Exception], None, None]
+
+
+class PathPolicy(NamedTuple):
+    """What a path is told of the search that it is part of."""
+
+    prune: bool = True
+    alone: bool = True  # whether this is the only candidate
+
+
+class Searchable:
+    """How a method's candidates share δ and work. By default they share δ evenly, and no work.
+
+    A *path* lists the methods of candidates that differ only in `path_parameters`, such as C. What
+    takes a path is called on its first entry.
+    """
+
     releases_gil = False  # if so, a search uses threads
-    # Candidates that differ only in these parameters reach `train_path` and `estimate` together.
     path_parameters: frozenset[str] = frozenset()
 
     @property
@@ -149,13 +153,13 @@ class Method(ABC):
         return None
 
     def estimate(
-        self, path: Sequence[Self], prior: Sample, task: Task
+        self, path: Sequence[Any], prior: Sample, task: Task
     ) -> Sequence[float | Exception]:
         """Estimate risks from a sample of prior rows, if `strategy` asks. ∞ stands for pruned."""
         raise NotImplementedError
 
     def train_path(
-        self, path: Sequence[Self], sample: Sample, tasks: Sequence[Task], policy: PathPolicy
+        self, path: Sequence[Any], sample: Sample, tasks: Sequence[Task], policy: PathPolicy
     ) -> Path:
         """Train candidates that share work. Yield each at most once; the others were pruned."""
         for position, (method, task) in enumerate(zip(path, tasks, strict=True)):
@@ -165,3 +169,12 @@ class Method(ABC):
                 yield position, TrainedCandidate(fitted, proof, proof.bounds(task, complete=False))
             except Exception as error:
                 yield position, error
+
+    def refit(self, sample: Sample, task: Task, certified: Any) -> Fitted | None:
+        """Train on all the rows, for no certificate. None leaves that to `Method.train`."""
+        return None
+
+
+def as_searchable(method: Method) -> Searchable:
+    """Give a method's own way of being searched, or else the default."""
+    return method if isinstance(method, Searchable) else Searchable()

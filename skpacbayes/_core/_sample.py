@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length
 
+from ..risks._targets import Outcomes, TargetKind
 from ._containers import count_rows, stack, take
 
 FOLDS = 5  # of any cross-validation inside the prior rows
@@ -48,7 +49,7 @@ class SampleRows:
     """Some rows of the sample. Code that builds a prior gets the prior rows and nothing else."""
 
     X: Any
-    y: Any  # positions in the list of classes, or the targets themselves where there is none
+    y: Any  # as the sample's `kind` encodes them: for a classifier, positions among the classes
     weight: NDArray  # steers training only
     groups: NDArray | None
     index: NDArray  # positions in the user's X
@@ -88,7 +89,7 @@ class Sample:
     """All the rows, with the split and what the certificate records about them."""
 
     rows: SampleRows
-    classes: Any  # an array of labels, or None
+    kind: TargetKind
     prior_mask: NDArray
     seed: int
     mask_given: bool
@@ -98,8 +99,23 @@ class Sample:
     subgroup_names: tuple[Any, ...] = ()
     n_resampled: int = 0  # the last rows, which steps made of the prior rows, and replace them
     emphasis: NDArray | None = None  # the factor by which a sampler has changed each class's share
-    prepared: Any = None  # what `Method.prepare` learnt from the prior rows
+    prepared: Any = None  # what `Searchable.prepare` learnt from the prior rows
     counted: NDArray | None = None  # marks these among the rows of X, if some were skipped
+
+    @property
+    def classes(self) -> NDArray:
+        """The labels in sorted order. It is empty where the targets are no labels."""
+        return self.kind.classes
+
+    def outcomes(self, rows: SampleRows) -> Outcomes:
+        """Give what a risk needs to know of some of these rows, which is all but X."""
+        return Outcomes(
+            rows.y,
+            self.kind,
+            groups=rows.groups,
+            subgroups=rows.subgroups,
+            subgroup_names=self.subgroup_names,
+        )
 
     @cached_property
     def prior(self) -> SampleRows:

@@ -33,6 +33,7 @@ class Scope:
     delta: float  # what is left after `costs` are paid
     costs: Mapping[str, float]
     recorded: Mapping[str, float] | None  # the terms of a certificate that is being verified
+    recorded_method: str | None  # the inequality that its claim names
     overall: bool  # whether its mean is the plain error rate over all the rows
     zero_one: bool  # whether a unit's loss can only be 0 or 1
     groups: NDArray | None  # of its rows

@@ -20,10 +20,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..risks._argument import named_risks
-from ..risks._base import Detail, Outcomes, Risk
+from .._certificate import Certificate, Claim
+from ..risks._base import Risk
 from ..risks._error import BalancedError, Error
-from ._sample import Sample, SampleRows
+from ..risks._names import named_risks
+from ..risks._targets import Outcomes
+from ._aims import objective
+from ._sample import Sample
 from ._scope import Bound, Certifier, Scope, Terms, unit_shares
 
 _LEAST_DELTA = 1e-290  # below this, a share of δ could underflow, and the bound is 1
@@ -40,24 +43,19 @@ class Payment(NamedTuple):
         return self._replace(n_priors=self.n_priors * count, cost=self.cost + log(count))
 
 
-class Mean(NamedTuple):
-    """A bound on one risk's mean loss, in units of its greatest loss."""
-
-    bound: float
-    estimate: float | None
-    n: int
-    parts: tuple[float, ...]
+NO_SEARCH = Payment()
 
 
 class Bounds(NamedTuple):
-    """Every figure of a certificate. The first two are in the units of the first risk."""
+    """Every figure of a certificate. The two bounds are in the units of the first risk."""
 
+    task: "Task"  # with the model's answers, if the proof has them
     risk_bound: float
     gibbs_bound: float | None
-    class_bounds: tuple[float, ...] | None
-    means: Mapping[tuple[str, int | None], Mean]  # by risk and subgroup; None is all the rows
-    terms: Terms
     method: str
+    terms: Terms
+    claims: Mapping[str, Claim]  # as yet without their marks to beat
+    class_bounds: tuple[float, ...] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,37 +63,41 @@ class Task:
     """Which risks to bound on which rows, and what has to be paid beforehand."""
 
     outcomes: Outcomes
-    groups: NDArray | None
     risks: Mapping[str, Risk]
     delta: float
-    payment: Payment = field(default_factory=Payment)
+    payment: Payment = NO_SEARCH
+    recorded: Certificate | None = None  # the one that is being verified
     costs: Mapping[str, float] = field(default_factory=dict)  # of other choices from fixed lists
     expected_risk: float = nan  # estimated from the prior rows; it may tune an inequality
-    subgroups: NDArray | None = None
-    n_subgroups: int = 0  # in the whole sample
-    recorded: Terms | None = None
-    counts: NDArray | None = None  # how many alike each row stands for, where rows were tallied
     # The factor by which a sampler has changed each class's share. Training and the choice among
     # candidates aim at the error under those shares, or they would undo the sampler.
     emphasis: NDArray | None = None
 
     @classmethod
-    def of(cls, estimator: Any, sample: Sample, payment: Payment | None = None) -> "Task":
+    def of(
+        cls,
+        estimator: Any,
+        sample: Sample,
+        payment: Payment = NO_SEARCH,
+        recorded: Certificate | None = None,
+    ) -> "Task":
         """Set an estimator's task on the bound rows."""
-        task = cls.on(sample.bound, sample.classes, named_risks(estimator.risk), estimator.delta)
-        return replace(
-            task,
-            payment=payment or Payment(),
-            n_subgroups=len(sample.subgroup_names),
-            emphasis=sample.emphasis if task.objective == Error() else None,
-        )
+        outcomes, risks = sample.outcomes(sample.bound), named_risks(estimator.risk)
+        task = cls.on(outcomes, risks, estimator.delta, payment, recorded)
+        return replace(task, emphasis=sample.emphasis) if task.objective == Error() else task
 
     @classmethod
-    def on(cls, rows: SampleRows, classes: Any, risks: Mapping[str, Risk], delta: float) -> "Task":
-        """Set the task for some rows."""
-        outcomes = Outcomes(rows.y, classes)
+    def on(
+        cls,
+        outcomes: Outcomes,
+        risks: Mapping[str, Risk],
+        delta: float,
+        payment: Payment = NO_SEARCH,
+        recorded: Certificate | None = None,
+    ) -> "Task":
+        """Set the task for some rows, and name any class that a risk has left open."""
         named = {name: risk._among(outcomes) for name, risk in risks.items()}
-        return cls(outcomes, rows.groups, named, delta, subgroups=rows.subgroups)
+        return cls(outcomes, named, delta, payment, recorded)
 
     @property
     def first(self) -> Risk:
@@ -104,24 +106,23 @@ class Task:
 
     @property
     def objective(self) -> Risk:
-        """The risk that training aims at. Aiming at one class's recall would ignore the others."""
-        first = self.first
-        return Error() if first._conditional or first._detail > Detail.COSTS else first
+        """The risk that training aims at."""
+        return objective(self.first)
 
     def check_groups(self) -> None:
         """Refuse a risk that is not defined by groups."""
-        for risk in self.risks.values() if self.groups is not None else ():
-            if risk._for_groups is not None:
+        for risk in self.risks.values() if self.outcomes.groups is not None else ():
+            if (instead := risk._needs.instead_for_groups) is not None:
                 raise ValueError(
-                    f"The {risk._wording()} is not proved for groups; use {risk._for_groups}. Or "
-                    "keep one row of each group, drawn at random."
+                    f"The {risk._wording()} is not proved for groups; use {instead}. Or keep one "
+                    "row of each group, drawn at random."
                 )
 
     def check_labels(self) -> None:
         """Refuse, before any training, a risk that names a label that the sample lacks."""
         outcomes = self.outcomes
-        for risk in (risk for risk in self.risks.values() if risk._needs_classes):
-            if outcomes.classes is None:
+        for risk in (risk for risk in self.risks.values() if risk._needs.classes):
+            if not len(outcomes.classes):
                 raise ValueError(f"{risk!r} needs one class label for each row.")
             risk._parts(replace(outcomes, predicted=outcomes.classes[:1]))
             risk._error_costs(outcomes)
@@ -142,8 +143,13 @@ class Task:
         (name,) = self.risks
         return replace(task, risks={name: risk})
 
-    def scopes(self, name: str, risk: Risk, within: NDArray | None = None) -> list[Scope]:
-        """List the scopes whose mean is a risk, among the rows that `within` marks."""
+    def scopes(
+        self, name: str, risk: Risk, within: NDArray | None = None, method: str | None = None
+    ) -> list[Scope]:
+        """List the scopes whose mean is a risk, among the rows that `within` marks.
+
+        `name` is their key in the certificate's terms, and `method` what a recorded claim names.
+        """
         outcomes, parts = self.outcomes, risk._parts(self.outcomes)
         costs = {"search_cost": self.payment.cost, **self.costs}
         if len(parts) > 1:
@@ -152,16 +158,17 @@ class Task:
         affordable, delta = delta >= _LEAST_DELTA, max(delta, _LEAST_DELTA)
         losses = None if outcomes.predicted is None else risk._losses(outcomes)
         error_costs = risk._error_costs(outcomes)
+        terms = None if self.recorded is None else vars(self.recorded)["terms"]
         scopes = []
         for k, part in enumerate(parts):
             title = name if len(parts) == 1 else f"{name}[{k}]"
             rows = np.flatnonzero(part if within is None else part & within)
             own, estimate = None if losses is None else losses[rows], None
             if (units := risk._units(outcomes, rows)) is not None:
-                assert (self.groups, self.counts) == (None, None)
+                assert (outcomes.groups, outcomes.counts) == (None, None)
                 rows, own, estimate = units
-            groups = None if self.groups is None else self.groups[rows]
-            counts = None if self.counts is None else self.counts[rows]
+            groups = None if outcomes.groups is None else outcomes.groups[rows]
+            counts = None if outcomes.counts is None else outcomes.counts[rows]
             share, n = unit_shares(len(rows), groups, counts)
             scopes.append(
                 Scope(
@@ -171,9 +178,10 @@ class Task:
                     n,
                     delta,
                     costs,
-                    recorded=None if self.recorded is None else self.recorded[title],
+                    recorded=None if terms is None else terms[title],
+                    recorded_method=method,
                     overall=risk == Error() and within is None,
-                    zero_one=risk._zero_one and groups is None,
+                    zero_one=risk._scale.zero_one and groups is None,
                     groups=groups,
                     losses=own,
                     affordable=affordable,
@@ -198,70 +206,113 @@ class Task:
             for scope in replace(self, recorded=None).scopes("", risk)
             if scope.n
         ]
-        return risk._of_mean(fmean(means)) if means else nan
+        return risk._scale.of_mean(fmean(means)) if means else nan
 
     def certify(self, certifier: Certifier, *, complete: bool = True) -> Bounds:
-        """Apply a certifier to every scope. A search needs only the first risk, until it ends."""
-        task, terms = self.with_certifier(certifier), dict[str, Mapping[str, float]]()
-        methods: dict[str, str | None] = {}
+        """Apply a certifier to every scope.
 
-        def settle(scopes: list[Scope], found: Sequence[Bound]) -> Mean:
-            bounds = dict(zip((scope for scope in scopes if scope.n), found, strict=True))
-            for scope in scopes:
-                value, _, own, methods[scope.name] = bounds.get(scope, Bound(1.0, nan, {}))
-                value = value if scope.affordable else 1.0
-                row = {"bound": value, "n": scope.n, **own, **scope.costs}
-                terms[scope.name] = {key: float(term) for key, term in row.items()}
-            parts = tuple(terms[scope.name]["bound"] for scope in scopes)
-            estimate = fmean(b.estimate for b in found) if found else None
-            return Mean(sum(parts) / len(parts), estimate, sum(s.n for s in scopes), parts)
-
-        def of_predict(scopes: list[Scope], bound: Callable = certifier.bound) -> Mean:
-            return settle(scopes, [bound(scope) for scope in scopes if scope.n])
-
-        def of_risk(name: str, scopes: list[Scope]) -> Mean:
-            mean, convert = of_predict(scopes), task.risks[name]._of_mean
-            estimate = None if mean.estimate is None else convert(mean.estimate)
-            return mean._replace(bound=convert(mean.bound), estimate=estimate)
-
-        claims = task.claims()
-        key, headline = next(claims)
-        means = {key: (first := of_risk(key[0], headline))}
-        scopes = task.scopes("gibbs_bound", self.first) if certifier.randomised else []
-        gibbs = None
-        if scopes:
+        Unless `complete`, give only the two bounds by which a search ranks its candidates.
+        """
+        task, ledger = self.with_certifier(certifier), _Ledger()
+        scale, scopes_of_claims = task.first._scale, task.claims()
+        key, headline = next(scopes_of_claims)
+        means = {key: (first := ledger.mean(headline, certifier.bound))}
+        method = first.method or certifier.method(headline[0])
+        gibbs_bound = None
+        if certifier.randomised:
+            scopes = task.scopes("gibbs_bound", self.first)
             filled = [scope for scope in scopes if scope.n]
-            gibbs = settle(scopes, certifier.gibbs_bounds(filled) if filled else []).bound
-        class_bounds = None
-        if complete:
-            means |= {key: of_risk(key[0], scopes) for key, scopes in claims}
-            if self.first == BalancedError():
-                class_bounds = first.parts
-            elif certifier.bounds_classes and self.groups is None and self._has_classes():
-                by_class = task.scopes("class_bounds", BalancedError())
-                class_bounds = of_predict(by_class, certifier.class_bound).parts
-        high = self.first._high
-        gibbs = None if gibbs is None else high * gibbs
-        method = methods[headline[0].name] or certifier.method(headline[0])
-        return Bounds(high * first.bound, gibbs, class_bounds, means, terms, method)
-
-    def _has_classes(self) -> bool:
-        return self.outcomes.classes is not None and len(self.outcomes.classes) > 1
+            found = certifier.gibbs_bounds(filled) if filled else []
+            gibbs_bound = scale.risk(ledger.enter(scopes, found).bound)
+        risk_bound = scale.risk(scale.of_mean(first.bound))
+        bounds = Bounds(task, risk_bound, gibbs_bound, method, ledger.terms, {}, None)
+        if not complete:
+            return bounds
+        means |= {key: ledger.mean(scopes, certifier.bound) for key, scopes in scopes_of_claims}
+        claims = {name: task._claim(name, None, means, certifier) for name in task.risks}
+        outcomes, by_class = task.outcomes, None
+        if self.first == BalancedError():
+            by_class = first.parts
+        elif certifier.bounds_classes and outcomes.groups is None and len(outcomes.classes) > 1:
+            scopes = task.scopes("class_bounds", BalancedError())
+            by_class = ledger.mean(scopes, certifier.class_bound).parts
+        return bounds._replace(claims=claims, class_bounds=by_class)
 
     def claims(self) -> Iterator[tuple[tuple[str, int | None], list[Scope]]]:
         """Share δ evenly among the risks, and half of each risk's among the subgroups.
+
+        Each claim's scopes come with its risk's name and its subgroup, or None for all the rows.
 
         Which subgroups turn up is a matter of chance. Their bounds hold given that, but a bound
         on all the rows does not, so its share may not depend on their number. Nor do theirs where
         a group can span subgroups, so with groups the whole list is taken as known beforehand.
         """
-        shares = len(self.risks) * (1 if self.subgroups is None else 2)
+        outcomes, subgroups = self.outcomes, self.outcomes.subgroups
+        shares = len(self.risks) * (1 if subgroups is None else 2)
         task = self.paying(claim_cost=log(shares)) if shares > 1 else self
+        seen = [] if subgroups is None else np.unique(subgroups).tolist()
+        count = len(seen) if outcomes.groups is None else len(outcomes.subgroup_names)
+        stored = {} if self.recorded is None else vars(self.recorded)["claims"]
         for i, (name, risk) in enumerate(self.risks.items()):
             title = f"claims[{i}]" if i else "risk_bound"
-            yield (name, None), task.scopes(title, risk)
-            seen = [] if self.subgroups is None else np.unique(self.subgroups).tolist()
-            count = len(seen) if self.groups is None else max(len(seen), self.n_subgroups)
+            method = stored[name].method if name in stored else None
+            yield (name, None), task.scopes(title, risk, None, method)
             for k in seen:
-                within = task.paying(subgroup_cost=log(count))
-                yield (name, k), within.scopes(f"{title}.subgroups[{k}]", risk, self.subgroups == k)
+                paid, within = task.paying(subgroup_cost=log(count)), subgroups == k
+                yield (name, k), paid.scopes(f"{title}.subgroups[{k}]", risk, within, method)
+
+    def _claim(
+        self, name: str, k: int | None, means: Mapping[Any, "_Mean"], certifier: Certifier
+    ) -> Claim:
+        """State a risk's bound in its own units, within subgroup `k` if that is given."""
+        risk, mean, names = self.risks[name], means[name, k], self.outcomes.subgroup_names
+        scale, estimate = risk._scale, mean.estimate
+        inner = [j for own, j in means if own == name and j is not None] if k is None else []
+        return Claim(
+            bound=scale.bound(scale.of_mean(mean.bound)),
+            estimate=None if estimate is None else scale.figure(scale.of_mean(estimate)),
+            side=scale.side,
+            n=sum(scope.n for scope in mean.scopes),
+            description=risk._wording(),
+            constant=None,
+            risk=risk._record(),
+            subgroups={names[j]: self._claim(name, j, means, certifier) for j in inner},
+            range=(scale.low, scale.high),
+            method=mean.method or certifier.method(mean.scopes[0]),
+        )
+
+
+class _Mean(NamedTuple):
+    """A bound on the mean loss over some scopes, each of which counts alike."""
+
+    scopes: Sequence[Scope]
+    parts: tuple[float, ...]  # the scopes' bounds
+    estimate: float | None
+    method: str | None  # of the first, where it is not the certifier's usual one
+
+    @property
+    def bound(self) -> float:
+        return sum(self.parts) / len(self.parts)
+
+
+class _Ledger:
+    """Collect the terms of every bound, as the certificate lists them."""
+
+    def __init__(self) -> None:
+        self.terms: dict[str, Mapping[str, float]] = {}
+
+    def mean(self, scopes: Sequence[Scope], bound: Callable[[Scope], Bound]) -> _Mean:
+        """Bound each scope that has rows."""
+        return self.enter(scopes, [bound(scope) for scope in scopes if scope.n])
+
+    def enter(self, scopes: Sequence[Scope], found: Sequence[Bound]) -> _Mean:
+        """Record the bounds that were `found` for the scopes with rows. The others' are trivial."""
+        by_scope = dict(zip((scope for scope in scopes if scope.n), found, strict=True))
+        bounds = [by_scope.get(scope, Bound(1.0, nan, {})) for scope in scopes]
+        for scope, bound in zip(scopes, bounds, strict=True):
+            value = bound.value if scope.affordable else 1.0
+            row = {"bound": value, "n": scope.n, **bound.terms, **scope.costs}
+            self.terms[scope.name] = {key: float(term) for key, term in row.items()}
+        parts = tuple(self.terms[scope.name]["bound"] for scope in scopes)
+        estimate = fmean(bound.estimate for bound in found) if found else None
+        return _Mean(scopes, parts, estimate, bounds[0].method)

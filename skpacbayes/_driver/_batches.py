@@ -8,7 +8,7 @@ from math import inf, isnan, nan
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from .._core._method import Method, PathPolicy, TrainedCandidate
+from .._core._method import Method, PathPolicy, TrainedCandidate, as_searchable
 from .._core._task import Payment, Task
 from ._candidate import Candidate, grouped
 from ._parallel import SampleHandle
@@ -59,8 +59,11 @@ class Trial:
 # The units of work of a search. They may run in another thread, process or machine.
 
 
-# What a batch gives for each of its candidates. Only the best keeps its model.
-BatchEntry = tuple[Trial, TrainedCandidate | None]
+class Report(NamedTuple):
+    """What a batch gives back for one of its candidates."""
+
+    trial: Trial
+    trained: TrainedCandidate | None = None  # only the batch's best keeps its model
 
 
 class Goal(NamedTuple):
@@ -88,23 +91,23 @@ def batched(candidates: Sequence[Candidate], size: int | None) -> list[list[Cand
         return paths
     batches = []
     for path in paths:
-        method, settings = path[0].method, path[0].estimator.get_params(deep=False)
+        method, settings = path[0].searchable, path[0].estimator.get_params(deep=False)
         learns = (method.path_parameters - method.free_parameters) & settings.keys()
         units = grouped(path, lambda c: c.prior_key) if learns else [[c] for c in path]
         batches += [list(chain(*units[i : i + size])) for i in range(0, len(units), size)]
     return batches
 
 
-def estimate_batch(methods: Sequence[Method], handle: SampleHandle, goal: Goal) -> list[BatchEntry]:
+def estimate_batch(methods: Sequence[Method], handle: SampleHandle, goal: Goal) -> list[Report]:
     """Estimate risks from a sample that holds the prior rows and nothing else."""
     start = perf_counter()
     try:
         prior = handle.get()
-        risks = methods[0].estimate(methods, prior, Task.of(goal, prior))
+        risks = as_searchable(methods[0]).estimate(methods, prior, Task.of(goal, prior))
     except Exception as error:
         risks = [error] * len(methods)
     seconds = (perf_counter() - start) / len(methods)
-    return [(replace(_estimated(risk), seconds=seconds), None) for risk in risks]
+    return [Report(replace(_estimated(risk), seconds=seconds)) for risk in risks]
 
 
 def _estimated(risk: float | Exception) -> Trial:
@@ -121,14 +124,14 @@ def certify_batch(
     entries: Sequence[Entry],
     policy: PathPolicy,
     criterion: str,
-) -> list[BatchEntry]:
+) -> list[Report]:
     """Train and bound candidates that share their work."""
     start, trials, rest = perf_counter(), dict[int, Trial](), Trial("pruned")
     best: tuple[tuple, int, TrainedCandidate] | None = None
     try:
         sample = handle.get()
         tasks = [replace(Task.of(goal, sample, paid), expected_risk=risk) for paid, risk in entries]
-        with closing(methods[0].train_path(methods, sample, tasks, policy)) as path:
+        with closing(as_searchable(methods[0]).train_path(methods, sample, tasks, policy)) as path:
             for i, result in path:
                 trials[i] = Trial.of(result)
                 if isinstance(result, TrainedCandidate):
@@ -138,5 +141,6 @@ def certify_batch(
         rest = Trial.failed(error)
     seconds, kept = (perf_counter() - start) / len(methods), dict([best[1:]] if best else [])
     return [
-        (replace(trials.get(i, rest), seconds=seconds), kept.get(i)) for i in range(len(methods))
+        Report(replace(trials.get(i, rest), seconds=seconds), kept.get(i))
+        for i in range(len(methods))
     ]

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from .._core._method import Fitted, Method, Proof
+from .._core._method import Fitted, Method, Proof, Searchable, as_searchable
+from .._core._nesting import last_step, leading_steps
 from .._core._sample import Sample
 from .._core._task import Task
 from .._wrapping._inspection import is_frozen
-
-Steps = list[tuple[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +23,7 @@ class Candidate:
     family: int = 0  # the position of its estimator in the selector's list
     params: dict[str, Any] = field(default_factory=dict)
     steps_key: Hashable = None  # equal where the steps are equal, and so are fitted once
-    batch_key: Hashable = None  # equal where one `Method.train_path` trains them together
+    batch_key: Hashable = None  # equal where one `Searchable.train_path` trains them together
     prior_key: Hashable = None  # equal where they share a prior, and so one share of δ
     scaler: Any = None  # an enclosing pipeline's, which is to be fitted again on the prior rows
 
@@ -40,10 +38,15 @@ class Candidate:
         return self.estimator._method()
 
     @property
+    def searchable(self) -> Searchable:
+        """How it shares δ and work with the other candidates."""
+        return as_searchable(self.method)
+
+    @property
     def input_key(self) -> tuple[Any, ...]:
         """Equal for candidates whose methods are given the same sample."""
-        method = self.method
-        return self.steps_key, type(self.estimator), method.input_key, method.takes_costs
+        kind = type(self.estimator)
+        return self.steps_key, kind, self.searchable.input_key, self.method.takes_costs
 
     @property
     def prior_share(self) -> float:
@@ -76,17 +79,6 @@ class Winner:
     def estimator(self) -> Any:
         """The certified estimator."""
         return last_step(self.model)
-
-
-def last_step(model: Any) -> Any:
-    """Give a pipeline's last step, or any other model itself."""
-    return model.steps[-1][1] if isinstance(model, Pipeline) else model
-
-
-def leading_steps(model: Any) -> Steps:
-    """Give the steps before the certified estimator, if there are any that do something."""
-    steps = list(model.steps[:-1]) if isinstance(model, Pipeline) else []
-    return steps if any(not isinstance(step, str | None) for _, step in steps) else []
 
 
 def grouped(

@@ -59,11 +59,11 @@ def fit(
     if (scaler := scaler_in_front(calls) if covered else None) is not None:
         candidates = [replace(candidate, scaler=scaler) for candidate in candidates]
     search = Search(candidates, options, outer_count=searches.count or 1)
-    outcome = run(search, data, Callers(calls, searches, scaler))
-    estimator, kept = outcome.winner.estimator, outcome.split.attributes()
-    set_attributes(estimator, {**kept, "certificate_": outcome.certificate})
+    certified = run(search, data, Callers(calls, searches, scaler))
+    estimator, kept = certified.winner.estimator, certified.split.attributes()
+    set_attributes(estimator, {**kept, "certificate_": certified.certificate})
     searches.remember(holder, estimator, len(candidates), kept["_rows_"])
-    return outcome, search
+    return certified, search
 
 
 def warn_of(notes: Sequence[Warning], stacklevel: int) -> None:

@@ -11,12 +11,12 @@ from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from tqdm.auto import tqdm
 
-from .._core._method import PathPolicy, TrainedCandidate
+from .._core._method import PathPolicy, TrainedCandidate, as_searchable
 from .._core._parameters import set_attributes
 from .._core._sample import Sample
 from .._core._task import Payment, Task
 from .._strategies import EvenWeights, Priors, Shares
-from ..risks._argument import named_risks
+from ..risks._names import named_risks
 from ._batches import Entry, Goal, Trial, batched, certify_batch, estimate_batch
 from ._candidate import Candidate, Winner, grouped
 from ._parallel import SampleHandle, broadcast, results_of
@@ -87,7 +87,7 @@ class Search:
 
     def _shares(self, priors: list[list[Candidate]], n_prior_rows: int) -> Shares:
         """Ask the strategy of a family's methods, if they agree on one and it has rows to go by."""
-        strategy, *others = {c.method.strategy for same in priors for c in same}
+        strategy, *others = {c.searchable.strategy for same in priors for c in same}
         if others or self.options.certify_all or len(priors) == 1 or not n_prior_rows:
             strategy = EvenWeights()
 
@@ -124,8 +124,8 @@ class Search:
                     continue
                 batches = batched(group, options.batch_size)
                 calls = [([c.method for c in own], goal, *arguments(own)) for own in batches]
-                for batch, endings in zip(batches, self._results(work, calls, sample), strict=True):
-                    for candidate, (trial, result) in zip(batch, endings, strict=True):
+                for batch, reports in zip(batches, self._results(work, calls, sample), strict=True):
+                    for candidate, (trial, result) in zip(batch, reports, strict=True):
                         self._note(candidate, trial)
                         if result is not None:
                             yield candidate, result, sample
@@ -135,7 +135,7 @@ class Search:
         if not self.options.uses_joblib:
             yield from (work(methods, SampleHandle(sample), *rest) for methods, *rest in calls)
             return
-        threads = all(method.releases_gil for methods, *_ in calls for method in methods)
+        threads = all(as_searchable(m).releases_gil for methods, *_ in calls for m in methods)
         with broadcast(sample) as handle:
             sent = ((methods, handle, *rest) for methods, *rest in calls)
             yield from results_of(work, sent, self.options.n_jobs, threads=threads)
@@ -168,7 +168,10 @@ class Search:
         inputs = Inputs(replace(rows, prior_mask=np.ones(len(rows.rows), bool)))
         candidate = replace(candidate, model=clone(candidate.model))
         sample = inputs.sample_for(candidate, prior_only=True)
-        fitted = candidate.method.refit(sample, Task.of(candidate.estimator, sample), winner.fitted)
+        task = Task.of(candidate.estimator, sample)
+        fitted = candidate.searchable.refit(sample, task, winner.fitted)
+        if fitted is None:
+            fitted = candidate.method.train(sample, task)
         return inputs.fitted_model(candidate, fitted, sample), fitted.warnings()
 
     def failure_warnings(self) -> list[Warning]:
@@ -201,7 +204,7 @@ class Search:
 def _check_sample(candidate: Candidate, sample: Sample) -> None:
     """Refuse, before any training, a sample that the risks or the method cannot take."""
     estimator = candidate.estimator
-    task = Task.on(sample.rows, sample.classes, named_risks(estimator.risk), estimator.delta)
+    task = Task.on(sample.outcomes(sample.rows), named_risks(estimator.risk), estimator.delta)
     task.check_groups()
     task.check_labels()
     candidate.method.check(sample)

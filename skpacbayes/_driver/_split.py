@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length
 
 from .._certificate import Certificate
 from .._core._arguments import make_sample
-from .._core._certification import issue_certificate
+from .._core._certification import describe, issue_certificate
 from .._core._containers import (
     computed_together,
     indexable_rows,
@@ -19,13 +19,15 @@ from .._core._containers import (
     refuse_misaligned,
     take,
 )
+from .._core._fingerprint import digest
+from .._core._nesting import leading_steps, unwrap
 from .._core._sample import Sample, draw_seed
 from .._selection._pairwise import takes_kernel
 from .._streaming._blocks import Blocks
 from .._streaming._draw import Draw
-from .._wrapping._answers import needs_scores
-from ..risks._argument import named_risks
-from ._candidate import Candidate, Winner, leading_steps
+from ..risks._base import needs_scores
+from ..risks._names import named_risks
+from ._candidate import Candidate, Winner
 
 BY_ROW = ("sample_weight", "groups", "subgroups", "prior_mask")
 
@@ -40,13 +42,14 @@ class Data(NamedTuple):
     subgroups: Any = None
     prior_mask: Any = None
     fit_params: Mapping[str, Any] | None = None
-    verifies: bool = False  # whether these are a stored model's rows, with its `prior_mask`
+    # The certificate of a stored model, if these are its rows and `prior_mask` for a verification.
+    recorded: Certificate | None = None
     drawn: Any = None  # marks the rows that such a model trained on, if it was streamed
 
     def addressed(self, candidates: Sequence[Candidate]) -> "Data":
         """Drop the last step's name from its parameters, and check that somebody takes each."""
         model = candidates[0].model
-        prefix = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+        prefix = unwrap(model).prefix
         params = {key.removeprefix(prefix): v for key, v in (self.fit_params or {}).items()}
         named = {key: params.pop(key) for key in BY_ROW if key in params}
         steps = tuple(f"{name}__" for name, _ in leading_steps(model))
@@ -75,8 +78,18 @@ class Split:
     def certify(self, winner: Winner) -> Certificate:
         """Bound the winner's risks on the bound rows."""
         sample, seed = winner.sample, winner.estimator.random_state
-        arrays = winner.fitted.arrays(sample)
-        return issue_certificate(winner.model, arrays, winner.proof, sample, winner.task, seed)
+        assumptions = winner.proof.assumptions
+        if sample.mask_given:
+            assumptions += ("blind_mask", "no_derived_rows")
+        return issue_certificate(
+            winner.proof.bounds(winner.task),
+            model=describe(winner.model),
+            data_digest=sample.digest,
+            model_digest=digest(*winner.fitted.arrays(sample)),
+            assumptions=assumptions,
+            everyone=sample.outcomes(sample.rows).take(np.arange(sample.n_given)),
+            seed=int(seed) if isinstance(seed, Integral) else None,
+        )
 
     def attributes(self) -> dict[str, Any]:
         """Give the fitted attributes by which the split and the rows are known again."""
@@ -88,12 +101,13 @@ class StreamedSplit(Split):
     """A blind draw of the rows in memory, to train on. All the others are its hold-out."""
 
     draw: Draw
+    recorded: Certificate | None  # the one that is being verified
 
     def certify(self, winner: Winner) -> Certificate:
         """Certify on the drawn rows, for the Gibbs bound, and then stream over the others."""
         inner = super().certify(winner)
         certificate, self.sketch = self.draw.certificate(
-            winner.model, winner.estimator, inner, winner.outer_count
+            winner.model, winner.estimator, inner, winner.outer_count, self.recorded
         )
         self.record = {
             "certificate": inner.__getstate__(),
@@ -116,13 +130,14 @@ def split_rows(data: Data, candidates: Sequence[Candidate]) -> Split:
         return Split(split_in_memory(data, candidates))
     X, y, weight = draw.rows
     drawn = data._replace(X=X, y=y, sample_weight=weight, subgroups=None)
-    return StreamedSplit(split_in_memory(drawn, candidates), draw)
+    return StreamedSplit(split_in_memory(drawn, candidates), draw, data.recorded)
 
 
 def split_in_memory(data: Data, candidates: Sequence[Candidate]) -> Sample:
     """Check the arguments of ``fit``, and split them by the seed alone."""
     first, X = candidates[0], indexable_rows(data.X)
-    if len(candidates) == 1 and not (leading_steps(first.model) or data.verifies):
+    verifies = data.recorded is not None
+    if len(candidates) == 1 and not (leading_steps(first.model) or verifies):
         first.estimator._read(X, reset=True)  # it words the faults of X better than hashing would
     masks = (candidate.method.counted_rows(X, data.y) for candidate in candidates)
     if (counted := next((mask for mask in masks if mask is not None), None)) is not None:
@@ -137,7 +152,7 @@ def split_in_memory(data: Data, candidates: Sequence[Candidate]) -> Sample:
         subgroups=data.subgroups,
         fit_params=data.fit_params,
         prior_fraction=shared_prior_fraction(candidates),
-        seed=0 if data.verifies else draw_seed(first.estimator.random_state),
+        seed=0 if verifies else draw_seed(first.estimator.random_state),
     )
     return replace(sample, counted=counted)
 

@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from .._callers._scaler import second_scaler
+from .._core._aims import class_weights
 from .._core._containers import indexable_rows, unseen_categories
 from .._core._fingerprint import row_hashes, sketch
 from .._core._method import Fitted
+from .._core._nesting import Steps, is_sampler, leading_steps, working_steps
 from .._core._parameters import set_attributes
 from .._core._probe import MIXING_FIX, gives_other_rows, mixes_rows
 from .._core._sample import FitParams, Sample
 from .._selection._pairwise import takes_kernel, unwrapped, without_bound_columns
-from ..risks._argument import named_risks
-from ._candidate import Candidate, Steps, leading_steps
+from ..risks._names import named_risks
+from ._candidate import Candidate
 
 # Fit and run a pipeline's leading steps, so that they are one fixed map from a row to features.
 #
@@ -77,7 +79,7 @@ def fit_steps(candidate: Candidate, sample: Sample) -> FittedSteps:
 def fit_leading_steps(model: Pipeline, sample: Sample) -> FittedSteps:
     """Fit a pipeline's steps in place, as it would itself, but on the prior rows."""
     prior, resampled = sample.prior, False
-    X, y = prior.X, prior.y if sample.classes is None else sample.classes[prior.y]
+    X, y = prior.X, sample.kind.decode(prior.y)
     fitted: Steps = []
     for position, (name, step) in enumerate(leading_steps(model)):
         step, params = unwrapped(step), _params_of(name, prior.params)
@@ -98,7 +100,7 @@ def fit_leading_steps(model: Pipeline, sample: Sample) -> FittedSteps:
             f"would not be the classifier that was certified. {MIXING_FIX}"
         )
     if resampled:
-        return FittedSteps(fitted, X=X, y=np.searchsorted(sample.classes, np.asarray(y)))
+        return FittedSteps(fitted, X=X, y=sample.kind.encode(y))
     crossed = not takes_kernel(model[-1]) and gives_other_rows(run, prior.X, X)
     return FittedSteps(fitted, X=X if crossed else None)
 
@@ -129,16 +131,6 @@ def transform(steps: Steps, X: Any) -> Any:
     return indexable_rows(X)
 
 
-def is_sampler(step: Any) -> bool:
-    """Say whether a step changes the rows in training, and does nothing to later ones."""
-    return hasattr(step, "fit_resample")
-
-
-def working_steps(steps: Steps) -> list[Any]:
-    """Leave out the steps that do nothing to a row that is to be classified."""
-    return [s for _, s in steps if not (isinstance(s, str | None) or is_sampler(s))]
-
-
 # Make the sample that a candidate's method trains on, learning each thing only once.
 
 
@@ -165,7 +157,7 @@ class Inputs:
         if method.takes_costs:
             sample = _weighted_by_cost(sample, estimator.risk)
         if candidate.input_key not in self.prepared:
-            self.prepared[candidate.input_key] = method.prepare(sample.prior_only())
+            self.prepared[candidate.input_key] = candidate.searchable.prepare(sample.prior_only())
         if (prepared := self.prepared[candidate.input_key]) is not None:
             sample = replace(sample, prepared=prepared)
         return sample.prior_only() if prior_only else sample
@@ -174,17 +166,18 @@ class Inputs:
         """Give a candidate's estimator a model's attributes, and put its fitted steps in front."""
         estimator, steps = candidate.estimator, self.steps[candidate.steps_key]
         set_attributes(estimator, self.features[candidate.input_key])
-        classes = {} if sample.classes is None else {"classes_": sample.classes}
         scaler = {} if steps.scaler is None else {"_scaler_": steps.scaler}
         split = {"prior_mask_": self.sample.prior_mask_of_input, "_rows_": self.sample.sketch}
         if leading_steps(candidate.model):  # so that it knows its rows without the steps too
             split["_feature_rows_"] = sketch(row_hashes(sample.rows.X))
-        set_attributes(estimator, {**fitted.attributes(), **classes, **scaler, **split})
+        set_attributes(
+            estimator, {**fitted.attributes(), **sample.kind.attributes, **scaler, **split}
+        )
         return steps.before(candidate.model)
 
 
 def _weighted_by_cost(sample: Sample, risk: Any) -> Sample:
     first, rows = next(iter(named_risks(risk).values())), sample.rows
-    if sample.classes is None or (weights := first._class_weights(sample.classes)) is None:
+    if (weights := class_weights(first, sample.classes)) is None:
         return sample
     return replace(sample, rows=replace(rows, weight=rows.weight * weights[rows.y]))

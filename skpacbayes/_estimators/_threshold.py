@@ -15,7 +15,7 @@ from .._wrapping._inspection import WrapperMixin, check_wrapped, without_empty_r
 from .._wrapping._thresholding import Thresholded, Thresholding
 from ..base import CertifiedClassifier
 from ..risks import Error, Precision, Recall
-from ..risks._argument import named_risks
+from ..risks._names import named_risks
 
 _FINITE = number("a finite number", isfinite)
 _LABEL = Rule(

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._compression import CompressionCertifier
-from .._certifiers._held_out import HeldOutCertifier
+from .._certifiers._held_out import HeldOutCertifier, HeldOutProof
 from .._core._method import Proof
 from .._core._sample import Sample, SampleRows, stream
-from .._core._scope import Certifier
 from .._core._scores import by_class, leads, winners
 from .._core._task import Task
 from .._strategies import ChooseOne, Strategy
@@ -223,13 +222,12 @@ class PickToLearn(KernelMethod):
             model.weights.class_scores(model.features(bound.X)),
             np.isin(bound.index, fitted.picks),
         )
-        certifier: Certifier
+        # The classes come from the rows trained on and any kernel will do, so nothing is assumed.
+        costs = width_costs(model.width_cost)
         if fitted.held_out and not picked.any():
             k = len(sample.classes)
             table = by_class(scores, range(k), k)
-            certifier = HeldOutCertifier(sample.classes[winners(scores)], table)
-        else:
-            wrong = ~(leads(scores, bound.y).min(axis=1) > 0)
-            certifier = CompressionCertifier(picked, wrong, fitted.expected_risk)
-        # The classes come from the rows trained on and any kernel will do, so nothing is assumed.
-        return Proof(certifier, costs=width_costs(model.width_cost))
+            answers = HeldOutCertifier(sample.classes[winners(scores)], table)
+            return HeldOutProof(answers, costs=costs)
+        wrong = ~(leads(scores, bound.y).min(axis=1) > 0)
+        return Proof(CompressionCertifier(picked, wrong, fitted.expected_risk), costs=costs)

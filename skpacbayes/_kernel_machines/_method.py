@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .._core._method import Fitted, Method
+from .._core._method import Fitted, Method, Searchable, Streamable
 from .._core._sample import Sample, stream
 from .._core._task import Task
 from ._fitted import KernelFit, Training
@@ -77,7 +77,7 @@ _LEAST_DRAWN = 200
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class KernelMethod(Method):
+class KernelMethod(Method, Searchable, Streamable):
     """A method that starts from a kernel, and from the SVM of the prior rows."""
 
     kernel: SpaceSettings

@@ -66,7 +66,7 @@ class PenaltyPath:
                 result = self._result(problem, posterior)
                 yield position, result
                 gibbs = result.bounds.gibbs_bound if result.score is None else result.score
-                reached = min(reached, (gibbs or 0.0) / task.first._high)
+                reached = min(reached, (gibbs or 0.0) / task.first._scale.high)
             best = min(best, reached)
             if prune and is_behind(reached, best, len(self.problems.sample.bound)):
                 return

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 from sklearn.utils.validation import check_is_fitted
 
+from .._core._nesting import unwrap
 from .._core._sample import Sample
 from .._core._scores import leads, winners
 from ._fitted import KernelFit
@@ -38,9 +38,9 @@ class GivenModel:
     @classmethod
     def of(cls, model: Any, bias: float) -> "GivenModel":
         """Read a model. Another library's intercept becomes a constant feature of square `bias`."""
-        while isinstance(model, FrozenEstimator) or hasattr(model, "best_estimator_"):
-            model = model.estimator if isinstance(model, FrozenEstimator) else model.best_estimator_
-        if isinstance(model, Pipeline):
+        nesting = unwrap(model)
+        model = nesting.final
+        if any(isinstance(layer, Pipeline) for layer in nesting.layers):
             raise ValueError(
                 "prior_model cannot be a Pipeline. Pass its last step, and put "
                 "FrozenEstimator(pipeline[:-1]) before this estimator."

@@ -123,7 +123,7 @@ def screen_svms(
         for C in rising:
             found = folds.held_out(C, solution)
             held = replace(rows, X=rows.index).take(found.rows)  # their features are not needed
-            risks[C] = _estimate(Task.on(held, prior.classes, task.risks, task.delta), found)
+            risks[C] = _estimate(Task.on(prior.outcomes(held), task.risks, task.delta), found)
             if prune and is_behind(risks[C], min(risks.values()), len(held)):
                 break
             solution = found.solution
@@ -132,7 +132,7 @@ def screen_svms(
 
 def _estimate(task: Task, found: HeldOut) -> float:
     risk, margins, classes = task.first, found.margins, task.outcomes.classes
-    if risk._detail > Detail.ERRORS and classes is not None:
+    if risk._needs.detail > Detail.ERRORS:
         return task.with_answers(classes[found.predicted], found.scores).estimate(risk)
     # A softened count of errors is less noisy, so it picks better from few rows.
     scale = np.median(np.abs(margins)) / _SHARPNESS

@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline
 
 from .._callers._learning import has_learnt, sklearn_names
 from .._callers._scaler import rounding_left
-from .._callers._searches import is_search
 from .._callers._stack import Call
 from .._core._containers import count_rows, indexable_rows, is_lazy, is_outside_memory, take
 from .._core._fingerprint import overlaps, row_hashes, sketch
+from .._core._nesting import is_search
 from .._core._probe import mixes_rows
 from ._case import CLEAR, Case, Finding, finding, numbers_of
 
@@ -183,7 +183,7 @@ def dependence_in_search(case: Case) -> Finding | None:
 def mask_follows_labels(case: Case) -> Finding | None:
     """Compare the classes' shares among the prior rows and the bound rows."""
     sample = case.sample
-    if not sample.mask_given or sample.classes is None or sample.rows.groups is not None:
+    if not sample.mask_given or not len(sample.classes) or sample.rows.groups is not None:
         return None
     follows = _follows_labels(sample.prior_mask, sample.rows.y)
     return finding(follows, "prior_mask follows the labels, so it was not chosen blindly")

@@ -93,6 +93,11 @@ class Case:
         """A hash of each row of `sample`."""
         return self.sample.hashes
 
+    @property
+    def labels(self) -> NDArray:
+        """The number of each row's class. Where there are no classes, it is 0 for all."""
+        return self.sample.kind.strata(self.sample.rows.y)
+
     @cached_property
     def numbers(self) -> Numbers | None:
         """The numeric columns of `sample`, if it has any. A kernel's are no features."""

@@ -21,16 +21,16 @@ def copied_rows(case: Case) -> Finding | None:
     rows = case.sample.rows
     if rows.groups is not None:
         return None
-    labels = None if case.sample.classes is None else rows.y
+    labels = case.labels
     X, hashes = rows.X, case.hashes
     if case.sample.mask_given:  # the user may copy the prior rows at will
         # NumPy 2.0 overflows on 64-bit hashes with its other method.
         kept = np.flatnonzero(np.isin(hashes, hashes[~case.sample.prior_mask], kind="sort"))
-        X, hashes, labels = take(X, kept), hashes[kept], None if labels is None else labels[kept]
+        X, hashes, labels = take(X, kept), hashes[kept], labels[kept]
     return finding(looks_copied(X, hashes, labels), COPIES)
 
 
-def looks_copied(X: Any, hashes: NDArray, labels: NDArray | None) -> bool:
+def looks_copied(X: Any, hashes: NDArray, labels: NDArray) -> bool:
     """Say whether many rows repeat, and in a way that independent draws would not."""
     ordered = np.sort(hashes)
     if (ordered[1:] != ordered[:-1]).all():
@@ -40,11 +40,11 @@ def looks_copied(X: Any, hashes: NDArray, labels: NDArray | None) -> bool:
         return False
     _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
     # A copy has the label of its original; another case with the same features often has not.
-    if labels is not None and np.mean(labels != labels[first][kinds]) > 0.01:
+    if np.mean(labels != labels[first][kinds]) > 0.01:
         return False
     return (
         _too_even(counts)
-        or (labels is not None and _in_some_classes_only(counts, labels[first]))
+        or _in_some_classes_only(counts, labels[first])
         or (counts.mean() < 2.5 and _equally_likely(counts) and _continuous(X, first))
     )
 
@@ -98,12 +98,12 @@ _WINDOW = 40
 def appended_copies(case: Case) -> Finding | None:
     """See whether new rows stop at once. Where rows repeat by chance, they peter out."""
     sample, hashes = case.sample, case.hashes
-    if sample.rows.groups is not None or sample.classes is None:
+    if sample.rows.groups is not None or not len(sample.classes):
         return None
     if sample.prior_mask[-_WINDOW:].all() or not (hashes[:-1] == hashes[-1]).any():
         return CLEAR
     _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
-    end, labels = first.max() + 1, sample.rows.y
+    end, labels = first.max() + 1, case.labels
     tail = np.arange(end, len(hashes))
     originals = first[kinds[tail]]
     return finding(
@@ -125,7 +125,7 @@ _CELLS = 2**20
 def interpolated_rows(case: Case) -> Finding | None:
     """Look for a class whose rows often lie exactly in line, beside one whose rows do not."""
     sample = case.sample
-    if sample.rows.groups is not None or sample.classes is None or case.numbers is None:
+    if sample.rows.groups is not None or not len(sample.classes) or case.numbers is None:
         return None
     table, bound = case.numbers.table, np.flatnonzero(~sample.prior_mask)
     if len(bound) < 40:

@@ -27,8 +27,7 @@ def dependent_neighbours(case: Case) -> Finding | None:
         return None
     table, counted = case.numbers.table, ~sample.prior_mask
     far = min(max(len(table) // 32, 2 * _PLACES), 50)
-    if sample.classes is not None:
-        counted &= (np.bincount(sample.rows.y) >= _FEWEST)[sample.rows.y]
+    counted &= (np.bincount(case.labels) >= _FEWEST)[case.labels]
     if len(rows := np.flatnonzero(counted[far:-far]) + far) < _FEWEST:
         return None
     table = table[:, :: -(-table.shape[1] // _COLUMNS)]

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from .._core._fingerprint import overlaps, row_hashes, shares_rows
+from .._core._nesting import last_step, leading_steps, unwrap, working_steps
 from .._core._sample import Sample
 from .._wrapping._inspection import is_frozen
 from ._case import Case, Finding, finding
@@ -101,17 +101,17 @@ def _keeps(table: Any, X: Any) -> bool | None:
 
 def _parts(model: Any, X: Any) -> Iterator[tuple[Any, Any]]:
     """Yield the models inside a model, each with the rows as it would meet them."""
-    if isinstance(model, Pipeline):
-        if "_rows_" in vars(model[-1]):  # a selector's winner knows the rows before its steps
-            yield model[-1], X
-        for _, step in model.steps[:-1]:
-            X = step.transform(deepcopy(X)) if hasattr(step, "transform") else X
-        yield model[-1], X
+    nesting = unwrap(model)
+    if nesting.final is not model:
+        if "_rows_" in vars(last := last_step(model)) and last is not model:
+            yield last, X  # a selector's winner knows the rows before its steps
+        for step in working_steps(leading_steps(model)):
+            X = step.transform(deepcopy(X))
+        yield nesting.layers[1], X
         return
     state = getattr(model, "__dict__", {})
-    names = ("best_estimator_", "estimator_", "prior_model")
-    inner = [state[name] for name in names if name in state]
-    if isinstance(model, FrozenEstimator) or isinstance(state.get("estimator"), FrozenEstimator):
+    inner = [state[name] for name in ("estimator_", "prior_model") if name in state]
+    if isinstance(state.get("estimator"), FrozenEstimator):
         inner = [model.estimator]
     inner += [pair.estimator for pair in state.get("calibrated_classifiers_", [])[:1]]
     yield from ((part, X) for part in (*inner, *state.get("estimators_", [])[:_MEMBERS]))

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from typing import Any
 
+from ..risks._base import Risk, kinds_of
+
 # Write numbers so that a printed bound is never better than the true one.
 
 
@@ -40,18 +42,7 @@ def about(count: float) -> str:
 
 Record = Mapping[str, Any]
 
-_AS_DECIMALS = ("cost", "loss", "f1", "auc")  # as people quote them; the others are percentages
 _LIMIT = {"upper": "at most", "lower": "at least"}
-_MEANINGS = {
-    "error": "The share of answers that are wrong.",
-    "answered_error": "The share of answers that are wrong, where the model does not abstain.",
-    "balanced": "The share of wrong answers within each class, averaged over the classes.",
-    "recall": "Of the cases that really are {label!r}, the share that the model finds.",
-    "precision": "Of the cases that the model calls {label!r}, the share that really are.",
-    "f1": "Near 1 if the model finds most {label!r} cases, with few false alarms.",
-    "auc": "The chance that a {label!r} case scores higher than a case of another class.",
-    "loss": "The mean of the function {function}, from 0 to {high:.15g}.",
-}
 
 
 def title_of(claim: Record) -> str:
@@ -68,18 +59,22 @@ def subject_of(claim: Record) -> str:
 
 def meaning_of(claim: Record) -> str:
     """Define a claim's risk for a reader who does not know it."""
-    risk = claim["risk"]
-    if risk["kind"] == "cost":
-        entries = (f"{a!r} taken for {b!r} costs {cost:.15g}" for a, b, cost in risk["costs"])
-        return f"Per case, where {'; '.join(entries)}."
-    return _MEANINGS.get(risk["kind"], "").format_map(risk)
+    settings = dict(claim["risk"])
+    if "costs" in settings:
+        entries = (f"{a!r} taken for {b!r} costs {cost:.15g}" for a, b, cost in settings["costs"])
+        settings["costs"] = "; ".join(entries)
+    return _kind(claim)._meaning.format_map(settings)
+
+
+def _kind(claim: Record) -> type[Risk]:
+    return next(kinds_of(claim["risk"]["kind"]), Risk)
 
 
 def figure(claim: Record, value: float | None, side: str | None = None) -> str:
     """Write a value in a claim's units. `side` is that of a bound, and None for an estimate."""
     if value is None:
         return "–"
-    return (rounded if claim["risk"]["kind"] in _AS_DECIMALS else percent)(value, side)
+    return (percent if _kind(claim)._is_rate else rounded)(value, side)
 
 
 def limit(claim: Record) -> str:
@@ -87,17 +82,12 @@ def limit(claim: Record) -> str:
     return f"{_LIMIT[claim['side']]} {figure(claim, claim['bound'], claim['side'])}"
 
 
-def greatest_loss(risk: Record) -> float:
-    """Give the loss that no row exceeds."""
-    costs = [cost for *_, cost in risk.get("costs", ())]
-    return float(max(costs, default=risk.get("high", 1.0)))
-
-
 def as_loss(claim: Record, value: float | None) -> float:
     """Put a figure on a scale from 0, the best, to 1, the worst. None is the worst."""
     if value is None:
         return 1.0
-    return value / greatest_loss(claim["risk"]) if claim["side"] == "upper" else 1 - value
+    low, high = claim["range"]
+    return (value - low if claim["side"] == "upper" else high - value) / (high - low)
 
 
 def is_weak(claim: Record) -> bool:

@@ -12,10 +12,12 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from .._core._method import as_searchable
+from .._core._nesting import last_step, unwrap
 from .._driver._candidate import Candidate
 from ..base import CertifiedEstimator
-from ..risks._argument import named_risks
 from ..risks._error import Error
+from ..risks._names import named_risks
 
 MAX_CANDIDATES = 10_000
 _FIXED = ("delta", "risk", "random_state", "prior_fraction")
@@ -23,9 +25,7 @@ _FIXED = ("delta", "risk", "random_state", "prior_fraction")
 
 def final_step(model: Any) -> tuple[str, CertifiedEstimator]:
     """Find the certified estimator in a model, with the prefix of its parameters."""
-    prefix, final = "", model
-    if isinstance(model, Pipeline):
-        prefix, final = f"{model.steps[-1][0]}__", model.steps[-1][1]
+    final = last_step(model)
     if isinstance(final, Pipeline):
         raise ValueError("The last step is itself a Pipeline; list its steps in the outer one.")
     if not isinstance(final, CertifiedEstimator):
@@ -33,7 +33,7 @@ def final_step(model: Any) -> tuple[str, CertifiedEstimator]:
             "Expected an estimator of skpacbayes, or a Pipeline that ends in one; got "
             f"{type(final).__name__}. HoldoutClassifier certifies any other classifier."
         )
-    return prefix, final
+    return unwrap(model).prefix, final
 
 
 def listed(estimator: Any) -> list[Any]:
@@ -92,7 +92,7 @@ def _family(
         prefix, final = final_step(model)  # a grid over "steps" can rename the last one
         _refuse_keys(list(params), prefix)
         _scored(final, scoring)._check_parameters()
-        method = final._method()
+        method = as_searchable(final._method())
 
         def key_without(excluded: Iterable[str], params: dict[str, Any] = params) -> Hashable:
             return family, _key(params, [name for name in names if name not in set(excluded)])

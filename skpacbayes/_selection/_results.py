@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._certificate import Certificate, greatest_loss
-from .._core._arguments import make_sample
+from .._certificate import Certificate
 from .._core._containers import indexable_rows
 from .._core._task import Task
 from .._driver._batches import Trial
-from .._wrapping._answers import read_model, targets_of
-from ..risks._argument import named_risks
+from .._wrapping._answers import outcomes_of, targets_of
+from ..risks._base import Risk, kinds_of
+from ..risks._names import named_risks
 
 # The selector's tables of its candidates.
 
@@ -42,11 +42,6 @@ def tabulate(
     return table
 
 
-def trivial_bound(certificate: Certificate) -> float:
-    """Give the ``risk_bound`` that says nothing."""
-    return greatest_loss(next(iter(vars(certificate)["claims"].values())))
-
-
 def withdrawn(table: dict[str, Any], high: float) -> dict[str, Any]:
     """Copy a table with every bound trivial."""
     bounds = ("risk_bound", "gibbs_bound")
@@ -55,7 +50,9 @@ def withdrawn(table: dict[str, Any], high: float) -> dict[str, Any]:
 
 def score_of(bound: Any, certificate: Certificate) -> Any:
     """Turn a ``risk_bound`` into a guaranteed score, of which more is better."""
-    return -bound if certificate.risk in ("cost", "loss") else 1 - bound
+    first = next(iter(vars(certificate)["claims"].values()))
+    is_amount = first.side == "upper" and not next(kinds_of(certificate.risk), Risk)._is_rate
+    return -bound if is_amount else 1 - bound
 
 
 def as_cv_results(
@@ -77,9 +74,5 @@ def measured_risk(model: Any, X: Any, y: Any, scoring: Any) -> float:
     """Give the first risk of `scoring`, in the units of ``risk_bound``."""
     (name, risk), *_ = named_risks(scoring).items()
     X = indexable_rows(X)
-    targets, predicted, scores = read_model(model, X, targets_of(y, X), [risk])
-    sample = make_sample(X, targets)
-    task = Task.on(sample.rows, sample.classes, {name: risk}, delta=1.0).with_answers(
-        predicted, scores
-    )
-    return task.first._high * task.estimate(task.first)
+    task = Task.on(outcomes_of(model, X, targets_of(y, X), [risk]), {name: risk}, delta=1.0)
+    return task.first._scale.risk(task.estimate(task.first))

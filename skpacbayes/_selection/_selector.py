@@ -10,9 +10,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._callers._searches import RemembersSearches
-from .._certificate import Certificate, warn_if_void, withdraw_if_breached
+from .._certificate import Certificate, trivial_bound, warn_if_void, withdraw_if_breached
+from .._core._nesting import last_step, leading_steps
 from .._core._parameters import BOOLEAN, COUNT, SHARED_RULES, check_parameters, fresh_fit, one_of
-from .._driver._candidate import last_step, leading_steps
 from .._driver._run import CertifiedFit, fit, warn_of
 from .._driver._search import Search, SearchOptions
 from .._driver._split import Data
@@ -20,7 +20,7 @@ from .._driver._steps import transform
 from .._storage import Versioned
 from .._wrapping._inspection import without_empty_rows
 from ._grid import list_candidates, listed
-from ._results import as_cv_results, measured_risk, score_of, tabulate, trivial_bound, withdrawn
+from ._results import as_cv_results, measured_risk, score_of, tabulate, withdrawn
 
 _REFITTED_WINNER = {
     "code": "same_model",
@@ -28,6 +28,13 @@ _REFITTED_WINNER = {
     "cause": "the selector and its winner hold different certificates, as after a refit",
     "fix": "Fit the selector again, and keep its winner as fitted.",
 }
+NO_CERTIFICATE_AFTER_REFIT = (
+    "With refit=True, predict runs a model that trained on all the rows, and has no "
+    "certificate. The certified winner is certified_estimator_ (its last step, if it "
+    "is a Pipeline, holds certificate_). To certify the refitted model, use "
+    "transfer_certificate(search.certified_estimator_, search, X_unlabelled), or "
+    "certify on new rows."
+)
 _RULES = {
     "criterion": one_of("gibbs_bound", "risk_bound"),
     "refit": BOOLEAN,
@@ -208,17 +215,17 @@ class PACBayesModelSelector(
                 verbose=self.verbose,
                 uses_joblib=True,
             )
-            outcome, search = fit(self, candidates, data.addressed(candidates), options)
-            self._keep(outcome, search)
-            notes = [*search.failure_warnings(), *outcome.winner.fitted.warnings()]
+            certified, search = fit(self, candidates, data.addressed(candidates), options)
+            self._keep(certified, search)
+            notes = [*search.failure_warnings(), *certified.winner.fitted.warnings()]
             if self.refit:
-                self.best_estimator_, more = search.refit(outcome.winner)
+                self.best_estimator_, more = search.refit(certified.winner)
                 notes += more
             warn_of(notes, stacklevel=2)
         return self
 
-    def _keep(self, outcome: CertifiedFit, search: Search) -> None:
-        certificate, winner, split = outcome
+    def _keep(self, certified: CertifiedFit, search: Search) -> None:
+        certificate, winner, split = certified
         self.certified_estimator_ = self.best_estimator_ = winner.model
         self.best_index_, self.best_params_ = winner.candidate.position, winner.candidate.params
         self.prior_mask_, self._rows_ = (split.attributes()[k] for k in ("prior_mask_", "_rows_"))
@@ -234,20 +241,14 @@ class PACBayesModelSelector(
         """The winner's guarantee."""
         check_is_fitted(self)
         if self.best_estimator_ is not self.certified_estimator_:
-            raise AttributeError(
-                "With refit=True, predict runs a model that trained on all the rows, and has no "
-                "certificate. The certified winner is certified_estimator_ (its last step, if it "
-                "is a Pipeline, holds certificate_). To certify the refitted model, use "
-                "transfer_certificate(search.certified_estimator_, search, X_unlabelled), or "
-                "certify on new rows."
-            )
+            raise AttributeError(NO_CERTIFICATE_AFTER_REFIT)
         return self._current_certificate()
 
     def _current_certificate(self) -> Certificate:
         check_is_fitted(self)
         held = getattr(last_step(self.certified_estimator_), "certificate_", None)
         refitted = held != self._certificate_
-        return withdraw_if_breached(self._certificate_, [_REFITTED_WINNER] * refitted)
+        return withdraw_if_breached(self._certificate_, [_REFITTED_WINNER] if refitted else [])
 
     @property
     def results_(self) -> dict[str, Any]:

@@ -1,27 +1,28 @@
 """Certify a fixed model from the summary of its answers."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from .._certificate import Certificate, amended, withdraw_if_breached
-from .._certifiers._held_out import HeldOutCertifier
-from .._core._arguments import Targets, make_sample
-from .._core._certification import issue_certificate
+from .._certificate import Certificate, withdraw_if_breached
+from .._certifiers._held_out import bound_outcomes
+from .._core._arguments import Targets, read_subgroups
+from .._core._certification import describe, issue_certificate
 from .._core._fingerprint import digest
-from .._core._method import Proof
-from .._core._scope import Bound, Scope
-from .._core._task import Payment, Task
+from .._core._sample import codes_of
+from .._core._task import NO_SEARCH, Task
 from .._leaks import record_of
 from .._leaks._case import finding
 from .._leaks._copies import COPIES, copied_rows
 from .._leaks._seen_rows import SEEN, seen_rows
 from .._wrapping._answers import FIXED_MODEL, MOST_CLASSES, read_targets
-from ..risks._base import Risk
+from ..risks._base import Risk, Scale
+from ..risks._targets import Outcomes, TargetKind
 from ._blocks import Blocks
-from ._summary import Summary, check_excerpts, summarise
+from ._summary import Summary, Tally, check_excerpts, summarise
 
 
 def certify_streamed(
@@ -32,10 +33,12 @@ def certify_streamed(
     risks: Mapping[str, Risk],
     delta: float,
     trained_on: NDArray | None,
+    recorded: Certificate | None,
 ) -> Certificate:
     """Do what `certify` does, a block at a time."""
     summary = summarise(Blocks(X, y, subgroups), model, risks, model, trained_on=trained_on)
-    return certify_summary(model, summary, risks, delta, by_subgroup=subgroups is not None)
+    by_subgroup = subgroups is not None
+    return certify_summary(model, summary, risks, delta, by_subgroup=by_subgroup, recorded=recorded)
 
 
 def certify_summary(
@@ -46,47 +49,84 @@ def certify_summary(
     *,
     by_subgroup: bool,
     count: int = 1,
+    recorded: Certificate | None = None,
 ) -> Certificate:
     """Bound the risks, with each row of the tally in the place of those that it counts.
 
-    The model is one of `count` among which these rows have chosen.
+    The model is one of `count` among which these rows have chosen. `recorded` is the certificate
+    that is being verified, if one is.
     """
     (y, predicted, subgroups), counts = summary.outcomes
-    targets = (
-        read_targets(model, y, predicted, list(risks.values())) if summary.exact else Targets(y)
+    targets = Targets(y)
+    if summary.exact:
+        targets = read_targets(model, y, predicted, list(risks.values()))
+    outcomes = Outcomes(*targets, predicted, counts=counts)
+    if by_subgroup:
+        names, codes = read_subgroups(subgroups, len(counts))
+        outcomes = replace(outcomes, subgroups=codes, subgroup_names=names)
+    payment = NO_SEARCH.times(count)
+    if summary.exact:
+        by_class = len(outcomes.classes) <= MOST_CLASSES
+        bounds = bound_outcomes(
+            outcomes, risks, delta, payment=payment, recorded=recorded, by_class=by_class
+        )
+    else:  # those outcomes are only examples, which serve to find the best constant answer
+        losses = _stacked_losses(summary, outcomes.subgroup_names)
+        tallied = {name: _Tallied(risk, k) for k, (name, risk) in enumerate(risks.items())}
+        bounds = bound_outcomes(losses, tallied, delta, payment=payment, recorded=recorded)
+        bounds = bounds._replace(task=Task.on(outcomes, risks, delta, payment))
+    certificate = issue_certificate(
+        bounds,
+        model=describe(model),
+        data_digest=digest(summary.data),
+        model_digest=digest(summary.answers),
+        assumptions=FIXED_MODEL,
     )
-    sample = make_sample(counts, targets, subgroups=subgroups if by_subgroup else None)
-    sample = replace(sample, digest=digest(summary.data))
-    task = replace(
-        Task.on(sample.rows, sample.classes, risks, delta),
-        counts=counts,
-        payment=Payment().times(count),
-    )
-    certifier = HeldOutCertifier(predicted)
-    if sample.classes is None:
-        certifier = _Measured(summary, task.with_answers(predicted), sample.subgroup_names)
-    certifier.bounds_classes = sample.classes is not None and len(sample.classes) <= MOST_CLASSES
-    proof = Proof(certifier, FIXED_MODEL)
-    certificate = issue_certificate(model, [summary.answers], proof, sample, task)
     checks = [record_of(copied_rows, finding(summary.has_copies, COPIES))]
     if summary.seen is not None:
         checks.append(record_of(seen_rows, finding(summary.seen, SEEN)))
     checks += check_excerpts(model, summary.excerpts, with_classes=summary.exact)
-    return withdraw_if_breached(amended(certificate, n_bound_rows=int(counts.sum())), checks)
+    return withdraw_if_breached(certificate, checks)
 
 
-class _Measured(HeldOutCertifier):
-    """Where the task has only examples of the rows, bound the losses of them all."""
+def _stacked_losses(summary: Summary, subgroup_names: tuple[Any, ...]) -> Outcomes:
+    """List every risk's tallied losses as answers, whose target is the risk's position."""
+    tallies = list(summary.losses.values())
+    (losses, subgroups), counts = Tally.joined(tallies)
+    positions = np.repeat(np.arange(len(tallies)), [len(tally.counts) for tally in tallies])
+    codes = codes_of(subgroups) if subgroup_names else None
+    return Outcomes(
+        positions,
+        TargetKind(),
+        losses,
+        subgroups=codes,
+        subgroup_names=subgroup_names,
+        counts=counts,
+    )
 
-    def __init__(self, summary: Summary, task: Task, subgroup_names: tuple[Any, ...]) -> None:
-        super().__init__(task.outcomes.predicted)
-        self.tallies = {}
-        for (name, k), (scope,) in task.claims():
-            (losses, subgroups), counts = summary.losses[name]
-            own = slice(None) if k is None else subgroups == subgroup_names[k]
-            self.tallies[scope.name] = losses[own], counts[own]
 
-    def bound(self, scope: Scope) -> Bound:
-        """Bound the mean loss of all the rows in this scope."""
-        losses, counts = self.tallies[scope.name]
-        return super().bound(replace(scope, losses=losses, counts=counts, n=int(counts.sum())))
+@dataclass(frozen=True)
+class _Tallied(Risk):
+    """Stands for a `risk` whose losses the blocks have measured, and `_stacked_losses` lists."""
+
+    risk: Risk
+    position: int
+
+    def _wording(self) -> str:
+        return self.risk._wording()
+
+    @property
+    def _scale(self) -> Scale:
+        return self.risk._scale
+
+    def _parts(self, outcomes: Outcomes) -> list[NDArray]:
+        return [outcomes.y == self.position]
+
+    def _losses(self, outcomes: Outcomes) -> NDArray:
+        return outcomes.predicted
+
+    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+        return []
+
+    def _record(self) -> dict[str, Any]:
+        return self.risk._record()

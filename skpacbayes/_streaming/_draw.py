@@ -11,11 +11,11 @@ from sklearn.pipeline import Pipeline
 
 from .._certificate import Certificate, amended
 from .._core._containers import count_rows, stack, take
-from .._core._method import Method
+from .._core._method import Method, Streamable
 from .._core._sample import draw_seed, stream
 from .._wrapping._answers import targets_of
-from ..risks._argument import named_risks
-from ..risks._labels import distinct
+from ..risks._names import named_risks
+from ..risks._targets import distinct
 from ._blocks import Blocks
 from ._certify import certify_summary
 from ._summary import drawn_digest, summarise
@@ -41,7 +41,8 @@ class Draw:
         sample_weight: Any,
     ) -> "Draw | None":
         """Draw as many rows as all these methods allow, unless that is over half of X."""
-        limits = [method.most_rows(prod(X.shape[1:])) for method in methods]
+        n_features = prod(X.shape[1:])
+        limits = [m.most_rows(n_features) if isinstance(m, Streamable) else None for m in methods]
         if None in limits:
             return None
         blocks, size = Blocks(X, y, subgroups), min(filter(None, limits))
@@ -73,7 +74,12 @@ class Draw:
         return cls(blocks, mask, (_stacked(X), stack(*y), weight), [own for *_, own in found])
 
     def certificate(
-        self, model: Any, final: Any, inner: Certificate, outer_count: int
+        self,
+        model: Any,
+        final: Any,
+        inner: Certificate,
+        outer_count: int,
+        recorded: Certificate | None,
     ) -> tuple[Certificate, dict[str, Any]]:
         """Bound the risks on the other rows, and sketch those. The Gibbs bound stays `inner`'s.
 
@@ -86,7 +92,13 @@ class Draw:
         summary = summarise(blocks, model, risks, given, positions, self.digests)
         by_subgroup = blocks.parts[0][2] is not None
         fresh = certify_summary(
-            model, summary, risks, final.delta, by_subgroup=by_subgroup, count=outer_count
+            model,
+            summary,
+            risks,
+            final.delta,
+            by_subgroup=by_subgroup,
+            count=outer_count,
+            recorded=recorded,
         )
         old = vars(inner)
         # A Gibbs bound assumes that its rows have shown every class.

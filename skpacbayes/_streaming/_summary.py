@@ -17,8 +17,8 @@ from .._leaks._copies import interpolated_rows, looks_copied, looks_stacked
 from .._leaks._dependence import dependent_neighbours, numbered_rows, sliding_windows
 from .._leaks._seen_rows import any_known, has_met
 from .._wrapping._answers import answers_of, for_digest, read_targets, targets_of
-from ..risks._base import Outcomes, Risk
-from ..risks._labels import distinct
+from ..risks._base import Risk
+from ..risks._targets import Classes, Outcomes, distinct
 from ._blocks import Blocks
 
 # Tables whose rows each stand for many.
@@ -118,7 +118,7 @@ def check_excerpts(
     targets = Targets(np.zeros(X.shape[0]))
     if with_classes:
         first, codes = distinct(stack(*(y for _, y in excerpts)))
-        targets = Targets(codes, np.arange(len(first)))
+        targets = Targets(codes, Classes(np.arange(len(first))))
     return run_checks(Case(model, make_sample(X, targets)), _CHECKS)
 
 
@@ -245,10 +245,11 @@ class _Summariser:
         )
         rows = X if bound.all() else take(X, np.flatnonzero(bound))
         y, strata, predicted = given[bound], strata[bound], answers_of(self.model, rows)
-        codes, classes = read_targets(self.model, y, predicted, list(self.risks.values()))
+        codes, kind = read_targets(self.model, y, predicted, list(self.risks.values()))
         columns = y, predicted, np.array(names)[strata]
-        exact, outcomes = classes is not None, Outcomes(codes, classes, predicted)
-        measured = {} if any(risk._needs_classes for risk in self.risks.values()) else self.risks
+        outcomes, exact = Outcomes(codes, kind, predicted), isinstance(kind, Classes)
+        classes = kind.classes if exact else None  # as the digest's recipe has it
+        measured = {} if any(risk._needs.classes for risk in self.risks.values()) else self.risks
         least = among_least(hashes, _HASHES + 1)
         labels = row_hashes(given[least] if exact else np.zeros(least.sum()))
         return Summary(
@@ -264,6 +265,6 @@ class _Summariser:
             (digest(X, bound, codes, classes, names, strata, text=spelled_out),),
             (digest(for_digest(predicted)),),
             has_met(self.suspect, X, hashes, self.trained_on),
-            looks_copied(rows, hashes[bound], codes if exact else None),
+            looks_copied(rows, hashes[bound], kind.strata(codes)),
             excerpt_of(rows, y, self.n_blocks),
         )

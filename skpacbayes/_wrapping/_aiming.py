@@ -15,14 +15,15 @@ from numpy.typing import NDArray
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from .._core._aims import class_weights, decision_costs
+from .._core._nesting import grid_of, is_search, unwrap
 from .._core._sample import SampleRows
 from .._core._task import Task
-from ..risks._base import Outcomes, Risk
+from ..risks._base import Risk, needs_scores
 from ..risks._error import BalancedError
-from ._answers import needs_scores
+from ..risks._targets import Classes, Outcomes
 from ._trained import TrainedModel
 
 _ROUNDS = 50
@@ -32,7 +33,7 @@ _TIE = 1e-6  # more than a probability's rounding, so a tie goes to the first cl
 
 def weighs_classes(estimator: Any) -> bool:
     """Say whether it is for training to follow the risk, since no later decision can."""
-    *_, (_, last) = line_of(estimator)
+    last = unwrap(estimator).final
     settings = list(_settings(estimator))
     swapped_in = (value for name, value in settings if name is None)
     resamples = any(
@@ -51,7 +52,7 @@ def weighted(rows: SampleRows, classes: NDArray, risk: Risk) -> SampleRows:
     """Weigh each row by what an error on its class costs."""
     if risk == BalancedError():
         return replace(rows, weight=rows.training_weight("balanced", classes))
-    weights = risk._class_weights(classes)
+    weights = class_weights(risk, classes)
     return rows if weights is None else replace(rows, weight=rows.weight * weights[rows.y])
 
 
@@ -59,7 +60,7 @@ def deciding(
     trained: TrainedModel, risk: Risk, X: Any, y: NDArray, weight: NDArray
 ) -> TrainedModel:
     """Have a model answer by least expected cost, if it can and has no rule of the user's."""
-    *_, (_, last) = line_of(trained.model)
+    last = unwrap(trained.model).final
     own_rule = isinstance(last, FixedThresholdClassifier | TunedThresholdClassifierCV)
     own_rule |= hasattr(last, "certificate_") and hasattr(last, "threshold_")
     if own_rule or _has_class_weights(_settings(last)):
@@ -69,7 +70,7 @@ def deciding(
     known, shares = trained.known_classes, weight / weight.sum()
     given = np.asarray(trained.model.predict_proba(X), float)
     factors = _unbiasing(given, shares, np.array([shares[y == label].sum() for label in known]))
-    costs = risk._decision_costs(known, _scaled(given, factors), shares)
+    costs = decision_costs(risk, known, _scaled(given, factors), shares)
     if costs is None:
         return trained
     return replace(trained, costs=factors[:, None] * costs * (1 + _TIE * np.arange(len(known))))
@@ -89,11 +90,15 @@ def searching_by(
         trained, y = TrainedModel(candidate, labels=labels), y if labels is None else labels[y]
         if decides:
             trained = deciding(trained, risk, X, y, np.ones(len(y)))
-        task = Task(Outcomes(np.searchsorted(classes, y), classes), None, {}, delta=1.0)
+        task = Task(Outcomes(np.searchsorted(classes, y), Classes(classes)), {}, delta=1.0)
         scores = trained.scores(X, classes) if needs_scores([risk]) else None
         return -float(np.nan_to_num(task.with_answers(trained.predict(X), scores).estimate(risk)))
 
-    searches = [part for _, part in line_of(model) if _is_search(part) and part.scoring is None]
+    searches = [
+        part
+        for part in unwrap(model).layers
+        if is_search(part) and vars(part).get("scoring", "") is None
+    ]
     for search in searches[:1]:
         search.scoring = score
     yield
@@ -101,21 +106,8 @@ def searching_by(
         search.scoring, search.scorer_ = None, check_scoring(search.estimator)
 
 
-def line_of(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Go through pipelines and searches to the classifier, with its fit parameters' prefix."""
-    yield prefix, model
-    if isinstance(model, Pipeline):
-        yield from line_of(model[-1], f"{prefix}{model.steps[-1][0]}__")
-    elif _is_search(model):
-        yield from line_of(getattr(model, "best_estimator_", model.estimator), prefix)
-
-
-def _is_search(model: Any) -> bool:
-    return bool(_grids(model)) and all(hasattr(model, n) for n in ("scoring", "cv", "estimator"))
-
-
 def _grids(model: Any) -> list[Mapping[str, Any]]:
-    given = getattr(model, "param_grid", getattr(model, "param_distributions", None))
+    given = grid_of(model) if is_search(model) else None
     grids = given if isinstance(given, list | tuple) else [given]
     return [grid for grid in grids if isinstance(grid, Mapping)]
 
@@ -123,7 +115,7 @@ def _grids(model: Any) -> list[Mapping[str, Any]]:
 def _settings(estimator: Any) -> Iterator[tuple[str | None, Any]]:
     """List the parameters, and the values that a search tries. A model there has no name."""
     yield from estimator.get_params().items()
-    for grid in (grid for _, part in line_of(estimator) for grid in _grids(part)):
+    for grid in (grid for part in unwrap(estimator).layers for grid in _grids(part)):
         for name, values in grid.items():
             for value in values if isinstance(values, list | tuple) else [values]:
                 if hasattr(value, "predict"):

@@ -12,9 +12,8 @@ from .._core._arguments import Targets, refuse_missing
 from .._core._containers import count_rows
 from .._core._fingerprint import as_array
 from .._core._scores import by_class
-from ..risks._base import Detail, Risk
-from ..risks._labels import Places, is_structured, plain
-from ..risks._loss import Loss
+from ..risks._base import Detail, Risk, needs_scores
+from ..risks._targets import Classes, Outcomes, Places, is_structured, plain
 from ._inspection import refuse_mixing
 
 MOST_CLASSES = 200  # to be listed and bounded one by one; free text has as many as it has rows
@@ -37,16 +36,16 @@ def answers_of(model: Any, X: Any) -> NDArray:
     return answers
 
 
-def read_model(model: Any, X: Any, y: NDArray, risks: list[Risk]) -> tuple[Targets, Any, Any]:
-    """Give the targets, and the model's answers and scores, or None for those that it lacks."""
+def outcomes_of(model: Any, X: Any, y: NDArray, risks: list[Risk]) -> Outcomes:
+    """Run a model, for its answers and for its scores, as far as the risks need them."""
     output = answers_of(model, X)
     if answers_are_scores(model, risks):
-        targets = read_targets(None, y, y, risks)
-        return targets, None, read_scores(output, X, len(np.asarray(targets.classes)))
+        codes, kind = read_targets(None, y, y, risks)
+        return Outcomes(codes, kind, scores=read_scores(output, X, len(kind.classes)))
     if ranks := needs_scores(risks):
         scorer_of(model)  # or a function's scores would be refused as continuous answers
-    targets = read_targets(model, y, output, risks)
-    return targets, output, scores_of(model, X, np.asarray(targets.classes)) if ranks else None
+    codes, kind = read_targets(model, y, output, risks)
+    return Outcomes(codes, kind, output, scores_of(model, X, kind.classes) if ranks else None)
 
 
 def values_of(values: Any) -> NDArray:
@@ -94,11 +93,11 @@ def read_targets(model: Any, y: NDArray, predicted: NDArray, risks: list[Risk]) 
         # A comparison with NaN is false, so a loss such as |y − answer| > 2 would count it as 0.
         if _has_nan(values):
             raise ValueError(f"{name} has missing values (NaN), whose loss is not known.")
-    if all(isinstance(risk, Loss) for risk in risks):
-        return Targets(y)
+    if all(not risk._needs.classes and risk._needs.detail == Detail.PREDICTIONS for risk in risks):
+        return Targets(y)  # such a risk has its own idea of what a wrong answer is
     if not structured:
         _check_labels(model, both)
-    needs_classes = any(risk._needs_classes for risk in risks)
+    needs_classes = any(risk._needs.classes for risk in risks)
     if structured or y.ndim > 1:
         if needs_classes:
             raise ValueError('With several labels in a row, risk must be "error" or a Loss.')
@@ -114,7 +113,7 @@ def read_targets(model: Any, y: NDArray, predicted: NDArray, risks: list[Risk]) 
     classes = np.union1d(y, np.asarray(own))
     if len(classes) > MOST_CLASSES and not needs_classes:
         return Targets(y)
-    return Targets(np.searchsorted(classes, y), classes)
+    return Targets(np.searchsorted(classes, y), Classes(classes))
 
 
 def _is_text(values: NDArray) -> NDArray:
@@ -158,11 +157,6 @@ def _check_labels(model: Any, both: dict[str, NDArray]) -> None:
 
 
 _METHODS = "decision_function", "predict_proba"
-
-
-def needs_scores(risks: Iterable[Risk]) -> bool:
-    """Say whether any of the risks is about a ranking."""
-    return any(risk._detail == Detail.SCORES for risk in risks)
 
 
 def answers_are_scores(model: Any, risks: Iterable[Risk]) -> bool:

@@ -18,14 +18,15 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_array
 
 from .._certificate import CertificateWarning
-from .._certifiers._held_out import HeldOutCertifier
-from .._core._method import Method, Proof
+from .._certifiers._held_out import HeldOutCertifier, HeldOutProof
+from .._core._aims import steers
+from .._core._method import Method, Proof, Searchable
+from .._core._nesting import unwrap
 from .._core._sample import FOLDS, Sample, SampleRows
 from .._core._task import Task
 from .._strategies import ChooseOne, Strategy
-from ..risks._base import Detail, Risk
-from ._aiming import deciding, line_of, searching_by, weighs_classes, weighted
-from ._answers import needs_scores
+from ..risks._base import Detail, Risk, needs_scores
+from ._aiming import deciding, searching_by, weighs_classes, weighted
 from ._inspection import filled_rows, is_frozen, refuse_mixing
 from ._trained import TrainedModel
 
@@ -43,8 +44,10 @@ def train_clone(estimator: Any, sample: Sample, risk: Risk | None = None) -> Tra
     refuse_mixing(trained.model, trained.columns((prior if len(prior) else bound).X))
     if trained.costs is not None:
         refuse_mixing(trained.predict, prior.X)
-    assumptions = ("unseen_rows",) * is_frozen(estimator)
-    return replace(trained, assumptions=assumptions + ("blind_fit_params",) * bool(prior.params))
+    assumptions = ["unseen_rows"] if is_frozen(estimator) else []
+    if prior.params:
+        assumptions.append("blind_fit_params")
+    return replace(trained, assumptions=tuple(assumptions))
 
 
 def frozen_warning() -> Warning:
@@ -98,7 +101,7 @@ def _train(estimator: Any, rows: SampleRows, classes: NDArray, risk: Risk | None
         constant = DummyClassifier(strategy="constant", constant=only[:1]).fit(X, only)
         return TrainedModel(constant, columns, notes=(note,))
     known = np.unique(y)  # which other classes there are may rest on one bound row
-    aim = risk if risk is not None and risk._steers(known) and not is_frozen(estimator) else None
+    aim = risk if risk is not None and steers(risk, known) and not is_frozen(estimator) else None
     weighs = aim is not None and weighs_classes(estimator) and _may_weigh(estimator)
     params = _fit_params(estimator, weighted(rows, classes, aim) if aim and weighs else rows)
 
@@ -134,7 +137,7 @@ def _fit_params(estimator: Any, rows: SampleRows) -> dict[str, Any]:
     routing = get_config()["enable_metadata_routing"]
     params: dict[str, Any] = {}
     if (rows.weight != 1).any():
-        params[f"{'' if routing else list(line_of(estimator))[-1][0]}sample_weight"] = rows.weight
+        params[f"{'' if routing else unwrap(estimator).prefix}sample_weight"] = rows.weight
     if rows.groups is not None:
         if routing:
             takers = [""] if _requests(estimator, "fit", "groups") else []
@@ -166,7 +169,7 @@ def _steps(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 @dataclass(frozen=True, eq=False)
-class HoldOut(Method):
+class HoldOut(Method, Searchable):
     """Any classifier, which never sees a bound row."""
 
     estimator: Any
@@ -208,8 +211,8 @@ class HoldOut(Method):
     def proof(self, fitted: TrainedModel, sample: Sample) -> Proof:
         """Put the model to the test of the bound rows."""
         scores = fitted.scores(sample.bound.X, sample.classes) if fitted.ranks else None
-        certifier = HeldOutCertifier(fitted.answers(sample.bound), scores, chernoff=fitted.chernoff)
-        return Proof(certifier, fitted.assumptions)
+        certifier = HeldOutCertifier(fitted.answers(sample.bound), scores)
+        return HeldOutProof(certifier, fitted.assumptions)
 
     def restore(self, estimator: Any) -> TrainedModel:
         """Read ``estimator_``."""

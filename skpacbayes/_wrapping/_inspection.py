@@ -14,6 +14,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from .._core._containers import indexable_rows, is_outside_memory, take
+from .._core._nesting import unwrap
 from .._core._probe import MIXING_FIX, mixes_rows
 
 # What can be seen from outside a model: its kind, and whether it mixes rows.
@@ -90,11 +91,8 @@ def _ends_frozen(item: Any) -> bool:
 
 def table_reader(model: Any) -> Any:
     """Find such a model at the end of any pipelines, searches and wrappers, or give None."""
-    while model is not None and not hasattr(model, "_filled_rows"):
-        if isinstance(model, Pipeline):
-            model = model[-1]
-        else:
-            model = getattr(model, "best_estimator_", getattr(model, "estimator", None))
+    while model is not None and not hasattr(model := unwrap(model).final, "_filled_rows"):
+        model = getattr(model, "estimator", None)
     return model
 
 

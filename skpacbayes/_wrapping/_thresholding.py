@@ -24,12 +24,12 @@ from .._certifiers._threshold import (
 )
 from .._certifiers._threshold_tests import likeliest_start
 from .._core._containers import unseen_categories
-from .._core._method import Fitted, Method, Path, PathPolicy, Proof
+from .._core._method import Fitted, Method, Path, PathPolicy, Proof, Searchable
 from .._core._sample import Sample, stream
 from .._core._task import Task
 from ..risks import Recall
-from ..risks._base import plain
 from ..risks._error import AnsweredError
+from ..risks._targets import plain
 from ._hold_out import fold_models, train_clone
 from ._inspection import filled_rows, refuse_mixing
 from ._trained import TrainedModel
@@ -101,7 +101,7 @@ class Thresholded(Fitted):
 
 
 @dataclass(frozen=True, eq=False)
-class Thresholding(Method):
+class Thresholding(Method, Searchable):
     """The fields are the parameters of `ThresholdClassifier`, with its one risk as an object."""
 
     estimator: Any

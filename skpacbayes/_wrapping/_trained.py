@@ -29,14 +29,13 @@ class TrainedModel(Fitted):
     labels: NDArray | None = None  # what its answers 0, 1, … stand for, if it needed those
     assumptions: tuple[str, ...] = ()
     notes: tuple[Warning, ...] = ()
-    chernoff: bool = False  # whether groups get Chernoff's bound, as they did in format 1
     # By true class and answer, of the classes that it knows. With them, not its predict decides.
     costs: NDArray | None = None
     ranks: bool = False  # whether its certificate is about its scores too
 
     def attributes(self) -> dict[str, Any]:
         """Name the model."""
-        record = {"labels": self.labels, "assumptions": self.assumptions, "chernoff": self.chernoff}
+        record = {"labels": self.labels, "assumptions": self.assumptions}
         return {
             "estimator_": self.model,
             "_wrapped_": {**record, "costs": self.costs, "ranks": self.ranks},
@@ -51,7 +50,6 @@ class TrainedModel(Fitted):
             wrapper.prior_mask_ if pairwise else None,
             record["labels"],
             tuple(record["assumptions"]),
-            chernoff=record["chernoff"],
             costs=record.get("costs"),
             ranks=record.get("ranks", False),
         )

@@ -161,12 +161,12 @@ def _gibbs_is_false(fitted: Any, X: Any, y: Any, truth: Claim) -> bool:
     if bound is None or truth.estimate is None or not isinstance(method, Hooks):
         return False
     targets = fitted._read_targets(y)
-    if targets.classes is not None and not np.array_equal(targets.classes, fitted.classes_):
+    if not np.array_equal(targets.kind.classes, getattr(fitted, "classes_", ())):
         return False  # the small sample lacked a class, which the certificate assumes away
     sample = make_sample(fitted._read_query(X), targets)
     certifier: Any = method.proof(method.restore(fitted), sample).certifier
     task, losses = Task.of(fitted, sample), certifier.losses
-    return task.first._high * task.estimate(task.first, losses) - bound > _allowance(truth)
+    return task.first._scale.risk(task.estimate(task.first, losses)) - bound > _allowance(truth)
 
 
 def _allowance(truth: Claim) -> float:

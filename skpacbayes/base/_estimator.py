@@ -20,11 +20,12 @@ from .._driver._search import SearchOptions
 from .._driver._split import Data
 from .._storage import Versioned
 from .._wrapping._inspection import narrowed, without_empty_rows
-from ..risks._argument import named_risks
 from ..risks._base import Detail
+from ..risks._names import named_risks
 from ._hooks import Hooks
 from ._records import Evidence, Rows
 
+_TRAINING_HOOKS = ("train_prior", "train", "evidence")
 _PARAMETERS = ("prior_fraction", "risk", "delta", "random_state")
 
 
@@ -33,7 +34,8 @@ class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
 
     Write `train_prior`, and you have a hold-out, for any risk but an AUC. To learn from the bound
     rows too, also write `train` and `evidence`. Those methods return values and set no
-    attribute.
+    attribute. The library's own estimators do not call them, so they refuse a subclass that
+    writes one, or that answers in its own way.
 
     ``__init__`` must store ``prior_fraction`` (the share of prior rows, which may be 0), ``risk``,
     ``delta`` and ``random_state``, besides your own parameters. X arrives as an array of finite
@@ -181,8 +183,8 @@ class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
         """Fit as a search with one candidate."""
         with fresh_fit(self):
             self._check_parameters()
-            outcome, _ = fit(self, [Candidate(self)], data, SearchOptions())
-            warn_of(outcome.winner.fitted.warnings(), stacklevel=3)
+            certified, _ = fit(self, [Candidate(self)], data, SearchOptions())
+            warn_of(certified.winner.fitted.warnings(), stacklevel=3)
         return self
 
     # The driver calls the four methods below, and no other private name of an estimator.
@@ -193,34 +195,27 @@ class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
         By default it calls the hooks above. The library's own estimators have methods that also
         share work among the candidates of a search.
         """
-        name = type(self).__name__
-
-        def writes(hook: str) -> bool:
-            return getattr(type(self), hook) is not getattr(CertifiedEstimator, hook)
-
+        name, written = type(self).__name__, _written_hooks(self)
         if missing := [p for p in _PARAMETERS if p not in self.get_params(deep=False)]:
             raise TypeError(f"{name}.__init__ must take and store {', '.join(missing)}.")
-        if not writes("train_prior"):
+        if "train_prior" not in written:
             raise TypeError(f"{name} must write train_prior.")
-        if writes("train") != writes("evidence"):
+        if ("train" in written) != ("evidence" in written):
             raise TypeError(
                 f"{name} must write both train and evidence, or neither: a model that has seen "
                 "the bound rows needs a proof of its own."
             )
-        if writes("predict"):
-            raise TypeError(
-                f"{name} must not write predict: the certificate is about the predict of the model "
-                "that it trains. Put the rule there."
-            )
-        return Hooks(self, trains_on_bound_rows=writes("train"))
+        return Hooks(self, trains_on_bound_rows="train" in written)
 
     def _check_parameters(self) -> None:
         """Refuse bad parameters before any data is read."""
         check_parameters(self, self._rules)
-        covered = self._method().detail
+        method = self._method()
+        _refuse_unused_hooks(self, method)
+        covered = method.detail
         for risk in named_risks(self.risk).values():
-            if risk._detail > covered:
-                others = "PriorSVC, " if risk._detail == Detail.COSTS else ""
+            if risk._needs.detail > covered:
+                others = "PriorSVC, " if risk._needs.detail == Detail.COSTS else ""
                 cause = "it trains on the bound rows, and its proof does not reach that risk"
                 if covered == Detail.PREDICTIONS:
                     cause = "its proof reads answers, and no scores"
@@ -253,6 +248,34 @@ class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
         if (scaler := getattr(self, "_scaler_", None)) is not None:
             X = scaler.transform(X)
         return self._read(X, reset=False)
+
+
+def _written_hooks(estimator: CertifiedEstimator) -> set[str]:
+    """Name the members that a subclass from outside the library has put in the place of ours."""
+    owners: dict[str, type] = {}
+    for kind in reversed(type(estimator).__mro__):
+        owners |= dict.fromkeys(vars(kind), kind)
+    return {name for name, kind in owners.items() if not kind.__module__.startswith("skpacbayes.")}
+
+
+def _refuse_unused_hooks(estimator: CertifiedEstimator, method: Method) -> None:
+    """Refuse a subclass whose certificate would ignore something that it has written."""
+    name, written = type(estimator).__name__, _written_hooks(estimator)
+    if isinstance(method, Hooks):
+        if "predict" in written:
+            raise TypeError(
+                f"{name} must not write predict: the certificate is about the predict of the model "
+                "that it trains. Put the rule there."
+            )
+        return
+    # A kernel machine's predict calls decision_function, and an AUC is about either kind of score.
+    answering = ("predict", "predict_gibbs", "decision_function", "predict_proba")
+    for hook in (hook for hook in (*_TRAINING_HOOKS, *answering) if hook in written):
+        raise TypeError(
+            f"{name} writes {hook}, which the certificate of its parent class would ignore. "
+            "Subclass skpacbayes.base.CertifiedClassifier to train or to answer in your own way, "
+            "or call certify on the finished model."
+        )
 
 
 class CertifiedClassifier(ClassifierMixin, CertifiedEstimator):

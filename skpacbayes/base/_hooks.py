@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._certifiers._held_out import HeldOutCertifier
+from .._certifiers._held_out import HeldOutCertifier, HeldOutProof
 from .._core._method import Fitted, Method, Proof
 from .._core._sample import SET_ASIDE, Sample, SampleRows, codes_of, stream
 from .._core._scope import Bound, Certifier, Scope
@@ -16,7 +16,8 @@ from .._core._task import Task
 from .._wrapping._answers import for_digest
 from .._wrapping._inspection import refuse_mixing
 from ..bounds import binomial_tail_bound
-from ..risks._base import Detail, Outcomes
+from ..risks._base import Detail
+from ..risks._targets import Outcomes, TargetKind
 from ._records import Evidence, Rows
 
 
@@ -64,12 +65,10 @@ class Hooks(Method):
 
     def train(self, sample: Sample, task: Task) -> Trained:
         """Call ``train_prior``, and then ``train``."""
-        seed, classes = sample.seed, sample.classes
-        model = prior = self.estimator.train_prior(
-            _handed(sample.prior, classes, seed, "train_prior")
-        )
+        seed, kind = sample.seed, sample.kind
+        model = prior = self.estimator.train_prior(_handed(sample.prior, kind, seed, "train_prior"))
         if self.trains_on_bound_rows:  # on a copy, or training in place would move the prior along
-            rows = _handed(sample.bound, classes, seed, "train")
+            rows = _handed(sample.bound, kind, seed, "train")
             model = self.estimator.train(deepcopy(prior), rows)
         if not hasattr(model, "predict"):
             raise TypeError(f"The model needs a method predict; got {model!r}.")
@@ -78,13 +77,14 @@ class Hooks(Method):
 
     def proof(self, fitted: Trained, sample: Sample) -> Proof:
         """Call ``evidence``, or for a hold-out take the model's answers."""
-        bound, classes = sample.bound, sample.classes
-        assumed, answers = () if classes is None else ("known_classes",), fitted.answers(bound)
+        bound, kind = sample.bound, sample.kind
+        assumed = ("known_classes",) if len(kind.classes) else ()
+        answers = fitted.answers(bound)
         if not self.trains_on_bound_rows:
-            return Proof(HeldOutCertifier(answers), assumed)
-        rows = _handed(bound, classes, fitted.seed, "evidence")
+            return HeldOutProof(HeldOutCertifier(answers), assumed)
+        rows = _handed(bound, kind, fitted.seed, "evidence")
         evidence = self.estimator.evidence(fitted.prior, fitted.model, rows)
-        certifier = OwnCertifier(evidence, Outcomes(bound.y, classes, answers).wrong)
+        certifier = OwnCertifier(evidence, Outcomes(bound.y, kind, answers).wrong)
         return Proof(certifier, (*assumed, "valid_proof"))
 
     def restore(self, estimator: Any) -> Trained:
@@ -92,9 +92,9 @@ class Hooks(Method):
         return Trained(estimator.prior_, estimator.model_, estimator._seed_)
 
 
-def _handed(rows: SampleRows, classes: NDArray | None, seed: int, method: str) -> Rows:
+def _handed(rows: SampleRows, kind: TargetKind, seed: int, method: str) -> Rows:
     """Copy rows out, so that nothing that is done to them can change the bound."""
-    y = rows.y if classes is None else classes[rows.y]
+    y, classes = kind.decode(rows.y), kind.attributes.get("classes_")
     # Numbered afresh: among all the rows, the numbers would tell of the other groups.
     groups = None if rows.groups is None else codes_of(rows.groups)
     X, y, weight, classes = deepcopy((rows.X, y, rows.weight, classes))

@@ -26,7 +26,7 @@ from .._core._sample import draw_seed, stream
 from .._core._scores import winners
 from ..base import CertifiedClassifier
 from ._fitted import NetworkFit, on_cpu
-from ._method import GaussianNetwork
+from ._method import GaussianNetwork, read_device
 from ._scoring import fixed_scores
 from ._training import OBJECTIVES, Objective
 
@@ -58,19 +58,6 @@ RULES = {
     "n_draws": COUNT,
     "mixed_precision": BOOLEAN,
 }
-
-
-def read_device(name: Any) -> torch.device:
-    """Return the device, or raise ``ValueError`` if this machine cannot compute on it."""
-    try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).item()
-    except Exception as error:  # torch raises a different type for each missing backend
-        raise ValueError(
-            f"device={name!r} cannot be used here ({error}). Use device='cpu', which "
-            "set_params can also give to a fitted model."
-        ) from error
-    return device
 
 
 class PACBayesNetClassifier(CertifiedClassifier):

@@ -14,7 +14,6 @@ from .._core._sample import Sample, SampleRows, stream
 from .._core._scope import unit_shares
 from .._core._task import Task
 from ..risks._base import Detail
-from ._classifier import read_device
 from ._fitted import NetworkFit, to_arrays
 from ._layers import dense_network, gaussian_layers, parameter_name, try_on_noise
 from ._scoring import WeightDistributions
@@ -145,3 +144,16 @@ class GaussianNetwork(Method):
             torch.tensor(rows.y, dtype=torch.int64),
             torch.tensor(weight, dtype=torch.float32),
         )
+
+
+def read_device(name: Any) -> torch.device:
+    """Return the device, or raise ``ValueError`` if this machine cannot compute on it."""
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except Exception as error:  # torch raises a different type for each missing backend
+        raise ValueError(
+            f"device={name!r} cannot be used here ({error}). Use device='cpu', which "
+            "set_params can also give to a fitted model."
+        ) from error
+    return device

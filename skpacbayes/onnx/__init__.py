@@ -1,13 +1,8 @@
-"""Export to ONNX.
-
-`to_onnx` checks the file on your rows, and puts the certificate into it. Once this module is
-imported, ``skl2onnx.to_onnx`` converts our estimators too, with no check and no certificate.
-"""
+"""Export to ONNX. `to_onnx` checks the file on your rows, and puts the certificate into it."""
 
 # `_models` walks through a model, and writes what its `predict` does into a `_graph`. It leaves
-# the arithmetic to `_kernels`, `_threshold`, `_forests`, `_ensembles` and `_preprocessing`, and
-# all other models to `_foreign`. `_export` makes a file of the graph and has `_check` run it.
-# `_converters` hands the graph to skl2onnx instead.
+# the arithmetic to `_kernels`, `_ensembles` and `_preprocessing`, and all other models to
+# `_foreign`. `_export` makes a file of the graph, and runs it to check it.
 
 try:
     import onnxruntime  # noqa: F401
@@ -20,9 +15,6 @@ except ImportError as error:
         name=error.name,
     ) from error
 
-from . import _converters
 from ._export import to_onnx
 
 __all__ = ["to_onnx"]
-
-_converters.register()

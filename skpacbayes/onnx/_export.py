@@ -13,11 +13,9 @@ from numpy.typing import NDArray
 from onnx import ModelProto, helper
 from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing  # public, despite its name
 
-from .._certificate import Certificate
+from .._core._nesting import is_search, unwrap
 from ._foreign import load
 from ._graph import ML, Borrowed, Graph, Tensor
 from ._models import check_exportable, outputs_of, score_method, write_classifier
@@ -244,8 +242,8 @@ def to_onnx(
         If a part cannot be converted, if the file gives other labels or scores than the model,
         or if `X` has too few rows to tell.
     """
-    answering = _answering(model)
-    check_exportable(answering)
+    nesting = unwrap(model)
+    check_exportable(nesting.final)
     if not is_classifier(model):
         raise ValueError(f"Cannot export {type(model).__name__}: it is not a classifier.")
     opsets = dict(target_opset) if isinstance(target_opset, dict) else {"": target_opset}
@@ -255,17 +253,12 @@ def to_onnx(
     rows = Rows(X)
     file = _build(graph, model, rows.tensors())
     check_file(file, model, rows, graph.borrowed)
-    # A refitted selector has none. `to_dict` warns of a breach, and writes it down.
-    if isinstance(certificate := getattr(answering, "certificate_", None), Certificate):
+    # Another library's search has no certificate of its own, and a refitted selector has none.
+    searched = any(map(is_search, nesting.layers)) and not hasattr(model, "certificate_")
+    if not (searched or nesting.is_refitted) and (certificate := nesting.certificate) is not None:
+        # `to_dict` warns of a breach, and writes it down.
         file.metadata_props.add(key=_KEY, value=json.dumps(certificate.to_dict()))
     return file
-
-
-def _answering(model: Any) -> Any:
-    """Find the part whose answers are the whole model's. An ensemble's member is not one."""
-    if isinstance(model, FrozenEstimator):
-        return _answering(model.estimator)
-    return _answering(model[-1]) if isinstance(model, Pipeline) else model
 
 
 def _build(graph: Graph, model: Any, inputs: list[Tensor]) -> ModelProto:

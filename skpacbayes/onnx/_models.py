@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier
-from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from .._certifiers._threshold import TINY, noise
-from .._driver._steps import working_steps
+from .._core._nesting import unwrap, working_steps
 from .._estimators._compression import CompressionSVC
 from .._estimators._eta_prior_svc import EtaPriorSVC
 from .._estimators._holdout import HoldoutClassifier
@@ -97,13 +96,18 @@ def score_method(model: Any) -> str | None:
 
 def check_exportable(model: Any) -> None:
     """Refuse a certified estimator that has no converter."""
-    if not isinstance(model, CertifiedEstimator) or has_converter(type(model)):
+    kind = type(model)
+    if (
+        not isinstance(model, CertifiedEstimator)
+        or kind in KERNELS + WRAPPERS
+        or has_converter(kind)
+    ):
         return
     causes = {
         "skpacbayes.nn": "it is a network, and skl2onnx does not convert PyTorch modules",
         "skpacbayes.structured": "it predicts structures, by a decoder that is Python code",
     }
-    modules = [kind.__module__ for kind in type(model).__mro__]
+    modules = [parent.__module__ for parent in kind.__mro__]
     known = (cause for package, cause in causes.items() if any(package in m for m in modules))
     cause = next(known, "it has no converter; see skl2onnx.update_registered_converter")
     raise ValueError(f"Cannot export {type(model).__name__}: {cause}.")
@@ -212,15 +216,13 @@ def _branches(graph: Graph, union: Any, rows: list[Tensor]) -> list[Tensor]:
 
 def _unfolded(model: Any) -> list[Any]:
     """List the parts through which a row passes in turn."""
-    if isinstance(model, FrozenEstimator):
-        return _unfolded(model.estimator)
-    if isinstance(model, Pipeline):
-        return [part for step in working_steps(model.steps) for part in _unfolded(step)]
-    if hasattr(model, "best_estimator_"):
-        return _unfolded(model.best_estimator_)
+    nesting = unwrap(model)
+    steps = [step for stage in nesting.stages for step in working_steps(stage)]
+    parts = [part for step in steps for part in _unfolded(step)]
     # Behind a scaler, a certified estimator may hold one of its own, fitted on the prior rows.
-    scaler = vars(model).get("_scaler_")
-    return [model] if scaler is None else [scaler, model]
+    if (scaler := getattr(nesting.final, "__dict__", {}).get("_scaler_")) is not None:
+        parts.append(scaler)
+    return [*parts, *working_steps([("", nesting.final)])]
 
 
 def _wrapped(graph: Graph, wrapper: Any, rows: list[Tensor], method: str | None) -> Answers:

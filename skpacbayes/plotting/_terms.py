@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from .._certificate import Certificate
 from .._certifiers._gaussian import GaussianCertifier, gibbs_length
-from .._core._scope import Scope, Terms
+from .._core._scope import Scope
 from .._core._task import Task
 from .._reporting._claims import round_up, rounded
 from ..bounds import catoni_bound, kl_bound
@@ -30,11 +31,13 @@ BREACH = "+ a broken condition"
 _COLOURS = {**dict.fromkeys(_NAMES[:2], "C0"), _NAMES[-1]: "C2", BREACH: "C3"}
 
 
-def paid_steps(terms: Terms, certifier: GaussianCertifier, task: Task) -> dict[str, float]:
+def paid_steps(
+    certificate: Certificate, certifier: GaussianCertifier, task: Task
+) -> dict[str, float]:
     """Give the bound after each term, in the first risk's units. The last is ``risk_bound``."""
-    scopes = replace(task, recorded=terms).scopes("risk_bound", task.first)
+    scopes = replace(task, recorded=certificate).scopes("risk_bound", task.first)
     levels = np.mean([_levels(certifier, scope, task.delta) for scope in scopes], axis=0)
-    return dict(zip(_NAMES, (task.first._high * levels).tolist(), strict=True))
+    return dict(zip(_NAMES, (task.first._scale.high * levels).tolist(), strict=True))
 
 
 def breached_steps(steps: Mapping[str, float], trivial: float) -> dict[str, float]:
@@ -172,14 +175,14 @@ class BoundTermsDisplay:
             )
         scopes = task.paying(**evidence.costs).scopes("gibbs_bound", task.first)
         terms, breached = vars(certificate)["terms"], bool(certificate.breaches)
-        steps = paid_steps(terms, certifier, task) if kind == "steps" else None
+        steps = paid_steps(certificate, certifier, task) if kind == "steps" else None
         chosen = gibbs_length(terms)
         mu = _scales(certifier, chosen)
         stacks = np.array([_stack(certifier, scopes, m) for m in mu])
-        loss, without_kl, bound = task.first._high * stacks.T
+        loss, without_kl, bound = task.first._scale.high * stacks.T
         if breached:
-            without_kl = bound = np.full(len(mu), task.first._high)
-            steps = steps and breached_steps(steps, task.first._high)
+            without_kl = bound = np.full(len(mu), task.first._scale.high)
+            steps = steps and breached_steps(steps, task.first._scale.high)
         return cls(
             mu=mu,
             empirical_loss=loss,

@@ -7,8 +7,8 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base import Detail, OfClass, Outcomes, Units
-from ._labels import find, plain
+from ._base import Detail, Needs, OfClass, Scale, Units
+from ._targets import Outcomes, plain
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,21 @@ class AUC(OfClass):
     """
 
     _code: ClassVar = "auc"
-    _for_groups: ClassVar = "a Recall for each class"
+    _is_rate: ClassVar = False
+    _meaning: ClassVar = (
+        "The chance that a {label!r} case scores higher than a case of another class."
+    )
 
     def _wording(self) -> str:
         return f"AUC for {plain(self.label)!r}"
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs(Detail.SCORES, instead_for_groups="a Recall for each class")
+
+    @property
+    def _scale(self) -> Scale:
+        return Scale(side="lower", zero_one=False)
 
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return [outcomes.true[0]]
@@ -63,17 +74,6 @@ class AUC(OfClass):
         wrong = (rivals > own[hands]) + 0.5 * (rivals == own[hands])
         estimate = 1 - int(places.sum()) / (2 * len(few) * len(many))
         return Units(few, np.bincount(hands, wrong) / np.bincount(hands), estimate)
-
-    def _steers(self, classes: NDArray) -> bool:
-        return find(self.label, classes) is not None
-
-    @property
-    def _zero_one(self) -> bool:
-        return False
-
-    @property
-    def _detail(self) -> Detail:
-        return Detail.SCORES
 
 
 def _deal(n_rows: int, places: NDArray) -> NDArray:

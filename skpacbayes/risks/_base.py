@@ -1,18 +1,22 @@
-"""What every risk tells the rest of the library. A new risk is one subclass, in one file."""
+"""What every risk tells the rest of the library. A new risk is one subclass, in one file.
+
+A risk measures, and does nothing else: it says which rows count, and gives their losses. Bounding
+their mean is a certifier's job, and how training aims at a risk is in `_core._aims`.
+"""
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from enum import Enum, IntEnum
-from functools import cached_property
+from enum import IntEnum
+from math import nextafter
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._labels import find, folded, is_structured, plain
+from ._targets import Outcomes, Unnamed, plain
 
 
 class Detail(IntEnum):
@@ -24,13 +28,44 @@ class Detail(IntEnum):
     SCORES = 3  # that model's scores too
 
 
-class Unnamed(Enum):
-    """Stands for a label until the classes are known."""
+class Needs(NamedTuple):
+    """What a risk asks of the proof and of the data."""
 
-    POSITIVE = "the last of two classes"
+    detail: Detail = Detail.ERRORS
+    classes: bool = True  # whether each target must be one class label
+    instead_for_groups: str | None = None  # what to use with groups, if it is not proved for them
+    assumptions: tuple[str, ...] = ()  # the codes of any that it adds to a certificate
 
-    def __repr__(self) -> str:
-        return f"<{self.value}>"
+
+class Scale(NamedTuple):
+    """How a mean of losses in [0, 1] becomes the figure that users know.
+
+    The *risk* runs from `low`, the best, to `high`. The *figure* is the risk itself, or where
+    `side` is "lower", its mirror image in that range: a recall is one minus a share of misses.
+    """
+
+    low: float = 0.0
+    high: float = 1.0
+    side: str = "upper"  # of the bound on the figure: a ceiling, or with "lower" a floor
+    zero_one: bool = True  # whether a loss can only be 0 or 1, whatever the data
+    # A rising map of [0, 1] onto itself that rounds up, for a risk that is no plain mean.
+    of_mean: Callable[[float], float] = float
+
+    def risk(self, share: Any) -> Any:
+        """Put a value of `of_mean` into the risk's units."""
+        return self.low + (self.high - self.low) * share
+
+    def figure(self, share: float) -> float:
+        """Put a value of `of_mean` into the figure's units."""
+        return self.risk(share) if self.side == "upper" else self.low + self.high - self.risk(share)
+
+    def bound(self, share: float) -> float:
+        """Do the same for a bound, without rounding in the model's favour."""
+        figure = self.figure(share)
+        # Subtracting back shows whether the first subtraction rounded up.
+        if self.side == "lower" and self.low + self.high - figure < self.risk(share):
+            return nextafter(figure, self.low)
+        return figure
 
 
 class Units(NamedTuple):
@@ -41,133 +76,62 @@ class Units(NamedTuple):
     estimate: float | None  # of their mean; it may use more than they do
 
 
-@dataclass(frozen=True, eq=False)
-class Outcomes:
-    """Some rows' targets, and a model's predictions if it has not seen those rows."""
-
-    y: Any  # positions in `classes`, or the targets themselves where there are no classes
-    classes: NDArray | None
-    predicted: Any = None
-    scores: NDArray | None = None  # a column a class, or one vector for whichever is asked about
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    @cached_property
-    def true(self) -> Any:
-        """The targets as the user gave them."""
-        return self.y if self.classes is None else self.classes[self.y]
-
-    @cached_property
-    def wrong(self) -> NDArray:
-        """Whether a prediction differs from its target, in any of its entries."""
-        if is_structured(self.true) or is_structured(self.predicted):
-            pairs = zip(self.true, self.predicted, strict=True)
-            return np.array([not np.array_equal(*pair) for pair in pairs], bool)
-        differs = np.asarray(self.true != self.predicted)
-        return np.asarray(differs.any(axis=tuple(range(1, differs.ndim))))
-
-    def position(self, label: Any) -> int:
-        """Find a label among the classes."""
-        assert self.classes is not None
-        if label is Unnamed.POSITIVE:
-            if len(self.classes) == 2:
-                return 1
-            raise ValueError(
-                '"recall", "precision", "f1" and "roc_auc" are about the last of two classes, but '
-                f"the classes are {self.names}. Name one: Recall(label), Precision(label), "
-                "F1(label) or AUC(label), from skpacbayes.risks."
-            )
-        if (k := find(label, self.classes)) is not None:
-            return k
-        alike = [plain(known) for known in self.classes if folded(known) == folded(label)]
-        hint = f" Did you mean {alike[0]!r}? Case, spaces and type count." if alike else ""
-        raise ValueError(
-            f"risk names the label {label!r}, which is not among the classes {self.names}.{hint}"
-        )
-
-    @property
-    def names(self) -> list[Any]:
-        """The first of the classes, for a message."""
-        return [] if self.classes is None else [plain(label) for label in self.classes[:20]]
-
-
 class Risk(ABC):
     """The base of every risk: the mean of a bounded loss over some rows, or of several such means.
 
     Use it in annotations and with ``isinstance``. For a risk of your own, see `Loss`.
     """
 
+    # The names are private because only the library's own risks, all frozen dataclasses, set them.
+    # Its words.
+
     _code: ClassVar[str]  # stored in certificates, so it never changes
-    _side: ClassVar[str] = "upper"  # "lower" where one minus the mean is what users report
-    _conditional: ClassVar[bool] = False  # whether it leaves rows out, so training cannot aim at it
-    _needs_classes: ClassVar[bool] = True
-    _for_groups: ClassVar[str | None] = None  # what to use with groups, if it is not proved there
-    _assumptions: ClassVar[tuple[str, ...]] = ()
+    _is_rate: ClassVar[bool] = True  # whether reports write it as a percentage
+    # Defines it for a reader who does not know it. A report fills in the settings of `_record`.
+    _meaning: ClassVar[str] = ""
 
     @abstractmethod
     def _wording(self) -> str:
         """Complete "this classifier's … on new data"."""
 
-    @abstractmethod
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> Iterable[Any]:
-        """List constant answers, among them the best, for these targets and their `shares`.
+    # What it measures. The defaults are those of the error rate.
 
-        Here the predictions, if there are any, are a model's answers for some other rows.
-        """
+    @property
+    def _needs(self) -> Needs:
+        return Needs()
+
+    @property
+    def _scale(self) -> Scale:
+        return Scale()
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
-        """Mark the rows of each mean. Several parts are one for each class, and share δ."""
+        """Mark the rows that count. Several parts are means that are averaged, and share δ."""
         return [np.ones(len(outcomes), bool)]
 
     def _losses(self, outcomes: Outcomes) -> NDArray:
-        """Give each row's loss, divided by `_high`."""
+        """Give every row's loss, moved into [0, 1]."""
         return outcomes.wrong
 
     def _units(self, outcomes: Outcomes, rows: NDArray) -> Units | None:
         """Make independent losses of some rows, unless those are the rows' own."""
         return None
 
-    def _of_mean(self, mean: float) -> float:
-        """Turn the mean loss into the risk, by a rising function that rounds up."""
-        return mean
+    def _error_costs(self, outcomes: Outcomes) -> NDArray | None:
+        """Give the greatest loss of erring on each class, unless it is always 1."""
+        return None
+
+    @abstractmethod
+    def _constants(self, outcomes: Outcomes, shares: NDArray) -> Iterable[Any]:
+        """List answers that could be given to every row. The best of them is the mark to beat.
+
+        `shares` weigh the rows. The predictions, if there are any, are those for some other rows.
+        """
+
+    # Its settings.
 
     def _among(self, outcomes: Outcomes) -> "Risk":
         """Name any class that was left to be read from the data."""
         return self
-
-    def _error_costs(self, outcomes: Outcomes) -> NDArray | None:
-        """Give the greatest loss of erring on each class, over `_high`, unless it is always 1."""
-        return None
-
-    def _class_weights(self, classes: NDArray) -> NDArray | None:
-        """Give each class its weight in training. It may not depend on the other `classes`."""
-        return None
-
-    def _steers(self, classes: NDArray) -> bool:
-        """Say whether a model of these classes should aim at it, and not at the error rate."""
-        return False
-
-    def _decision_costs(
-        self, classes: NDArray, probabilities: NDArray, shares: NDArray
-    ) -> NDArray | None:
-        """Price each answer, with a row for each true class, from some training rows."""
-        return None
-
-    @property
-    def _high(self) -> float:
-        """The greatest loss."""
-        return 1.0
-
-    @property
-    def _zero_one(self) -> bool:
-        """Whether the loss can only be 0 or `_high`, whatever the data."""
-        return True
-
-    @property
-    def _detail(self) -> Detail:
-        """What a proof must know of each prediction."""
-        return Detail.ERRORS
 
     def _record(self) -> dict[str, Any]:
         """Describe the risk with JSON types. A label that has none, such as a date, is text."""
@@ -186,11 +150,12 @@ class OfClass(Risk):
 
     label: Any
 
-    _side: ClassVar = "lower"
-    _conditional: ClassVar = True
+    @property
+    def _scale(self) -> Scale:
+        return Scale(side="lower")
 
     def _among(self, outcomes: Outcomes) -> Risk:
-        if self.label is not Unnamed.POSITIVE or outcomes.classes is None:
+        if not (isinstance(self.label, Unnamed) and len(outcomes.classes)):
             return self
         return replace(self, label=outcomes.classes[outcomes.position(self.label)])
 
@@ -199,14 +164,23 @@ class OfClass(Risk):
         return super()._parts(outcomes)
 
 
+def needs_scores(risks: Iterable[Risk]) -> bool:
+    """Say whether any of the risks is about a ranking."""
+    return any(risk._needs.detail == Detail.SCORES for risk in risks)
+
+
+def kinds_of(code: str) -> Iterator[type[Risk]]:
+    """Yield the classes that have a code. A subclass that only inherits it is another risk."""
+    return (kind for kind in _descendants(Risk) if vars(kind).get("_code") == code)
+
+
 def from_record(record: Mapping[str, Any]) -> Risk:
     """Rebuild the risk that a certificate describes."""
     settings = dict(record)
     code = settings.pop("kind")
-    for kind in _descendants(Risk):
-        if vars(kind).get("_code") == code:  # a subclass that only inherits it is another risk
-            with suppress(TypeError):  # so is one with other settings
-                return kind._from_settings(**settings)
+    for kind in kinds_of(code):
+        with suppress(TypeError):  # a class with other settings is another risk
+            return kind._from_settings(**settings)
     raise ValueError(f"The certificate is about an unknown risk, {code!r}, so pass the same risk=.")
 
 

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base import Detail, Outcomes, Risk
-from ._labels import Places, distinct, plain
+from ._base import Detail, Needs, Risk, Scale
+from ._targets import Outcomes, Places, distinct, plain
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Cost(Risk):
     costs: Mapping[tuple[Any, Any], float]
 
     _code: ClassVar = "cost"
+    _is_rate: ClassVar = False
+    _meaning: ClassVar = "Per case, where {costs}."
 
     def __post_init__(self) -> None:
         costs = self.costs
@@ -70,6 +72,16 @@ class Cost(Risk):
     def _wording(self) -> str:
         return "mean cost"
 
+    @cached_property
+    def _needs(self) -> Needs:
+        charges_right = any(cost and a == b for (a, b), cost in self.costs.items())
+        return Needs(Detail.PREDICTIONS if charges_right else Detail.COSTS)
+
+    @cached_property
+    def _scale(self) -> Scale:
+        high = float(max(self.costs.values()))
+        return Scale(high=high, zero_one=all(cost in (0, high) for cost in self.costs.values()))
+
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         answers, matrix = self._table(outcomes)
         return [answers.labels[(np.bincount(outcomes.y, shares, len(matrix)) @ matrix).argmin()]]
@@ -90,28 +102,8 @@ class Cost(Risk):
         costs = matrix[:, : len(matrix)].max(axis=1) - matrix.diagonal()
         return costs if costs.any() else None
 
-    def _class_weights(self, classes: NDArray) -> NDArray | None:
-        # From the table alone: which classes the sample holds may rest on one bound row.
-        truths = list(dict.fromkeys(true for true, _ in self.costs))
-        worst = [max(self.costs.get((a, b), 0) for b in truths) for a in truths]
-        costs = np.subtract(worst, [self.costs.get((a, a), 0) for a in truths]) / self._high
-        if not costs.any():
-            return None
-        # A class that costs nothing is still needed to place the boundary.
-        weights = np.maximum(costs, 1e-3) / costs.mean()
-        places = map(Places(classes).find, truths)
-        by_place = dict(zip(places, weights, strict=True))
-        return np.array([by_place.get(k, 1.0) for k in range(len(classes))])
-
-    def _steers(self, classes: NDArray) -> bool:
-        return True
-
-    def _decision_costs(self, classes: NDArray, probabilities: NDArray, shares: NDArray) -> NDArray:
-        return np.nan_to_num(self._listed(classes)[1][:, : len(classes)])
-
     def _table(self, outcomes: Outcomes) -> tuple[Places, NDArray]:
         """Give the whole of `_listed`, for the classes that these rows hold."""
-        assert outcomes.classes is not None
         answers, matrix = self._listed(outcomes.classes)
         # A label that the sample lacks must be listed in full, or it is probably misspelt.
         held = np.bincount(outcomes.y, minlength=len(matrix)) > 0
@@ -123,7 +115,7 @@ class Cost(Risk):
         return answers, np.nan_to_num(matrix)
 
     def _listed(self, classes: NDArray) -> tuple[Places, NDArray]:
-        """List the answers, classes first, and their costs over `_high`: a row a class, or NaN."""
+        """List the answers, classes first, and their scaled costs: a row a class, or NaN."""
         labels, pairs, costs = self._entries
         answers = Places(classes)
         places = np.array([answers.add(label) for label in labels])
@@ -133,23 +125,14 @@ class Cost(Risk):
 
     @cached_property
     def _entries(self) -> tuple[list[Any], NDArray, NDArray]:
-        """The labels, each entry's pair of positions among them, and its cost over `_high`."""
+        """The labels, each entry's pair of positions among them, and its cost over the greatest."""
         seen: dict[Any, int] = {}
         pairs = [[seen.setdefault(label, len(seen)) for label in pair] for pair in self.costs]
-        return list(seen), np.array(pairs), np.array(list(self.costs.values()), float) / self._high
-
-    @cached_property
-    def _high(self) -> float:
-        return float(max(self.costs.values()))
-
-    @cached_property
-    def _zero_one(self) -> bool:
-        return all(cost in (0, self._high) for cost in self.costs.values())
-
-    @property
-    def _detail(self) -> Detail:
-        charges_right = any(cost and a == b for (a, b), cost in self.costs.items())
-        return Detail.PREDICTIONS if charges_right else Detail.COSTS
+        return (
+            list(seen),
+            np.array(pairs),
+            np.array(list(self.costs.values()), float) / self._scale.high,
+        )
 
     def _record(self) -> dict[str, Any]:
         costs = [[plain(a), plain(b), float(cost)] for (a, b), cost in self.costs.items()]

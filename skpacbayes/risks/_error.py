@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base import Detail, Outcomes, Risk
-from ._labels import distinct
+from ._base import Detail, Needs, Risk
+from ._targets import Outcomes, distinct
 
 # The plain and the balanced error rate.
 
@@ -27,10 +27,14 @@ class Error(Risk):
     """
 
     _code: ClassVar = "error"
-    _needs_classes: ClassVar = False
+    _meaning: ClassVar = "The share of answers that are wrong."
 
     def _wording(self) -> str:
         return "error rate"
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs(classes=False)
 
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         first, codes = distinct(outcomes.y)
@@ -50,47 +54,46 @@ class BalancedError(Risk):
     """
 
     _code: ClassVar = "balanced"
-    _for_groups: ClassVar = 'risk="error", or a Recall for each class'
-    _assumptions: ClassVar = ("known_classes",)  # it is a mean over them
+    _meaning: ClassVar = "The share of wrong answers within each class, averaged over the classes."
 
     def _wording(self) -> str:
         return "balanced error"
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs(
+            instead_for_groups='risk="error", or a Recall for each class',
+            assumptions=("known_classes",),  # it is a mean over them
+        )
 
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return [outcomes.true[0]]
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
-        assert outcomes.classes is not None
         return [outcomes.y == k for k in range(len(outcomes.classes))]
-
-    def _steers(self, classes: NDArray) -> bool:
-        return True
-
-    def _decision_costs(self, classes: NDArray, probabilities: NDArray, shares: NDArray) -> NDArray:
-        return (1 - np.eye(len(classes))) / np.maximum(shares @ probabilities, 1e-12)[:, None]
-
-
-# The error of a classifier that may abstain. Only `ThresholdClassifier` claims it.
 
 
 @dataclass(frozen=True)
 class AnsweredError(Risk):
-    """The share of wrong answers, among the rows whose answer is not `abstain`."""
+    """The share of wrong answers, among the rows whose answer is not `abstain`.
+
+    Only `ThresholdClassifier` claims it.
+    """
 
     abstain: Any
 
     _code: ClassVar = "answered_error"
-    _conditional: ClassVar = True
+    _meaning: ClassVar = "The share of answers that are wrong, where the model does not abstain."
 
     def _wording(self) -> str:
         return "error rate among answered rows"
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs(Detail.PREDICTIONS)
 
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return Error()._constants(outcomes, shares)
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
         return [np.asarray(outcomes.predicted, object) != self.abstain]
-
-    @property
-    def _detail(self) -> Detail:
-        return Detail.PREDICTIONS

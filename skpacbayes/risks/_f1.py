@@ -4,13 +4,10 @@ from dataclasses import dataclass
 from math import nextafter
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 
-from ._base import Detail, OfClass, Outcomes
-from ._labels import find, plain
-
-_OTHER_ERRORS = 1e-3  # F1 ignores them; a small price picks the likeliest of the other classes
+from ._base import Detail, Needs, OfClass, Scale
+from ._targets import Outcomes, plain
 
 
 @dataclass(frozen=True)
@@ -36,39 +33,29 @@ class F1(OfClass):
     """
 
     _code: ClassVar = "f1"
-    _for_groups: ClassVar = "a Recall and a Precision"
+    _is_rate: ClassVar = False
+    _meaning: ClassVar = "Near 1 if the model finds most {label!r} cases, with few false alarms."
 
     def _wording(self) -> str:
         return f"F1 score for {plain(self.label)!r}"
 
+    @property
+    def _needs(self) -> Needs:
+        return Needs(Detail.PREDICTIONS, instead_for_groups="a Recall and a Precision")
+
+    @property
+    def _scale(self) -> Scale:
+        return Scale(side="lower", of_mean=_shortfall)
+
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
-        assert outcomes.classes is not None
         return [outcomes.classes[outcomes.position(self.label)]]
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
-        assert outcomes.classes is not None
         k = outcomes.position(self.label)
         return [(outcomes.y == k) | (outcomes.predicted == outcomes.classes[k])]
 
-    def _of_mean(self, mean: float) -> float:
-        # 1 − F1, from 1 − J. Two operations round, so it moves up by two steps.
-        return mean and min(nextafter(nextafter(mean / (2 - mean), 2), 2), 1.0)
 
-    def _steers(self, classes: NDArray) -> bool:
-        return find(self.label, classes) is not None
-
-    def _decision_costs(self, classes: NDArray, probabilities: NDArray, shares: NDArray) -> NDArray:
-        # The best F1 comes from answering wherever the probability is above half of that F1.
-        k = find(self.label, classes)
-        order = np.argsort(-probabilities[:, k])
-        hits = np.cumsum((shares * probabilities[:, k])[order])
-        cut = (hits / np.maximum(np.cumsum(shares[order]) + hits[-1], 1e-300)).max()
-        errors = 1 - np.eye(len(classes))
-        costs = _OTHER_ERRORS * errors
-        costs[:, k] += cut * errors[:, k]
-        costs[k] += (1 - cut) * errors[k]
-        return costs
-
-    @property
-    def _detail(self) -> Detail:
-        return Detail.PREDICTIONS
+def _shortfall(mean: float) -> float:
+    """Give 1 − F1, from the share of wrong answers among the rows that count."""
+    # Two operations round, so it moves up by two steps.
+    return mean and min(nextafter(nextafter(mean / (2 - mean), 2), 2), 1.0)

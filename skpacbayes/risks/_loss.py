@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base import Detail, Outcomes, Risk
-from ._labels import distinct, is_structured
+from ._base import Detail, Needs, Risk, Scale
+from ._targets import Outcomes, distinct, is_structured
 
 _CONSTANTS = 33  # answers to try in the search for the best constant one
 
@@ -46,7 +46,8 @@ class Loss(Risk):
     high: float = 1.0
 
     _code: ClassVar = "loss"
-    _needs_classes: ClassVar = False
+    _is_rate: ClassVar = False
+    _meaning: ClassVar = "The mean of the function {function}, from 0 to {high:.15g}."
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -59,6 +60,14 @@ class Loss(Risk):
 
     def _wording(self) -> str:
         return "mean loss"
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs(Detail.PREDICTIONS, classes=False)
+
+    @property
+    def _scale(self) -> Scale:
+        return Scale(high=float(self.high), zero_one=False)
 
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         # The model's own answers are sure to be of a form that the function takes.
@@ -104,22 +113,10 @@ class Loss(Risk):
             )
         return losses
 
-    @property
-    def _high(self) -> float:
-        return float(self.high)
-
-    @property
-    def _zero_one(self) -> bool:
-        return False
-
-    @property
-    def _detail(self) -> Detail:
-        return Detail.PREDICTIONS
-
     def _record(self) -> dict[str, Any]:
         function = getattr(self.function, "func", self.function)  # of a partial
         name = getattr(function, "__name__", type(function).__name__)
-        return {"kind": self._code, "function": name, "high": self._high}
+        return {"kind": self._code, "function": name, "high": float(self.high)}
 
     @classmethod
     def _from_settings(cls, **settings: Any) -> Risk:

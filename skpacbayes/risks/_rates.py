@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
-from ._base import Detail, OfClass, Outcomes
-from ._labels import plain
+from ._base import Detail, Needs, OfClass
+from ._targets import Outcomes, plain
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Recall(OfClass):
     """
 
     _code: ClassVar = "recall"
+    _meaning: ClassVar = "Of the cases that really are {label!r}, the share that the model finds."
 
     def _wording(self) -> str:
         return f"recall of {plain(self.label)!r}"
@@ -64,18 +65,17 @@ class Precision(OfClass):
     """
 
     _code: ClassVar = "precision"
+    _meaning: ClassVar = "Of the cases that the model calls {label!r}, the share that really are."
 
     def _wording(self) -> str:
         return f"precision for {plain(self.label)!r}"
 
+    @property
+    def _needs(self) -> Needs:
+        return Needs(Detail.PREDICTIONS)
+
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
-        assert outcomes.classes is not None
         return [outcomes.classes[outcomes.position(self.label)]]
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
-        assert outcomes.classes is not None
         return [outcomes.predicted == outcomes.classes[outcomes.position(self.label)]]
-
-    @property
-    def _detail(self) -> Detail:
-        return Detail.PREDICTIONS

@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..risks._base import Outcomes
 from ..risks._loss import Loss
+from ..risks._targets import Outcomes
 from ._examples import Examples, checked_losses, is_hamming, loss_key, loss_name
 
 

@@ -15,7 +15,13 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skpacbayes import PACBayesModelSelector, verify_certificate
+from skpacbayes import (
+    CompressionSVC,
+    PACBayesModelSelector,
+    PriorSVC,
+    TabularClassifier,
+    verify_certificate,
+)
 from skpacbayes.base import (
     CertifiedClassifier,
     CertifiedEstimator,
@@ -290,3 +296,16 @@ class Stateful(HeldOut):
 def test_the_check_catches_a_planted_fault(model, fault):
     with pytest.raises(AssertionError, match=fault):
         check_certified_estimator(model, n_draws=30)
+
+
+@pytest.mark.parametrize(
+    "hook", ["train_prior", "train", "evidence", "predict", "decision_function"]
+)
+@pytest.mark.parametrize("parent", [PriorSVC, CompressionSVC, TabularClassifier])
+def test_our_estimators_refuse_a_subclass_whose_hook_they_would_ignore(parent, hook):
+    mixin = type("Mixin", (), {hook: lambda self, *arguments: None})
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    model = type("Mine", (mixin, parent), {})()
+    for holder in (model, PACBayesModelSelector(model, {})):
+        with pytest.raises(TypeError, match=f"Mine writes {hook}"):
+            holder.fit(X, X[:, 0] > 0)

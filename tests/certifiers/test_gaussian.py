@@ -16,7 +16,7 @@ from skpacbayes._certifiers._margins import LossCurves, _several_rivals, expecte
 from skpacbayes._core._scores import leads
 from skpacbayes._core._task import Task
 from skpacbayes.risks import Error
-from skpacbayes.risks._base import Outcomes
+from skpacbayes.risks._targets import Classes, Outcomes
 
 
 @pytest.mark.parametrize("classes", [3, 10, 30])
@@ -126,7 +126,7 @@ def test_the_search_finds_the_least_bound_over_mu(ladder, angle):
     grid = np.linspace(0, 8, 1500)
     start = grid[np.argmin([bound(point) for point in grid])]
     least = minimize_scalar(bound, bounds=(start - 0.01, start + 0.01), method="bounded").fun
-    task = Task(Outcomes(np.zeros(n, int), np.arange(2)), None, {"error": Error()}, 0.05)
+    task = Task(Outcomes(np.zeros(n, int), Classes(np.arange(2))), {"error": Error()}, 0.05)
     found = task.certify(GaussianCertifier(Geometry(margins, cos, sin, 1.0), ladder))
     assert least - 1e-7 <= found.gibbs_bound <= least * 1.001
 

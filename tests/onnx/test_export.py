@@ -19,7 +19,6 @@ from serving import (
     carried,
     data,
     export,
-    load,
     run,
     skl2onnx,
     to_onnx,
@@ -362,13 +361,12 @@ def test_only_the_model_that_answers_lends_its_certificate():
     ids=["kernel", "forest", "borrowed", "pipeline"],
 )
 @pytest.mark.parametrize("options", [None, {"zipmap": False}])
-def test_skl2onnx_converts_too_but_attaches_no_certificate(model, options):
+def test_a_file_takes_an_empty_batch_with_or_without_options(model, options):
     X, y, new = data(THREE)
-    session = load(skl2onnx.to_onnx(model.fit(X, y), X[:1], options=options))
+    session = export(model.fit(X, y), X, options=options)
     assert run(session, new)[0].tolist() == model.predict(new).tolist()
     assert [output.shape for output in run(session, new[:0])] == [(0,), (0, 3)]
-    assert carried(session) is None
-    assert carried(export(model, X, options=options)) is not None
+    assert carried(session) is not None
 
 
 class Contrary(PriorSVC):

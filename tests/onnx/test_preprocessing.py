@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from imblearn.under_sampling import RandomUnderSampler
 from samples import blobs, make
-from serving import NAMES, assert_serves, export, load, run, skl2onnx, to_onnx
+from serving import NAMES, assert_serves, export, run, to_onnx
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
@@ -94,7 +94,6 @@ def test_an_estimator_that_scales_again_behind_a_scaler(name, scaler):
     model = make_pipeline(scaler, make(name)).fit(X, y)
     assert model[-1]._scaler_ is not None
     assert_serves(model, X, 1e-4)
-    assert run(load(skl2onnx.to_onnx(model, X[:1])), X)[0].tolist() == model.predict(X).tolist()
 
 
 def test_our_pipeline_with_a_sampler():
@@ -102,7 +101,6 @@ def test_our_pipeline_with_a_sampler():
     steps = StandardScaler(), RandomUnderSampler(random_state=0), make("prior")
     model = Pipeline(list(zip("abc", steps, strict=True))).fit(X, y)
     assert_serves(model, X)
-    assert run(load(skl2onnx.to_onnx(model, X[:1])), X)[0].tolist() == model.predict(X).tolist()
 
 
 def reviews(y):

@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import HoldoutClassifier, verify_certificate
+from skpacbayes._core._aims import class_weights
 from skpacbayes.risks import Cost
 
 COST = Cost({(1, 0): 10, (0, 1): 1})
@@ -133,8 +134,8 @@ def test_a_class_among_the_bound_rows_does_not_steer_training(inner, risk):
 
 def test_the_weights_of_a_cost_are_the_same_whichever_classes_turn_up():
     cost = Cost({(0, 1): 1, (1, 0): 3, (2, 0): 8, (2, 1): 0, (0, 2): 2, (1, 2): 1})
-    np.testing.assert_allclose(cost._class_weights(np.arange(3)), np.array([2, 3, 8]) * 3 / 13)
-    np.testing.assert_allclose(cost._class_weights(np.arange(2)), np.array([2, 3]) * 3 / 13)
+    np.testing.assert_allclose(class_weights(cost, np.arange(3)), np.array([2, 3, 8]) * 3 / 13)
+    np.testing.assert_allclose(class_weights(cost, np.arange(2)), np.array([2, 3]) * 3 / 13)
 
 
 def test_a_model_that_answers_in_a_column():

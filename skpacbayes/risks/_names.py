@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ._auc import AUC
-from ._base import Risk, Unnamed
+from ._base import Risk
 from ._error import BalancedError, Error
 from ._f1 import F1
 from ._rates import Precision, Recall
+from ._targets import Unnamed
 
 _BY_NAME = {
     "error": Error(),
@@ -26,7 +27,7 @@ def named_risks(risk: Any) -> dict[str, Risk]:
     if not isinstance(risk, Mapping):
         only = _one(risk)
         # "accuracy" gives a ceiling on the error, and its claim is named for that.
-        return {risk if isinstance(risk, str) and only._side == "lower" else only._code: only}
+        return {risk if isinstance(risk, str) and only._scale.side == "lower" else only._code: only}
     if not risk or not all(isinstance(name, str) for name in risk):
         raise ValueError(f"A dict for risk must map at least one name to a risk; got {risk!r}.")
     return {name: _one(value) for name, value in risk.items()}
