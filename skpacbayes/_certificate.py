@@ -66,7 +66,7 @@ class Claim:
     risk: Mapping[str, Any]
     subgroups: Mapping[Any, "Claim"] = field(default_factory=dict)
     range: tuple[float, float] = (0.0, 1.0)
-    method: str | None = None
+    method: str | None = field(default=None, compare=False)  # an old pickle of a claim has none
     details: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -119,9 +119,9 @@ def test_labels_and_numpy_parameters_survive_json(labels):
 
 def test_from_dict_refuses_what_it_cannot_read():
     record = altered().to_dict()
-    assert record["schema_version"] == 3
+    assert record["schema_version"] == 4
     for spoilt, cause in [
-        ({**record, "schema_version": 4}, "schema_version 4"),
+        ({**record, "schema_version": 5}, "schema_version 5"),
         ({**record, "extra": 1}, "extra"),
         ({k: v for k, v in record.items() if k != "delta"}, "delta"),
         (json.dumps(record), "takes a dict"),

@@ -369,9 +369,8 @@ def test_a_file_takes_an_empty_batch_with_or_without_options(model, options):
     assert carried(session) is not None
 
 
-class Contrary(PriorSVC):
-    def decision_function(self, X):
-        return -super().decision_function(X)
+class Derived(PriorSVC):
+    """Only our exact classes are known to predict as their converters do."""
 
 
 @pytest.mark.parametrize(
@@ -379,7 +378,7 @@ class Contrary(PriorSVC):
     [
         (make("prior", kernel=rbf_kernel), "callable kernel"),
         (make("selector", kernel=rbf_kernel), "callable kernel"),
-        (Contrary(solver="dual"), "Contrary: it has no converter"),
+        (Derived(solver="dual"), "Derived: it has no converter"),
         (HoldoutClassifier(NearestCentroid()), "NearestCentroid: skl2onnx has no converter"),
         (
             HoldoutClassifier(make_pipeline(LinearDiscriminantAnalysis(), GaussianNB())),

@@ -18,10 +18,10 @@ from skpacbayes import (
     Certificate,
     CertificateWarning,
     PACBayesModelSelector,
-    _transfer,
     transfer_certificate,
     verify_certificate,
 )
+from skpacbayes._certifiers import _held_out
 
 X, y = parabola(200)
 UNLABELLED = parabola(2000, seed=1)[0]
@@ -120,7 +120,7 @@ def false_transfers(draws=60, delta=0.1):
 
 def test_transferred_bounds_cover_the_risk(monkeypatch):
     assert not false_transfers()
-    monkeypatch.setattr(_transfer, "binomial_tail_bound", lambda k, n, delta: k / n)
+    monkeypatch.setattr(_held_out, "binomial_tail_bound", lambda k, n, delta: k / n)
     assert false_transfers()
 
 
