@@ -176,7 +176,7 @@ class Certificate:
     version : str or None
         The version of skpacbayes that made the certificate; None for 0.1.
     seed : int or None
-        The ``random_state`` of the split, if it was an integer.
+        The ``random_state`` of the split, or the number that was drawn for None.
     """
 
     claims: Mapping[str, Claim]

@@ -210,7 +210,7 @@ class Pipeline(plain.Pipeline):
         searched._check_parameters()
         candidates = [Candidate(plain.Pipeline([*self.steps[:-1], (name, searched)]))]
         data = data.addressed(candidates)
-        sample = split_in_memory(data, candidates)
+        sample = split_in_memory(data, candidates, searched.random_state)
         steps = fit_leading_steps(self, sample).steps or self.steps[:-1]
         by_row = {key: getattr(data, key) for key in BY_ROW if getattr(data, key) is not None}
         leading = tuple(f"{step}__" for step, _ in steps)

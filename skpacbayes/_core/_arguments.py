@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from sklearn.utils.validation import assert_all_finite, check_consistent_length,
 from ..risks._targets import Classes, TargetKind, folded, plain
 from ._containers import count_rows, indexable_rows
 from ._fingerprint import as_array, digest, is_numeric, row_hashes, sketch, spelled_out
-from ._sample import FitParams, Sample, SampleRows, codes_of, stream
+from ._sample import FitParams, Sample, SampleRows, codes_of, shuffler
 
 MAX_SUBGROUPS = 200
 
@@ -47,7 +48,7 @@ def make_sample(
     units = None if groups is None else read_groups(groups, n)
     names, parts = ((), None) if subgroups is None else read_subgroups(subgroups, n)
     if prior_mask is None:
-        mask = _blind_split(np.arange(n) if units is None else units, prior_fraction, seed)
+        mask = _blind_split(np.arange(n) if units is None else units, targets, prior_fraction, seed)
     else:
         mask = _read_mask(prior_mask, n, units)
     return Sample(
@@ -70,13 +71,23 @@ def data_digest(X: Any, y: Any, mask: NDArray, groups: Any, subgroups: Any) -> s
     return digest(X, y, mask, groups, *([] if subgroups is None else [subgroups]), text=text)
 
 
-def _blind_split(units: NDArray, fraction: float, seed: int) -> NDArray:
-    """Mark the prior rows. Only the seed and the number of units enter."""
+def _blind_split(units: NDArray, targets: Targets, fraction: float, seed: int) -> NDArray:
+    """Mark the prior rows. Only the seed, the number of units and `_checksum` enter."""
     if not fraction:
         return np.zeros(len(units), bool)
     count = int(units.max()) + 1
     size = min(max(round(fraction * count), 1), count - 1)
-    return (stream(seed, "split").permutation(count) < size)[units]
+    return (shuffler(seed, _checksum(targets), "split").permutation(count) < size)[units]
+
+
+def _checksum(targets: Targets) -> int:
+    """Sum the targets up, whatever their order and whatever the classes are called.
+
+    X stays out of it, since a step in front may round it differently on another machine.
+    """
+    y, kind = targets
+    values = np.bincount(y) if len(kind.classes) else row_hashes(y)
+    return crc32(np.sort(values).astype("<u8").tobytes())
 
 
 def read_labels(y: Any) -> Targets:
@@ -88,7 +99,10 @@ def read_labels(y: Any) -> Targets:
     classes, codes = np.unique(y, return_inverse=True)
     _refuse_quantities(classes, len(y))
     if y.dtype.kind not in "biu" or len(classes) > 10:  # else it is slow, and has nothing to say
-        check_classification_targets(y)
+        try:
+            check_classification_targets(y)
+        except ValueError as error:
+            raise ValueError(f"{error} For a quantity, use HoldoutRegressor.") from error
     if len(classes) < 2:
         found = "one class" if len(classes) else "no rows"
         raise ValueError(f"A classifier needs at least two classes, but y has {found}.")
@@ -96,16 +110,23 @@ def read_labels(y: Any) -> Targets:
 
 
 def _refuse_quantities(classes: NDArray, n: int) -> None:
-    """Stop a regression target of whole numbers, which would get a weight vector a value."""
+    """Stop a regression target of whole numbers or of text, which would get a model a value."""
     k = len(classes)
-    if k <= 20 or classes.dtype.kind not in "iuf" or (classes % 1).any():
+    if k <= 20 or (classes.dtype.kind == "f" and (classes % 1).any()):
+        return  # scikit-learn has its own words for fractions
+    fix = "For a quantity, use HoldoutRegressor."
+    if classes.dtype.kind not in "iuf":
+        if n < 1.5 * k:
+            raise ValueError(
+                f"y has {k} distinct values in {n} rows, so it is no set of classes. {fix}"
+            )
         return
     # As an encoder numbers classes, of which a sample may miss a few.
     numbered = k > 0.9 * (float(classes[-1]) - float(classes[0]))
     if n < 1.5 * k or (not numbered and n < (10 if k > 100 else 3) * k):
         raise ValueError(
-            f"y has {k} distinct numbers in {n} rows, so it looks like a regression target. Use "
-            "certify with a Loss for a regressor. If these are classes, pass them as text."
+            f"y has {k} distinct numbers in {n} rows, so it looks like a regression target. {fix} "
+            "If these are classes, pass them as text."
         )
 
 

@@ -23,6 +23,24 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**63 - 1, dtype=np.int64))
 
 
+def settled(random_state: Any) -> Any:
+    """Put a number in the place of None, so that a certificate can say how to repeat the fit."""
+    if random_state is not None:
+        return random_state
+    return int(check_random_state(None).randint(2**32, dtype=np.int64))
+
+
+def shuffler(seed: int, checksum: int, purpose: str) -> np.random.RandomState:
+    """Open the stream that picks the rows to train on. It may serve nothing else.
+
+    Without the `checksum`, a habitual seed would pick the same positions in every sample, and in
+    sorted rows a position says something of its row. The checksum must ignore the rows' order: given
+    the rows as a set, their order is still uniform, and so is the pick.
+    """
+    words = [*divmod(seed, 2**32), *divmod(checksum, 2**32), zlib.crc32(purpose.encode())]
+    return np.random.RandomState(words)  # unlike a Generator's, its stream is the same in any NumPy
+
+
 def stream(seed: int, purpose: str) -> np.random.Generator:
     """Open a random stream, independent of the stream of any other purpose."""
     return np.random.default_rng([seed, zlib.crc32(purpose.encode())])

@@ -21,7 +21,7 @@ from .._core._containers import (
 )
 from .._core._fingerprint import digest
 from .._core._nesting import leading_steps, unwrap
-from .._core._sample import Sample, draw_seed
+from .._core._sample import Sample, draw_seed, settled
 from .._selection._pairwise import takes_kernel
 from .._streaming._blocks import Blocks
 from .._streaming._draw import Draw
@@ -74,10 +74,11 @@ class Split:
     """Rows in memory."""
 
     sample: Sample
+    random_state: Any
 
     def certify(self, winner: Winner) -> Certificate:
         """Bound the winner's risks on the bound rows."""
-        sample, seed = winner.sample, winner.estimator.random_state
+        sample, seed = winner.sample, self.random_state
         assumptions = winner.proof.assumptions
         if sample.mask_given:
             assumptions += ("blind_mask", "no_derived_rows")
@@ -124,20 +125,22 @@ class StreamedSplit(Split):
 def split_rows(data: Data, candidates: Sequence[Candidate]) -> Split:
     """Make the one split that all the candidates share."""
     refuse_misaligned(data.X, data.y, groups=data.groups, subgroups=data.subgroups)
-    if (draw := _draw(data, candidates)) is None:
+    # A verification draws nothing, so it leaves NumPy's global stream alone.
+    random_state = settled(candidates[0].estimator.random_state) if data.recorded is None else 0
+    if (draw := _draw(data, candidates, random_state)) is None:
         by_row = {name: getattr(data, name) for name in ("X", "y", *BY_ROW)}
         data = data._replace(**dict(zip(by_row, computed_together(*by_row.values()), strict=True)))
-        return Split(split_in_memory(data, candidates))
+        return Split(split_in_memory(data, candidates, random_state), random_state)
     X, y, weight = draw.rows
     drawn = data._replace(X=X, y=y, sample_weight=weight, subgroups=None)
-    return StreamedSplit(split_in_memory(drawn, candidates), draw, data.recorded)
+    sample = split_in_memory(drawn, candidates, random_state)
+    return StreamedSplit(sample, random_state, draw, data.recorded)
 
 
-def split_in_memory(data: Data, candidates: Sequence[Candidate]) -> Sample:
-    """Check the arguments of ``fit``, and split them by the seed alone."""
+def split_in_memory(data: Data, candidates: Sequence[Candidate], random_state: Any) -> Sample:
+    """Check the arguments of ``fit``, and split them blindly."""
     first, X = candidates[0], indexable_rows(data.X)
-    verifies = data.recorded is not None
-    if len(candidates) == 1 and not (leading_steps(first.model) or verifies):
+    if len(candidates) == 1 and not leading_steps(first.model) and data.recorded is None:
         first.estimator._read(X, reset=True)  # it words the faults of X better than hashing would
     masks = (candidate.method.counted_rows(X, data.y) for candidate in candidates)
     if (counted := next((mask for mask in masks if mask is not None), None)) is not None:
@@ -152,7 +155,7 @@ def split_in_memory(data: Data, candidates: Sequence[Candidate]) -> Sample:
         subgroups=data.subgroups,
         fit_params=data.fit_params,
         prior_fraction=shared_prior_fraction(candidates),
-        seed=0 if verifies else draw_seed(first.estimator.random_state),
+        seed=draw_seed(random_state),
     )
     return replace(sample, counted=counted)
 
@@ -169,7 +172,7 @@ def shared_prior_fraction(candidates: Sequence[Candidate]) -> float:
     return shares[0] if shares else max(candidate.prior_share for candidate in candidates)
 
 
-def _draw(data: Data, candidates: Sequence[Candidate]) -> Draw | None:
+def _draw(data: Data, candidates: Sequence[Candidate], random_state: Any) -> Draw | None:
     """Draw the rows to train on, if X is not in memory and every candidate can do with some."""
     if data.drawn is not None:
         return Draw.of(Blocks(data.X, data.y, data.subgroups), data.drawn)
@@ -180,5 +183,5 @@ def _draw(data: Data, candidates: Sequence[Candidate]) -> Draw | None:
     # A precomputed kernel's columns are rows too, so a draw of its rows is no sample.
     if any(takes_kernel(step) for c in candidates for _, step in leading_steps(c.model)):
         return None
-    methods, seed = [c.method for c in candidates], candidates[0].estimator.random_state
-    return Draw.for_fit(methods, seed, data.X, data.y, data.subgroups, data.sample_weight)
+    methods = [candidate.method for candidate in candidates]
+    return Draw.for_fit(methods, random_state, data.X, data.y, data.subgroups, data.sample_weight)

@@ -11,9 +11,10 @@ from sklearn.pipeline import Pipeline
 
 from .._certificate import Certificate, amended
 from .._core._containers import count_rows, stack, take
+from .._core._fingerprint import row_hashes
 from .._core._method import Method, Streamable
-from .._core._sample import draw_seed, stream
-from .._wrapping._answers import targets_of
+from .._core._sample import draw_seed, shuffler
+from .._wrapping._answers import targets_of, values_of
 from ..risks._names import named_risks
 from ..risks._targets import distinct
 from ._blocks import Blocks
@@ -48,9 +49,12 @@ class Draw:
         blocks, size = Blocks(X, y, subgroups), min(filter(None, limits))
         if (n := sum(blocks.sizes)) < 2 * size:
             return None
-        # Only the seed and the shape of X enter.
-        random, mask = stream(draw_seed(random_state), "draw"), np.zeros(n, bool)
-        mask[random.choice(n, size, replace=False)] = True
+        # Only the seed, the shape of X and a sum over the targets enter.
+        checksum = Blocks(y, y, None).reduce(_target_sum, sum) % 2**64
+        mask = np.zeros(n, bool)
+        mask[_distinct_positions(shuffler(draw_seed(random_state), checksum, "draw"), n, size)] = (
+            True
+        )
         draw = cls.of(blocks, mask, sample_weight)
         if len(distinct(draw.rows[1])[0]) < 2:
             raise ValueError(
@@ -112,6 +116,22 @@ class Draw:
             **{name: old[name] for name in ("assumptions", "model", "model_digest", "seed")},
         )
         return certificate, summary.sketch()
+
+
+def _target_sum(y: Any, *others: Any) -> int:
+    """Add up a hash of each target, so that neither their order nor their blocks matter."""
+    if not count_rows(y):
+        return 0
+    first, codes = distinct(y := values_of(y))
+    return int(row_hashes(y[first]) @ np.bincount(codes).astype(np.uint64))
+
+
+def _distinct_positions(random: np.random.RandomState, n: int, size: int) -> NDArray:
+    """Draw without replacement. ``random.choice`` would shuffle all n positions in memory."""
+    drawn = np.zeros(0, np.int64)
+    while len(drawn) < size:
+        drawn = np.union1d(drawn, random.randint(n, size=size - len(drawn), dtype=np.int64))
+    return drawn
 
 
 def _positions(blocks: Blocks, mask: NDArray) -> list[NDArray]:

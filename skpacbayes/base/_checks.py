@@ -125,7 +125,8 @@ def _check_contract(model: Any, X: Any, y: Any) -> Any:
 def _check_prior(fitted: Any, X: Any, y: Any) -> None:
     if hasattr(fitted, "prior_"):  # the library's own estimators have tests of their own for this
         _require(
-            joblib.hash(clone(fitted).fit(X, y).prior_) == joblib.hash(fitted.prior_),
+            joblib.hash(clone(fitted).fit(X, y, prior_mask=fitted.prior_mask_).prior_)
+            == joblib.hash(fitted.prior_),
             "The prior changed with the bound rows. It may depend on the prior rows alone.",
         )
 

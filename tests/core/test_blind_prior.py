@@ -12,11 +12,12 @@ from sklearn.preprocessing import StandardScaler
 from skpacbayes import PACBayesModelSelector
 from skpacbayes._core._arguments import make_sample, read_labels
 from skpacbayes._core._fingerprint import digest
-from skpacbayes._core._sample import Sample
+from skpacbayes._core._sample import Sample, draw_seed
 from skpacbayes._driver._steps import FittedSteps, Inputs
 from skpacbayes._kernel_machines import _compression
 from skpacbayes._kernel_machines._method import KernelMethod
 from skpacbayes._kernel_machines._space import SpaceSettings
+from skpacbayes.bounds import binomial_tail_bound
 
 
 @pytest.fixture
@@ -183,7 +184,7 @@ def test_screening_a_precomputed_kernel_reads_only_the_prior_block(name):
 
 
 @each([name for name in ALL if name not in ("origin", "probit_origin", "parzen")])
-def test_the_split_follows_from_the_seed_and_the_size_alone(name):
+def test_the_split_follows_from_the_seed_and_the_class_counts_alone(name):
     X, y = blobs(60)
     mask = make(name).fit(X, y).prior_mask_
     other = make(name).fit(X[::-1] * 2, np.sort(y)).prior_mask_
@@ -199,3 +200,29 @@ def test_every_row_is_equally_likely_to_be_a_prior_row():
     ]
     assert np.mean(masks, axis=0) == pytest.approx(1 / 3, abs=0.07)
     assert len({y[mask].sum() for mask in masks}) > 2  # so it is not stratified
+
+
+@pytest.mark.parametrize("seed", [0, 42, 123])
+def test_a_habitual_seed_is_fair_to_rows_that_are_sorted_by_label(seed):
+    """The model always answers 0, so its error is the share of ones."""
+    false = 0
+    for draw in range(200):
+        y = np.sort(np.random.default_rng(draw).random(600) < 0.3).astype(int)
+        sample = make_sample(y, read_labels(y), prior_fraction=0.5, seed=draw_seed(seed))
+        false += binomial_tail_bound(sample.bound.y.sum(), 300, 0.05) < 0.3
+    assert false <= 30
+
+
+def test_the_split_is_the_same_on_every_machine_and_under_any_names():
+    y = np.array([0, 1, 1, 0, 1, 1, 1, 0, 1, 1])
+    for labels in (y, 1 - y, np.array(["b", "a"])[y]):
+        mask = make_sample(y, read_labels(labels), prior_fraction=0.5, seed=2**40 + 1).prior_mask
+        assert np.flatnonzero(mask).tolist() == [1, 2, 4, 5, 9]
+
+
+def test_the_seed_that_was_drawn_repeats_the_fit():
+    X, y = blobs(60)
+    first, second = (make("prior", random_state=None).fit(X, y) for _ in range(2))
+    assert first.certificate_.seed != second.certificate_.seed
+    again = make("prior", random_state=first.certificate_.seed).fit(X, y)
+    assert again.certificate_ == first.certificate_
