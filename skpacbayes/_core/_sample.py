@@ -34,8 +34,8 @@ def shuffler(seed: int, checksum: int, purpose: str) -> np.random.RandomState:
     """Open the stream that picks the rows to train on. It may serve nothing else.
 
     Without the `checksum`, a habitual seed would pick the same positions in every sample, and in
-    sorted rows a position says something of its row. The checksum must ignore the rows' order: given
-    the rows as a set, their order is still uniform, and so is the pick.
+    sorted rows a position says something of its row. The checksum must ignore the rows' order:
+    given the rows as a set, their order is still uniform, and so is the pick.
     """
     words = [*divmod(seed, 2**32), *divmod(checksum, 2**32), zlib.crc32(purpose.encode())]
     return np.random.RandomState(words)  # unlike a Generator's, its stream is the same in any NumPy

@@ -96,7 +96,11 @@ class Task:
         recorded: Certificate | None = None,
     ) -> "Task":
         """Set the task for some rows, and name any class that a risk has left open."""
-        named = {name: risk._among(outcomes) for name, risk in risks.items()}
+        stored = {} if recorded is None else vars(recorded)["claims"]
+        named = {
+            name: risk._among(outcomes, stored[name].risk if name in stored else {})
+            for name, risk in risks.items()
+        }
         return cls(outcomes, named, delta, payment, recorded)
 
     @property

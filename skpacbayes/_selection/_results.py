@@ -70,9 +70,10 @@ def as_cv_results(
 # Measure the selector's ``scoring`` on some rows. It certifies nothing.
 
 
-def measured_risk(model: Any, X: Any, y: Any, scoring: Any) -> float:
-    """Give the first risk of `scoring`, in the units of ``risk_bound``."""
+def measured_risk(model: Any, X: Any, y: Any, scoring: Any, certificate: Certificate) -> float:
+    """Give the first risk of `scoring`, about the class that the model's `certificate` names."""
     (name, risk), *_ = named_risks(scoring).items()
     X = indexable_rows(X)
-    task = Task.on(outcomes_of(model, X, targets_of(y, X), [risk]), {name: risk}, delta=1.0)
+    outcomes = outcomes_of(model, X, targets_of(y, X), [risk])
+    task = Task.on(outcomes, {name: risk}, delta=1.0, recorded=certificate)
     return task.first._scale.risk(task.estimate(task.first))

@@ -308,7 +308,7 @@ class PACBayesModelSelector(
         if self.scoring is not None:
             if sample_weight is not None:
                 raise ValueError("With scoring, score takes no sample_weight; use sklearn.metrics.")
-            risk = measured_risk(self.best_estimator_, X, y, self.scoring)
+            risk = measured_risk(self.best_estimator_, X, y, self.scoring, self._certificate_)
             return score_of(risk, self._certificate_)
         steps, final = leading_steps(self.best_estimator_), last_step(self.best_estimator_)
         if hasattr(self, "classes_") or not hasattr(final, "score"):

@@ -129,8 +129,8 @@ class Risk(ABC):
 
     # Its settings.
 
-    def _among(self, outcomes: Outcomes) -> "Risk":
-        """Name any class that was left to be read from the data."""
+    def _among(self, outcomes: Outcomes, recorded: Mapping[str, Any]) -> "Risk":
+        """Name any class that was left open: as a stored claim has `recorded`, or by the data."""
         return self
 
     def _record(self) -> dict[str, Any]:
@@ -154,10 +154,11 @@ class OfClass(Risk):
     def _scale(self) -> Scale:
         return Scale(side="lower")
 
-    def _among(self, outcomes: Outcomes) -> Risk:
+    def _among(self, outcomes: Outcomes, recorded: Mapping[str, Any]) -> Risk:
         if not (isinstance(self.label, Unnamed) and len(outcomes.classes)):
             return self
-        return replace(self, label=outcomes.classes[outcomes.position(self.label)])
+        position = outcomes.position(recorded.get("label", self.label))
+        return replace(self, label=outcomes.classes[position])
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
         outcomes.position(self.label)  # refuses a label that is no class

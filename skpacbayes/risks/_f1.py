@@ -20,7 +20,7 @@ class F1(OfClass):
     Parameters
     ----------
     label : object
-        The positive class. ``risk="f1"`` takes the last of two.
+        The positive class. ``risk="f1"`` takes the label 1, or True.
 
     Examples
     --------

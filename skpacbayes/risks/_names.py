@@ -18,7 +18,7 @@ _BY_NAME = {
     "recall": Recall(Unnamed.POSITIVE),
     "precision": Precision(Unnamed.POSITIVE),
     "f1": F1(Unnamed.POSITIVE),
-    "roc_auc": AUC(Unnamed.POSITIVE),
+    "roc_auc": AUC(Unnamed.LAST),
 }
 
 

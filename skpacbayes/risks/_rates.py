@@ -19,7 +19,7 @@ class Recall(OfClass):
     Parameters
     ----------
     label : object
-        The class. ``risk="recall"`` takes the last of two.
+        The class. ``risk="recall"`` takes the label 1, or True.
 
     Examples
     --------
@@ -53,7 +53,7 @@ class Precision(OfClass):
     Parameters
     ----------
     label : object
-        The class. ``risk="precision"`` takes the last of two.
+        The class. ``risk="precision"`` takes the label 1, or True.
 
     Examples
     --------

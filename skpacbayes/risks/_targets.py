@@ -66,7 +66,8 @@ class Classes(TargetKind):
 class Unnamed(Enum):
     """Stands for a label until the classes are known."""
 
-    POSITIVE = "the last of two classes"
+    POSITIVE = "the label 1"  # or True, as in scikit-learn
+    LAST = "the last of two classes"  # for an AUC, which is the same for both
 
     def __repr__(self) -> str:
         return f"<{self.value}>"
@@ -115,13 +116,20 @@ class Outcomes:
 
     def position(self, label: Any) -> int:
         """Find a label among the classes."""
-        if label is Unnamed.POSITIVE:
+        if label is Unnamed.LAST:
             if len(self.classes) == 2:
                 return 1
             raise ValueError(
-                '"recall", "precision", "f1" and "roc_auc" are about the last of two classes, but '
-                f"the classes are {self.names}. Name one: Recall(label), Precision(label), "
-                "F1(label) or AUC(label), from skpacbayes.risks."
+                f'"roc_auc" needs two classes, but the classes are {self.names}. Name one, with '
+                "AUC(label) from skpacbayes.risks."
+            )
+        if label is Unnamed.POSITIVE:
+            if len(self.classes) <= 2 and (k := find(1, self.classes)) is not None:
+                return k
+            raise ValueError(
+                '"recall", "precision" and "f1" are about the label 1, or True, among two classes, '
+                f"but the classes are {self.names}. Name the class that you mean: Recall(label), "
+                "Precision(label) or F1(label), from skpacbayes.risks."
             )
         if (k := find(label, self.classes)) is not None:
             return k

@@ -80,7 +80,7 @@ def test_one_of_three_classes_is_set_against_the_others(label):
 def test_the_f1_floor_is_that_of_clopper_and_pearson():
     truth, said = Y == "b", MODEL.predict(X) == "b"
     share = beta.ppf(0.05, (truth & said).sum(), (truth ^ said).sum() + 1)
-    certificate = certify(MODEL, X, Y, risk="f1")
+    certificate = certify(MODEL, X, Y, risk=F1("b"))
     assert only(certificate).bound == pytest.approx(2 * share / (1 + share))
     assert certificate.risk_bound == pytest.approx(1 - only(certificate).bound)
     assert only(certificate).risk == {"kind": "f1", "label": "b"}
@@ -234,12 +234,12 @@ def test_a_wrapped_search_ranks_by_auc():
 @pytest.mark.parametrize(("name", "kind"), [("recall", Recall), ("precision", Precision)])
 def test_a_threshold_takes_the_names(name, kind):
     named, given = (
-        ThresholdClassifier(LogisticRegression(), risk, 0.4, random_state=0).fit(X, Y)
-        for risk in (name, kind("b"))
+        ThresholdClassifier(LogisticRegression(), risk, 0.4, random_state=0).fit(X, Y == "b")
+        for risk in (name, kind(True))
     )
     assert named.threshold_ == given.threshold_
     assert named.certificate_.claims == given.certificate_.claims
-    assert verify_certificate(named, X, Y)
+    assert verify_certificate(named, X, Y == "b")
 
 
 @pytest.mark.parametrize("name", ["f1", "roc_auc"])
@@ -256,10 +256,34 @@ def test_a_method_without_the_proof_names_one_that_has_it(name):
 
 @pytest.mark.parametrize("name", NAMES[2:])
 def test_a_name_is_about_two_classes(name):
-    with pytest.raises(ValueError, match=r"last of two classes.*'c'.*F1\(label\)"):
-        certify(MODEL, X3, Y3, risk=name)
-    with pytest.raises(ValueError, match="last of two classes"):
-        HoldoutClassifier(MODEL, risk=name).fit(X3, Y3)
+    y = np.unique(Y3, return_inverse=True)[1]
+    with pytest.raises(ValueError, match=r"two classes.*\[0, 1, 2\].*\(label\)"):
+        certify(LogisticRegression().fit(-X3, y), X3, y, risk=name)
+    with pytest.raises(ValueError, match="two classes"):
+        HoldoutClassifier(MODEL, risk=name).fit(X3, y)
+
+
+@pytest.mark.parametrize("name", ["recall", "precision", "f1"])
+@pytest.mark.parametrize("labels", [[2, 1], [-1, 1], [0.0, 1.0], [False, True]], ids=str)
+def test_the_positive_class_is_the_label_1(name, labels):
+    y = np.array(labels)[(Y == "b").astype(int)]
+    model = LogisticRegression().fit(X[:300], y[:300])
+    claim = only(certify(model, X[300:], y[300:], risk=name))
+    assert claim.estimate == pytest.approx(get_scorer(name)(model, X[300:], y[300:]))
+
+
+@pytest.mark.parametrize("name", ["recall", "precision", "f1"])
+@pytest.mark.parametrize("labels", [["normal", "fraud"], ["0", "1"], [2, 3]], ids=str)
+def test_other_labels_name_no_positive_class(name, labels):
+    y = np.array(labels)[(Y == "b").astype(int)]
+    with pytest.raises(ValueError, match=r"Recall\(label\)"):
+        HoldoutClassifier(LogisticRegression(), risk=name).fit(X, y)
+
+
+def test_a_stored_model_keeps_the_class_that_its_claim_names():
+    """Release 0.3.0 took "f1" to mean the last class, and stored it so."""
+    model = HoldoutClassifier(LogisticRegression(), risk=F1("b"), random_state=0).fit(X, Y)
+    assert verify_certificate(model.set_params(risk="f1"), X, Y)
 
 
 @pytest.mark.parametrize(
@@ -280,7 +304,7 @@ def test_what_is_no_ranking_is_refused(model, risk, message):
 
 def test_partitions_give_the_same_f1_and_no_auc():
     lazy = pytest.importorskip("dask.array").from_array(X, chunks=(300, 2))
-    streamed, whole = (only(certify(MODEL, data, Y, risk="f1")) for data in (lazy, X))
+    streamed, whole = (only(certify(MODEL, data, Y, risk=F1("b"))) for data in (lazy, X))
     assert (streamed.bound, streamed.estimate) == pytest.approx((whole.bound, whole.estimate))
     with pytest.raises(ValueError, match="across partitions"):
         certify(MODEL, lazy, Y, risk="roc_auc")
