@@ -8,9 +8,9 @@ _DOCS = {
 kernel : str or callable, default="rbf"
     ``"rbf"`` is exp(−‖x − z‖²/2σ²), ``"exponential"`` exp(−‖x − z‖/σ), ``"laplacian"``
     exp(−‖x − z‖₁/σ), and ``"poly"`` (x·z/2σ² + coef0)^degree; or ``"linear"``, or
-    ``"precomputed"``. ``"learned"`` is an RBF kernel that takes the features' scale and a metric
-    from the prior rows, so raw numbers need no scaler. A callable maps two arrays of rows, which
-    may be texts or other objects, to their kernel matrix.
+    ``"precomputed"``. ``"learned"`` takes the features' scale, a metric, and the choice of
+    ``"rbf"`` or ``"exponential"`` from the prior rows, so raw numbers need no scaler. A callable
+    maps two arrays of rows, which may be texts or other objects, to their kernel matrix.
 sigma : "scale" or float, default="scale"
     The width σ. ``"scale"`` is the root of the summed feature variances
     of the prior rows (for ``"laplacian"``, the sum of their standard deviations). Without prior

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from skpacbayes._kernel_machines._learned import FeatureMap, _search, learn_feature_map
 from skpacbayes._kernel_machines._learned._map import _interpolate, candidate_scales
-from skpacbayes._kernel_machines._learned._pilot import CrossValidation, Fold, Pilot
+from skpacbayes._kernel_machines._learned._pilot import CrossValidation, Fold, Pilot, Setting
 from skpacbayes._kernel_machines._space import data_width
 
 CONTAINERS = [np.asarray, sparse.csr_array]
@@ -66,6 +66,34 @@ def test_the_map_beats_standardising_where_there_is_something_to_learn(make, con
     mapping = learn(container(X[:300]), y[:300])
     plain = svm_error(StandardScaler().fit(X[:300]).transform(X), y)
     assert svm_error(dense(mapping(X)), y, mapping.function) < 0.6 * plain
+
+
+def patches(n):
+    """Classes with sharp edges at many scales, which a smooth kernel must blur or overfit."""
+    X = np.random.default_rng(0).normal(size=(n, 2))
+    return X, (np.sin(5 * np.log(np.hypot(*X.T))) > 0).astype(int)
+
+
+def test_the_shape_is_exponential_only_where_that_helps():
+    X, y = patches(2600)
+    mapping = learn(X[:600], y[:600])
+    assert mapping.function == "exponential"
+    assert svm_error(mapping(X), y, "exponential", 600) < svm_error(mapping(X), y, "rbf", 600)
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=300)
+    assert learn(random.normal(size=(300, 5)) + y[:, None], y).function == "rbf"
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_the_exponential_pilot_matches_scikit_learn(container):
+    (X, y), train = patches(60), np.arange(60) < 40
+    fold = Fold(train, y[train], np.ones(40), 2, seed=0)
+    pilot = Pilot(container(X), fold, Setting("exponential", 2.0, 0.03))
+    gram = np.exp(-cdist(X, X[train]) / (2 * X.var(axis=0).sum() ** 0.5))
+    mean = y[train].mean()
+    oracle = KernelRidge(alpha=0.03, kernel="precomputed").fit(gram[train], y[train] - mean)
+    expected = oracle.predict(gram[~train]) + mean - 0.5
+    np.testing.assert_allclose(pilot.scores[:, 0], expected, atol=1e-3)
 
 
 def test_no_metric_is_learnt_where_it_could_only_fit_noise():

@@ -16,7 +16,6 @@ from ..._core._scores import leads
 from .._kernels._functions import exponentiate
 from .._space import data_width
 
-_RIDGE = 0.1
 _MIN_RIDGE = 3e-3  # what a single-precision factorisation needs
 _DRAWS = 3  # gradients for each row, however many classes there are
 _BLOCK = 2048  # columns of gradients held at once
@@ -24,6 +23,18 @@ N_FOLDS = 3
 _SHARPNESS = 4.0
 _MARGIN = 1.5  # standard errors by which a choice must beat the default
 _ALLOWANCE = 1.0  # standard errors by which a choice may trail, and still go on to the next fold
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A pilot's kernel, its width over the data's, and its ridge."""
+
+    function: str = "rbf"
+    width: float = 1.0
+    ridge: float = 0.1
+
+
+USUAL = Setting()
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,22 +56,22 @@ class Fold:
 class Pilot:
     """A fit in single precision, which is enough because no certificate rests on it."""
 
-    def __init__(self, X: Any, fold: Fold) -> None:
+    def __init__(self, X: Any, fold: Fold, setting: Setting = USUAL) -> None:
         centred = X if sparse.issparse(X) else X - X.mean(axis=0)
-        X = (centred / data_width(X, "rbf")).astype(np.float32)
+        X = (centred / (setting.width * data_width(X, setting.function))).astype(np.float32)
         self.fold, self.X = fold, X[fold.train]
-        self.gram = _kernel(self.X, self.X)
+        self.gram = _kernel(self.X, self.X, setting.function)
         np.fill_diagonal(self.gram, 1)
         targets = fold.targets()
         mean = np.average(targets, axis=0, weights=fold.weight)
-        ridge = np.maximum(_RIDGE / fold.weight, _MIN_RIDGE)
+        ridge = np.maximum(setting.ridge / fold.weight, _MIN_RIDGE)
         self.dual = _solve(self.gram, ridge, (targets - mean).astype(np.float32))
         self.scores = np.empty((0, len(mean)))
         if not fold.train.all():
-            self.scores = _kernel(X[~fold.train], self.X) @ self.dual + mean
+            self.scores = _kernel(X[~fold.train], self.X, setting.function) @ self.dual + mean
 
     def gradient_products(self) -> NDArray:
-        """Sum the outer products of the gradients, up to a constant factor."""
+        """Sum the outer products of an RBF pilot's gradients, up to a constant factor."""
         gradients = np.vstack([pull @ self.X for pull in self._pulls()]).astype(np.float64)
         return gradients.T @ gradients
 
@@ -93,11 +104,13 @@ class Pilot:
             yield pull
 
 
-def _kernel(X: Any, Z: Any) -> NDArray:
-    """Evaluate the RBF kernel of unit width, without the costly care that certificates need."""
+def _kernel(X: Any, Z: Any, function: str) -> NDArray:
+    """Evaluate a kernel of unit width, without the costly care that certificates need."""
     values = safe_sparse_dot(X, Z.T.copy(), dense_output=True)  # a view would take BLAS's slow syrk
     values -= row_norms(X, squared=True)[:, None] / 2
     values -= row_norms(Z, squared=True) / 2
+    if function == "exponential":
+        values = -np.sqrt(2 * np.abs(values))
     exponentiate(values.clip(-20, 0, out=values))  # denormal numbers are slow
     return values
 

@@ -1,8 +1,8 @@
-"""Choose a scale and then a metric, on a sample of bounded size."""
+"""Choose a scale, then a metric, then a shape, on a sample of bounded size."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -12,7 +12,7 @@ from scipy import sparse
 
 from .._kernels._threads import own_cores
 from ._map import FeatureMap, Scale, candidate_scales, times_columns, variances
-from ._pilot import N_FOLDS, CrossValidation, Fold, Pilot
+from ._pilot import N_FOLDS, USUAL, CrossValidation, Fold, Pilot, Setting
 
 _MIN_ROWS, _MAX_ROWS = 20, 1800
 _MAX_CLASSES = 100
@@ -22,6 +22,9 @@ _MAX_SCALE_CELLS = 10_000_000  # and in the rows that set the scales
 _SPARSE_COST = 25  # of a stored value in a sparse product, over one in a dense product
 _MAX_FULL_FEATURES = 128
 _SHRINKAGE = 0.01  # of the mean variance, so that whitening does not blow up an empty direction
+# The SVM will tune its width and penalty, so the RBF kernel must be beaten at each of these.
+_RBF = USUAL, Setting("rbf", 0.5, 0.1), Setting("rbf", 2.0, 0.003)
+_EXPONENTIAL = Setting("exponential", 2.0, 0.03)
 
 
 def learn_feature_map(
@@ -60,15 +63,16 @@ def _search(X: Any, scales: list[Scale], validation: CrossValidation) -> Feature
     if not len(columns):
         return FeatureMap("rbf", scales[0], None, _shares(np.ones(d)))
     versions = [_compact(scale(X), columns) for scale in scales]
-    best, _ = validation.choose([partial(_plain, version) for version in versions])
+    best, _ = validation.choose([partial(_plain, version, USUAL) for version in versions])
     scaled = versions[best]
     metric, pilot = _choose_metric(scaled, validation)
+    function = _choose_shape(stretch(scaled, metric), validation)
     importances = np.zeros(d)
     importances[columns] = sensitivities(scaled, metric, pilot)
     if metric is not None and len(columns) < d:
         known, metric = metric, np.full(d, np.median(metric))
         metric[columns] = known
-    return FeatureMap("rbf", scales[best], metric, _shares(importances))
+    return FeatureMap(function, scales[best], metric, _shares(importances))
 
 
 def _choose_metric(X: Any, validation: CrossValidation) -> tuple[NDArray | None, Pilot]:
@@ -89,8 +93,17 @@ def _choose_metric(X: Any, validation: CrossValidation) -> tuple[NDArray | None,
     return next(islice(recipes[which - 1].rounds(X, validation.whole), step, None))
 
 
-def _plain(X: Any, fold: Fold) -> list[Pilot]:
-    return [Pilot(X, fold)]
+def _choose_shape(X: Any, validation: CrossValidation) -> str:
+    exponential = cache(partial(_plain, X, _EXPONENTIAL))
+    for setting in _RBF:
+        winner, _ = validation.choose([partial(_plain, X, setting), exponential])
+        if winner == 0:
+            return "rbf"
+    return "exponential"
+
+
+def _plain(X: Any, setting: Setting, fold: Fold) -> list[Pilot]:
+    return [Pilot(X, fold, setting)]
 
 
 def _compact(X: Any, columns: NDArray) -> Any:
