@@ -6,13 +6,14 @@ predictor that has not seen the rows. A *PAC-Bayes* bound is for a random predic
 posterior that was trained on them, and grows with its divergence (KL) from a prior that was not. A
 *compression* bound is for a predictor that was built from k of the rows, and grows with k.
 
-Arguments broadcast against each other, but for `betting_bound`, and scalars give a scalar. Every
+Arguments broadcast against each other, but for a list of losses, and scalars give a scalar. Every
 bound is rounded up and is at most 1. Bad input, NaN included, raises ``ValueError``.
 """
 
 from ._betting import betting_bound
 from ._binomial import binomial_tail_bound, pick_to_learn_bound
 from ._convex import convex_bound
+from ._gaffke import gaffke_bound
 from ._kl import binary_kl, chernoff_bound, hoeffding_bound, kl_inverse, log_xi
 from ._pac_bayes import (
     alquier_bound,
@@ -34,6 +35,7 @@ __all__ = [
     "catoni_lambda_bound",
     "chernoff_bound",
     "convex_bound",
+    "gaffke_bound",
     "hoeffding_bound",
     "kl_bound",
     "kl_inverse",

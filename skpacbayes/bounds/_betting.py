@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
-from ._numbers import EPS, Floats, as_delta, as_probability, as_risk
+from ._numbers import EPS, Floats, as_losses, as_probability, as_risk, tally
 
 
 def betting_bound(losses: ArrayLike, delta: float) -> float:
@@ -14,8 +14,8 @@ def betting_bound(losses: ArrayLike, delta: float) -> float:
 
     It is the least R at which Π (1 − c + c(1 − ℓᵢ)/(1 − R)) reaches 1/δ for some c in [0, 1].
     That equals `chernoff_bound` of the mean if every loss is 0 or 1, and is below it otherwise.
-    The order of the losses does not matter. For a loss that can only be 0 or 1,
-    `binomial_tail_bound` is tighter: choose by the kind of loss, never by the losses seen.
+    The order of the losses does not matter. `gaffke_bound` is at least as tight, under the same
+    assumptions, and this one has the shorter proof.
 
     Parameters
     ----------
@@ -35,19 +35,13 @@ def betting_bound(losses: ArrayLike, delta: float) -> float:
     >>> round(betting_bound([0.1, 0.3] * 250, 0.05), 4)
     0.2109
     """
-    losses, failure = as_probability("losses", losses), as_delta(delta)
-    if losses.ndim != 1:
-        raise ValueError(f"losses must be a list, one loss per row; got shape {losses.shape}.")
-    if failure.ndim:
-        raise ValueError(f"delta must be a single number; got shape {failure.shape}.")
-    return tallied_betting_bound(losses, None, float(failure)) if len(losses) else 1.0
+    losses, delta = as_losses(losses, delta)
+    return tallied_betting_bound(losses, None, delta) if len(losses) else 1.0
 
 
 def tallied_betting_bound(losses: ArrayLike, counts: ArrayLike | None, delta: float) -> float:
     """Give `betting_bound` for losses that each occurred `counts` times."""
-    # Sorted, so that not even the rounding depends on the order.
-    values, codes = np.unique(as_probability("losses", losses), return_inverse=True)
-    totals = np.bincount(codes, counts)
+    values, totals = tally(as_probability("losses", losses), counts)
     shares, budget = totals / totals.sum(), -log(delta) / totals.sum()
     # With c = λ(1 − R)/(1 − λR) a factor is (1 − λℓ)/(1 − λR), and R has a closed form. The
     # guarantee holds for all c at once (docs/theory/risks.md), so any λ is valid.

@@ -57,6 +57,29 @@ def as_count(name: str, value: ArrayLike, least: int = 1) -> Floats:
     return array
 
 
+def as_losses(losses: ArrayLike, delta: float) -> tuple[Floats, float]:
+    """Check the arguments of a bound that takes one list of losses and one δ."""
+    losses, failure = as_probability("losses", losses), as_delta(delta)
+    if losses.ndim != 1:
+        raise ValueError(f"losses must be a list, one loss per row; got shape {losses.shape}.")
+    if failure.ndim:
+        raise ValueError(f"delta must be a single number; got shape {failure.shape}.")
+    return losses, float(failure)
+
+
+def tally(losses: Floats, counts: ArrayLike | None) -> tuple[Floats, Floats]:
+    """Give the distinct losses that occurred, and how often each did.
+
+    They are sorted, so that not even a bound's rounding depends on the order of the rows.
+    """
+    if counts is None:
+        values, occurrences = np.unique(losses, return_counts=True)
+        return values, occurrences.astype(np.float64)
+    values, codes = np.unique(losses, return_inverse=True)
+    totals = np.bincount(codes, counts).astype(np.float64)
+    return values[totals > 0], totals[totals > 0]
+
+
 def pac_bayes_terms(
     q: ArrayLike, kl: ArrayLike, n: ArrayLike, delta: ArrayLike
 ) -> tuple[Floats, Floats, Floats]:

@@ -63,7 +63,7 @@ def at_most(a, b):
     return np.all(a <= b * (1 + 1e-11))
 
 
-ELEMENTWISE = [name for name in bounds.__all__ if name != "betting_bound"]
+ELEMENTWISE = [name for name in bounds.__all__ if name not in ("betting_bound", "gaffke_bound")]
 PARAMETERS = [(name, key) for name in ELEMENTWISE for key in numeric_parameters(name)]
 PAC_BAYES = [name for name, key in PARAMETERS if key == "kl" and name.endswith("_bound")]
 
