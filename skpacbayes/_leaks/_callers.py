@@ -1,6 +1,6 @@
 """What the callers of ``fit`` have done with the rows, and what they have passed to it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +17,7 @@ from .._core._containers import count_rows, indexable_rows, is_lazy, is_outside_
 from .._core._fingerprint import overlaps, row_hashes, sketch
 from .._core._nesting import is_search
 from .._core._probe import mixes_rows
-from ._case import CLEAR, Case, Finding, finding, numbers_of
+from ._case import CLEAR, Case, Check, Finding, finding, numbers_of
 
 # A step, or a meta-estimator, that has learnt from all the rows before the estimator got them.
 
@@ -224,3 +224,53 @@ def _tables(value: Any) -> Iterator[Any]:
     elif isinstance(value, list | tuple | Mapping):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _tables(item)
+
+
+_OUR_PIPELINE = "Build the pipeline with `from skpacbayes.pipeline import make_pipeline`, which"
+
+CALLER_CHECKS: dict[Callable[[Case], Finding | None], Check] = {
+    earlier_fit: Check(
+        "no_earlier_fit",
+        "steps of a pipeline that were fitted on these rows",
+        f"{_OUR_PIPELINE} fits its steps on the prior rows only. Wrap any other meta-estimator in "
+        "HoldoutClassifier.",
+    ),
+    scaler_rounding: Check(
+        "no_earlier_fit",
+        "digits that a pipeline's scaler has lost",
+        f"{_OUR_PIPELINE} fits its steps on the prior rows only.",
+    ),
+    resampled_rows: Check(
+        "iid_rows",
+        "resampling on the way to the estimator",
+        f"{_OUR_PIPELINE} resamples the prior rows only. Wrap an ensemble that draws rows, such as "
+        "BaggingClassifier, in HoldoutClassifier.",
+    ),
+    mixed_rows: Check(
+        "row_by_row",
+        "steps that treat a row differently given the other rows",
+        "Learn statistics in a step's fit, and wrap an ensemble in HoldoutClassifier.",
+    ),
+    unpaid_search: Check(
+        "no_outer_search",
+        "searches that have not been paid for",
+        "Search with PACBayesModelSelector, GridSearchCV or RandomizedSearchCV, at one delta; or "
+        "wrap the whole search in HoldoutClassifier.",
+    ),
+    dependence_in_search: Check(
+        "iid_rows",
+        "groups or an order in time that only a search was told of",
+        "Pass groups to PACBayesModelSelector, or turn on scikit-learn's metadata routing so that "
+        "they reach the estimator. A single time series has no certificate.",
+    ),
+    mask_follows_labels: Check(
+        "blind_mask",
+        "a prior_mask that follows the labels",
+        "Leave prior_mask out, for a random split.",
+    ),
+    rows_in_fit_params: Check(
+        "blind_fit_params",
+        "rows of X in the fit parameters",
+        "Take those rows out of X before fit.",
+    ),
+}

@@ -116,6 +116,14 @@ class Case:
         return position if names is None else list(names)[position]
 
 
+class Check(NamedTuple):
+    """The words of a check."""
+
+    code: str  # of the assumption
+    subject: str  # completes "The library looked for …"
+    fix: str
+
+
 class Finding(NamedTuple):
     """What a check has seen. One that does not apply, or cannot tell, gives None in its place."""
 
