@@ -12,5 +12,19 @@ from ._error import BalancedError, Error
 from ._f1 import F1
 from ._loss import Loss
 from ._rates import Precision, Recall
+from ._regression import MAE, RMSE, Within
 
-__all__ = ["AUC", "F1", "BalancedError", "Cost", "Error", "Loss", "Precision", "Recall", "Risk"]
+__all__ = [
+    "AUC",
+    "F1",
+    "MAE",
+    "RMSE",
+    "BalancedError",
+    "Cost",
+    "Error",
+    "Loss",
+    "Precision",
+    "Recall",
+    "Risk",
+    "Within",
+]
