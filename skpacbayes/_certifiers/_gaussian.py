@@ -1,4 +1,8 @@
-"""PAC-Bayes bounds for the posterior N(μw/‖w‖, I) around a weight vector w."""
+"""PAC-Bayes bounds for the posterior N(μw/‖w‖, I) around a weight vector w.
+
+A `Ladder` holds the choices that are fixed before the bound rows are seen, with what each costs.
+A `Geometry` holds what those rows say of w. `GaussianCertifier` makes the least bound of the two.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -15,9 +19,6 @@ from .._core._scores import leads
 from ..bounds import catoni_bound, kl_bound, kl_inverse, log_xi
 from ._margins import LossCurves, expected_loss
 
-# The choices that are fixed before the bound rows are seen, with what each costs.
-
-
 # Rungs, as the typical margin that the prior's mean gives a prior row. Steps are fine where the
 # posterior moves far from the prior, and coarse where the bound tends to that of a hold-out.
 RUNGS = 2.0 ** np.array([-1, 0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 8, 10, 14])
@@ -25,6 +26,12 @@ _THETAS = np.array([0, 0.5, 1, 1.5, 2, 2.5, 3, 4])
 
 # The keys of a stored ladder, in the order of the model's digest.
 _STORED = ("catoni_c", "cost", "eta", "expected_risk", "tau", "theta", "theta_cost")
+
+# Allowance for rounding, relative to the size that a sum would have without cancellation.
+ROUNDING = 1e-12
+UNDERFLOW = 1e-280  # a squared norm below this may have lost its digits
+_METHODS = {False: "pac_bayes_kl", True: "pac_bayes_catoni"}
+_OFFSETS = np.array([0, 0.25, 0.5, 1, 2])  # the best μ lies just beyond a rung
 
 
 def _costs(count: int, last: float) -> NDArray:
@@ -65,28 +72,21 @@ class Ladder:
     def to_record(self) -> dict[str, Any]:
         """Write the ladder as it is stored."""
         record = {key: getattr(self, key) for key in _STORED}
-        # Left out where it is 0, so that the digests of format 1 stay as they were.
-        return record | ({"catoni_from": self.catoni_from} if self.catoni_from else {})
+        if self.catoni_from:  # left out where it is 0, so that format 1's digests stay as they were
+            record["catoni_from"] = self.catoni_from
+        return record
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Ladder":
         """Read a stored ladder."""
-        return cls(
-            **{key: record[key] for key in _STORED}, catoni_from=record.get("catoni_from", 0)
-        )
+        stored = {key: record[key] for key in _STORED}
+        return cls(**stored, catoni_from=record.get("catoni_from", 0))
 
     def divergence(self, along: NDArray, across: NDArray) -> NDArray:
         """Compute KL(N(u, I) ‖ prior j), a row for each j, from the two components of u."""
         eta, tau = self.eta[:, None], self.tau[:, None]
         stretch = np.maximum(2 * np.log(tau) + tau**-2 - 1, 0)
         return (stretch + ((along - eta) / tau) ** 2 + across**2) / 2
-
-
-# Allowance for rounding, relative to the size that a sum would have without cancellation.
-ROUNDING = 1e-12
-UNDERFLOW = 1e-280  # a squared norm below this may have lost its digits
-_METHODS = {False: "pac_bayes_kl", True: "pac_bayes_catoni"}
-_OFFSETS = np.array([0, 0.25, 0.5, 1, 2])  # the best μ lies just beyond a rung
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +113,9 @@ class Geometry:
         with np.errstate(divide="ignore", invalid="ignore"):
             margins = (leads(scores, y) / row_norms[:, None] - ROUNDING * extent) / (norm or 1.0)
         margins[row_norms == 0] = -np.inf
-        return cls(margins, *((along / norm, across / norm) if norm else (0.0, 1.0)), norm)
+        if not norm:
+            return cls(margins, cos=0.0, sin=1.0, norm=0.0)
+        return cls(margins, along / norm, across / norm, norm)
 
 
 def catoni_tangent(q: float, budget: float) -> float:

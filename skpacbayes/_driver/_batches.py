@@ -1,4 +1,7 @@
-"""Train and bound a search's candidates, in batches that share their work."""
+"""Train and bound a search's candidates, in batches that share their work.
+
+A batch may run in another thread, process or machine. It gives back a `Trial` for each candidate.
+"""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -12,9 +15,6 @@ from .._core._method import Method, PathPolicy, TrainedCandidate, as_searchable
 from .._core._task import Payment, Task
 from ._candidate import Candidate, grouped
 from ._parallel import SampleHandle
-
-# How each candidate of a search ended, and the order of merit.
-
 
 # From best to worst: certified; only estimated, on the prior rows; not even estimated; raised.
 _STATUSES = ("ok", "screened", "pruned", "failed")
@@ -54,9 +54,6 @@ class Trial:
             (gibbs, self.risk_bound) if criterion == "gibbs_bound" else (self.risk_bound, gibbs)
         )
         return place, bounds[0] if self.score is None else self.score, *bounds
-
-
-# The units of work of a search. They may run in another thread, process or machine.
 
 
 class Report(NamedTuple):
@@ -126,7 +123,9 @@ def certify_batch(
     criterion: str,
 ) -> list[Report]:
     """Train and bound candidates that share their work."""
-    start, trials, rest = perf_counter(), dict[int, Trial](), Trial("pruned")
+    start = perf_counter()
+    trials: dict[int, Trial] = {}
+    rest = Trial("pruned")  # of the candidates that the path does not reach
     best: tuple[tuple, int, TrainedCandidate] | None = None
     try:
         sample = handle.get()
@@ -139,7 +138,8 @@ def certify_batch(
                     best = entry if best is None else min(best, entry)
     except Exception as error:  # a greater C may fail, which does not spoil the smaller ones
         rest = Trial.failed(error)
-    seconds, kept = (perf_counter() - start) / len(methods), dict([best[1:]] if best else [])
+    seconds = (perf_counter() - start) / len(methods)
+    kept = {} if best is None else {best[1]: best[2]}
     return [
         Report(replace(trials.get(i, rest), seconds=seconds), kept.get(i))
         for i in range(len(methods))

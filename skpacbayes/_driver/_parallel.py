@@ -1,4 +1,10 @@
-"""Run a search's batches in threads, in processes or on a Dask cluster."""
+"""Run a search's batches in threads, in processes or on a Dask cluster.
+
+joblib runs them, unless it is set to use Dask. Then they go straight to the cluster, for two
+reasons. joblib's Dask backend never hears of a task that the scheduler has given up, and waits for
+ever. And it would scatter the sample, which then dies with the worker that holds it. Here the
+sample is a worker plugin, which the scheduler hands to every worker, also to one that joins later.
+"""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,14 +22,9 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._core._cancellation import Cancellable
 from .._core._sample import Sample
 
-# Send a search's sample to each Dask worker once, in place of once for every batch.
-#
-# joblib would scatter a large argument, but scattered data dies with the worker that holds it and
-# takes the waiting batches along. A worker plugin is kept by the scheduler, which hands it to every
-# worker, also to one that joins or restarts later.
-
-
 _RETRIES = 3
+_PATIENCE = 30.0  # seconds without any worker; a restart takes a few
+_ADVICE = "If memory ran out, lower cache_size or give the workers more."
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,15 +82,6 @@ def _register(client: Any, plugin: Any, name: str) -> None:
             client.register_plugin(plugin, name=name)
             return
     client.register_plugin(plugin, name=name)
-
-
-# Run a search's batches with joblib, or straight on the Dask cluster that joblib is set to use.
-#
-# joblib's Dask backend never hears of a task that the scheduler has given up, and waits for ever.
-
-
-_PATIENCE = 30.0  # seconds without any worker; a restart takes a few
-_ADVICE = "If memory ran out, lower cache_size or give the workers more."
 
 
 def results_of(

@@ -1,4 +1,8 @@
-"""Pick-to-learn around the SVM, certified by how few bound rows it has picked."""
+"""Pick-to-learn around the SVM, certified by how few bound rows it has picked.
+
+The bound needs each model on the way to depend on the prior rows and the picks so far, and on
+nothing else. So `Learner` is handed those rows alone, and the batch size follows the picks.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,12 +25,6 @@ from ._method import KernelMethod
 from ._screening import expected_error
 from ._solvers._problem import Problem, Solution
 from ._space import Space, width_costs
-
-# The pick-to-learn loop.
-#
-# The bound needs each model on the way to depend on the prior rows and the picks so far, and on
-# nothing else. So `Learner` is handed those rows alone, and the batch size follows the picks.
-
 
 _GROWTH = 16  # a batch is one row, plus one for every so many picks before it
 _HASTY_GROWTH = 2  # the same, once a solve has been very slow
@@ -53,7 +51,8 @@ class Model:
     def for_all_classes(self, n_classes: int) -> Weights:
         """Write the same classifier with the usual columns, and its vectors in row order."""
         w, known = self.weights, self.known
-        spread, offsets = np.zeros((w.dual.shape[1], n_classes)), np.full(n_classes, _NEVER)
+        spread = np.zeros((w.dual.shape[1], n_classes))
+        offsets = np.full(n_classes, _NEVER)
         offsets[known] = 0
         if len(known) == 2:
             spread[0, known] = -0.5, 0.5
@@ -131,14 +130,19 @@ def pick_to_learn(
 ) -> tuple[Model, NDArray]:
     """Run the loop, and give the last model and the positions of the picks."""
     prior, others = np.flatnonzero(prior_mask), np.flatnonzero(~prior_mask)
-    bound, waiting = rows.take(others), np.ones(len(others), bool)
+    bound = rows.take(others)
+    waiting = np.ones(len(others), bool)
     scorer = Rescorer(bound.X, len(rows), learner.space.effort.cache_bytes)
-    picks, model, problem, growth = np.empty(0, np.intp), None, None, _GROWTH
+    picks = np.empty(0, np.intp)
+    model: Model | None = None
+    problem: Problem | None = None
+    growth = _GROWTH
     while True:
         taught = rows.take(np.concatenate([prior, picks]))
         problem = learner.problem(taught, problem)
         model = learner.train(problem, taught, len(prior), model)
-        growth = _HASTY_GROWTH if _is_very_slow(model.solution) else growth
+        if _is_very_slow(model.solution):
+            growth = _HASTY_GROWTH
         batch = 1 + len(picks) // growth
         if max_picks is not None:
             batch = min(batch, max_picks - len(picks))
@@ -152,7 +156,8 @@ def pick_to_learn(
         digits, exponent = np.frexp(margins[wrong])
         rounded = np.ldexp(digits.astype(np.float32).astype(float), exponent)
         worst = wrong[np.lexsort((keys[others[wrong]], rounded))[:batch]]
-        picks, waiting[worst] = np.concatenate([picks, others[worst]]), False
+        picks = np.concatenate([picks, others[worst]])
+        waiting[worst] = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -194,7 +199,8 @@ class PickToLearn(KernelMethod):
         C, class_weight = self.prior.C, self.prior.class_weight
         settings, sample = self.in_feature_space(sample)
         rows, prior, classes, seed = sample.rows, sample.prior, sample.classes, sample.seed
-        keys, expected = stream(seed, "ties").random(len(rows)), None
+        keys = stream(seed, "ties").random(len(rows))
+        expected = None
         with own_cores():
             space = settings.for_sample(sample)
             learner = Learner(space, classes, C, class_weight, self.pick_weight)
@@ -218,10 +224,8 @@ class PickToLearn(KernelMethod):
         bound, model = sample.bound, fitted.model
         if not np.isin(model.weights.index, np.union1d(sample.prior.index, fitted.picks)).all():
             raise ValueError("The model rests on bound rows that were not picked.")
-        scores, picked = (
-            model.weights.class_scores(model.features(bound.X)),
-            np.isin(bound.index, fitted.picks),
-        )
+        scores = model.weights.class_scores(model.features(bound.X))
+        picked = np.isin(bound.index, fitted.picks)
         # The classes come from the rows trained on and any kernel will do, so nothing is assumed.
         costs = width_costs(model.width_cost)
         if fitted.held_out and not picked.any():

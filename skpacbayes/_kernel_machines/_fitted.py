@@ -1,4 +1,8 @@
-"""Trained kernel models: how they are measured, and the attributes in which they are stored."""
+"""A trained kernel model, in the form in which it is stored and from which it is certified.
+
+`KernelFit` is what predicts. `CompressionFit` and `GaussianFit` add what their proofs need. A
+Gaussian proof rests on `BoundRows`, which measures the weights exactly, be they fresh or stored.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,92 +24,6 @@ from ._learned import FeatureMap
 from ._priors import Prior, given_prior
 from ._solvers._problem import Solution
 from ._space import NOT_PSD
-
-# Measure a posterior against the prior, on the bound rows.
-
-
-@dataclass(frozen=True, eq=False)
-class Posterior:
-    """The weights w = η w_r + v. Keeping the two apart saves the KL from cancelling."""
-
-    eta: float
-    step: Weights | None = None  # v; without it, η is 1
-    solution: Solution | None = None
-    chosen: dict[str, Any] = field(default_factory=dict)  # fitted attributes to expose
-    warm_start: Solution | None = None  # for the next candidate on the path
-
-    def weights(self, prior: Prior) -> Weights:
-        """Add the two parts up."""
-        if prior.weights is None or not self.eta:
-            assert self.step is not None
-            return self.step
-        if self.step is None:
-            return prior.weights
-        return self.step.plus(self.eta, prior.weights)
-
-
-class BoundRows:
-    """Exact margins and norms, in float64, from the weights that the model keeps."""
-
-    def __init__(self, sample: Sample, kernel: Kernel) -> None:
-        self.sample = sample
-        squares = kernel.diagonal(sample.rows.X, sample.rows.index)
-        if (squares < 0).any():
-            raise ValueError(f"{NOT_PSD}: k(x, x) is negative for some row.")
-        self.all_norms = np.sqrt(np.where(squares > UNDERFLOW, squares, 0))
-        self.row_norms = self.all_norms[sample.bound.index]
-
-    def measure(self, prior: Prior, prior_scores: NDArray, posterior: Posterior) -> Geometry:
-        """Measure w, given w_r's scores on the bound rows."""
-        bound, step = self.sample.bound, posterior.step
-        scores: NDArray | float = 0.0
-        square = cross = extent = 0.0
-        if step is not None:
-            scores = step.scores(bound.X)
-            square, extent = (
-                self._inner(step, step, scores),
-                step.extent(self.all_norms[step.index]),
-            )
-            if square < -1e-5 * extent**2:
-                raise ValueError(f"{NOT_PSD}: the weights have a negative squared norm.")
-            if prior.weights is not None:
-                cross = self._inner(step, prior.weights, prior_scores)
-        return self.geometry(prior, prior_scores, posterior.eta, scores, square, cross, extent)
-
-    def geometry(
-        self,
-        prior: Prior,
-        prior_scores: NDArray,
-        eta: float,
-        scores: NDArray | float,
-        square: float,
-        cross: float,
-        extent: float = 0.0,
-    ) -> Geometry:
-        """Describe η w_r + v, from v's scores, ‖v‖², v·w_r and v's extent."""
-        share = cross / prior.norm**2 if prior.norm else 0.0  # of w_r in v
-        rounding = ROUNDING * (extent + abs(share) * prior.extent) ** 2
-        if np.ndim(scores):  # there is a step, whose squared norm may have underflowed
-            rounding += UNDERFLOW
-        across = sqrt(abs(square - share * cross) + rounding)
-        return Geometry.of(
-            eta * prior_scores + scores,
-            self.sample.bound.y,
-            self.row_norms,
-            (eta + share) * prior.norm,
-            across,
-            extent + abs(eta) * prior.extent,
-        )
-
-    def _inner(self, one: Weights, other: Weights, other_scores: Any) -> float:
-        rows = self.sample.rows
-        known = np.full((len(rows), other_scores.shape[1]), np.nan)
-        known[self.sample.bound.index] = other_scores
-        return float(one.inner(other, rows.X, rows.index, known).sum())
-
-
-# Trained kernel models, and the attributes in which they are stored.
-
 
 # The keys of the stored records; the prior's are in the order of the model's digest.
 _KERNEL_KEYS = ("function", "degree", "coef0", "bias")
@@ -139,34 +57,41 @@ class KernelFit(Fitted):
 
     def attributes(self) -> dict[str, Any]:
         """Write the model as plain arrays. ``predict`` runs from these attributes alone."""
-        w, training, learnt = self.weights, self.training, self.feature_map
-        importances = None if learnt is None else learnt.importances
-        return {
+        w, learnt = self.weights, self.feature_map
+        attributes = {
             "sigma_": w.kernel.sigma if w.kernel.function in WITH_WIDTH else None,
             "_kernel_": {key: getattr(w.kernel, key) for key in _KERNEL_KEYS},
             "_width_cost_": self.width_cost,
             "_feature_map_": None if learnt is None else learnt.to_record(),
-            **({} if importances is None else {"feature_importances_": importances}),
             "support_": w.index,
             "support_vectors_": w.vectors,
             "dual_coef_": w.dual.T,
             "intercept_": w.intercept,
-            **({} if w.primal is None else {"coef_": w.dense_primal.T}),
-            **({"solver_": training.solver, "n_iter_": training.n_iter} if training else {}),
-            **self.chosen,
         }
+        if learnt is not None and learnt.importances is not None:
+            attributes["feature_importances_"] = learnt.importances
+        if w.primal is not None:
+            attributes["coef_"] = w.dense_primal.T
+        if self.training is not None:
+            attributes |= {"solver_": self.training.solver, "n_iter_": self.training.n_iter}
+        return {**attributes, **self.chosen}
 
     @classmethod
     def stored_in(cls, model: Any) -> "KernelFit":
         """Read an estimator's attributes."""
         settings = {key: model._kernel_[key] for key in _KERNEL_KEYS}
         kernel = Kernel(sigma=1.0 if model.sigma_ is None else model.sigma_, **settings)
-        primal = model.coef_.T if kernel.function == "linear" else None
-        vectors, dual = model.support_vectors_, model.dual_coef_.T
-        weights = Weights(kernel, model.support_, vectors, dual, model.intercept_, primal)
-        learnt = (
-            None if model._feature_map_ is None else FeatureMap.from_record(model._feature_map_)
+        stored = vars(model)  # in the kernel's units; see `InGivenUnits`
+        weights = Weights(
+            kernel,
+            index=model.support_,
+            vectors=stored["support_vectors_"],
+            dual=model.dual_coef_.T,
+            intercept=stored["intercept_"],
+            primal=stored["coef_"].T if kernel.function == "linear" else None,
         )
+        record = model._feature_map_
+        learnt = None if record is None else FeatureMap.from_record(record)
         return KernelFit(weights=weights, width_cost=model._width_cost_, feature_map=learnt)
 
     def features(self, X: Any) -> Any:
@@ -183,9 +108,8 @@ class KernelFit(Fitted):
 
     def rests_on(self, sample: Sample) -> bool:
         """Compare the support vectors with the rows at their positions."""
-        own = np.flatnonzero(
-            self.weights.index < len(sample.rows)
-        )  # the others are a given prior's
+        # Positions past the sample's end are those of a given prior's vectors.
+        own = np.flatnonzero(self.weights.index < len(sample.rows))
         kept = self.weights.vectors[own]
         if 0 in kept.shape:
             return True
@@ -241,12 +165,90 @@ class CompressionFit(CertifiedKernelFit):
     @classmethod
     def stored_in(cls, model: Any) -> "CompressionFit":
         """Read an estimator's attributes."""
-        held_out, expected_risk = (model._picking_[key] for key in ("held_out", "expected_risk"))
-        return cls(KernelFit.stored_in(model), model.picks_, held_out, expected_risk)
+        record, fit = model._picking_, KernelFit.stored_in(model)
+        return cls(fit, model.picks_, record["held_out"], record["expected_risk"])
 
     def arrays(self, sample: Sample) -> Sequence[Any]:
         """List what determines the predictions and the count."""
         return [*self.model.arrays(sample), self.picks]
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The weights w = η w_r + v. Keeping the two apart saves the KL from cancelling."""
+
+    eta: float
+    step: Weights | None = None  # v; without it, η is 1
+    solution: Solution | None = None
+    chosen: dict[str, Any] = field(default_factory=dict)  # fitted attributes to expose
+    warm_start: Solution | None = None  # for the next candidate on the path
+
+    def weights(self, prior: Prior) -> Weights:
+        """Add the two parts up."""
+        if prior.weights is None or not self.eta:
+            assert self.step is not None
+            return self.step
+        if self.step is None:
+            return prior.weights
+        return self.step.plus(self.eta, prior.weights)
+
+
+class BoundRows:
+    """Exact margins and norms, in float64, from the weights that the model keeps."""
+
+    def __init__(self, sample: Sample, kernel: Kernel) -> None:
+        self.sample = sample
+        squares = kernel.diagonal(sample.rows.X, sample.rows.index)
+        if (squares < 0).any():
+            raise ValueError(f"{NOT_PSD}: k(x, x) is negative for some row.")
+        self.all_norms = np.sqrt(np.where(squares > UNDERFLOW, squares, 0))
+        self.row_norms = self.all_norms[sample.bound.index]
+
+    def measure(self, prior: Prior, prior_scores: NDArray, posterior: Posterior) -> Geometry:
+        """Measure w, given w_r's scores on the bound rows."""
+        bound, step = self.sample.bound, posterior.step
+        scores: NDArray | float = 0.0
+        square = cross = extent = 0.0
+        if step is not None:
+            scores = step.scores(bound.X)
+            square = self._inner(step, step, scores)
+            extent = step.extent(self.all_norms[step.index])
+            if square < -1e-5 * extent**2:
+                raise ValueError(f"{NOT_PSD}: the weights have a negative squared norm.")
+            if prior.weights is not None:
+                cross = self._inner(step, prior.weights, prior_scores)
+        return self.geometry(prior, prior_scores, posterior.eta, scores, square, cross, extent)
+
+    def geometry(
+        self,
+        prior: Prior,
+        prior_scores: NDArray,
+        eta: float,
+        scores: NDArray | float,
+        square: float,
+        cross: float,
+        extent: float = 0.0,
+    ) -> Geometry:
+        """Describe η w_r + v, from v's scores, ‖v‖², v·w_r and v's extent."""
+        share = cross / prior.norm**2 if prior.norm else 0.0  # of w_r in v
+        rounding = ROUNDING * (extent + abs(share) * prior.extent) ** 2
+        if np.ndim(scores):  # there is a step, whose squared norm may have underflowed
+            rounding += UNDERFLOW
+        across = sqrt(abs(square - share * cross) + rounding)
+        return Geometry.of(
+            eta * prior_scores + scores,
+            self.sample.bound.y,
+            self.row_norms,
+            (eta + share) * prior.norm,
+            across,
+            extent + abs(eta) * prior.extent,
+        )
+
+    def _inner(self, one: Weights, other: Weights, other_scores: Any) -> float:
+        rows = self.sample.rows
+        known = np.full((len(rows), other_scores.shape[1]), np.nan)
+        known[self.sample.bound.index] = other_scores
+        return float(one.inner(other, rows.X, rows.index, known).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -265,7 +267,9 @@ class GaussianFit(CertifiedKernelFit):
             return None
         parts = w.dual, posterior.eta, w.index, w.intercept, w.primal
         record = dict(zip(_PRIOR_KEYS, parts, strict=True))
-        return record | ({"vectors": w.vectors} if prior.given else {})
+        if prior.given:
+            record["vectors"] = w.vectors
+        return record
 
     @cached_property
     def _stored_prior(self) -> dict[str, Any] | None:
@@ -292,9 +296,8 @@ class GaussianFit(CertifiedKernelFit):
 
     def arrays(self, sample: Sample) -> Sequence[Any]:
         """List what determines the predictions, the prior and the posterior."""
-        stored = self._stored_prior
-        prior = [] if stored is None else [stored[key] for key in _PRIOR_KEYS]
-        prior += [stored["vectors"]] if stored and "vectors" in stored else []
+        stored = self._stored_prior or {}
+        prior = [stored[key] for key in (*_PRIOR_KEYS, "vectors") if key in stored]
         ladder = self.ladder.to_record().values()
         return [*self.model.arrays(sample), self.gibbs_scale, *ladder, *prior]
 

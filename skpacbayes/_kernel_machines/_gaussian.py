@@ -34,9 +34,9 @@ class GaussianMachine(KernelMethod):
 
     def prior_share(self, *, with_steps: bool) -> float:
         """Give half where those rows train a prior or a kernel, and else only what steps need."""
-        if self.prior.is_learnt or (self.kernel.is_named("learned") and self.prior.model is None):
+        if self.prior.is_learnt or self._learns_kernel:
             return self.prior.share or 0.5
-        return (self.prior.share or SET_ASIDE) * with_steps
+        return (self.prior.share or SET_ASIDE) if with_steps else 0.0
 
     @property
     def detail(self) -> Detail:
@@ -53,8 +53,12 @@ class GaussianMachine(KernelMethod):
         """The posterior's. A learnt kernel is part of the prior, and class weights may shape it."""
         if self.prior.is_learnt:
             return _POSTERIOR_ONLY
-        shapes_kernel = self.kernel.is_named("learned") and self.prior.model is None
-        return (_POSTERIOR_ONLY | _TRAINING_ONLY) - ({"class_weight"} if shapes_kernel else set())
+        free = _POSTERIOR_ONLY | _TRAINING_ONLY
+        return free - {"class_weight"} if self._learns_kernel else free
+
+    @property
+    def _learns_kernel(self) -> bool:
+        return self.kernel.is_named("learned") and self.prior.model is None
 
     def check(self, sample: Sample) -> None:
         """Refuse a given model of other classes."""
@@ -73,11 +77,11 @@ class GaussianMachine(KernelMethod):
         settings, mapped = self.in_feature_space(sample)
         with own_cores():
             problems = Problems(mapped, settings.for_sample(mapped))
-            priors, posteriors = [m.prior for m in path], [m.posterior for m in path]
+            priors = [method.prior for method in path]
+            posteriors = [method.posterior for method in path]
             tasks = self._with_estimates(path, sample, tasks)
-            yield from PenaltyPath(problems, priors, posteriors, tasks, self._proof).results(
-                prune=policy.prune
-            )
+            walk = PenaltyPath(problems, priors, posteriors, tasks, self._proof)
+            yield from walk.results(prune=policy.prune)
 
     def proof(self, fitted: GaussianFit, sample: Sample) -> Proof:
         """Measure the margins and the KL exactly, from the weights that the model keeps."""
@@ -106,7 +110,9 @@ class GaussianMachine(KernelMethod):
     def _proof(self, certifier: GaussianCertifier, width_cost: float) -> Proof:
         given = self.prior.model
         function = (self.kernel if given is None else given.fit.weights).kernel.function
-        users_own = callable(function) or self.kernel.is_named("precomputed")
-        assumptions = ("known_classes",) + ("valid_kernel",) * users_own
-        assumptions += ("unseen_rows",) * (given is not None)
-        return Proof(certifier, assumptions, width_costs(width_cost))
+        assumptions = ["known_classes"]
+        if callable(function) or self.kernel.is_named("precomputed"):
+            assumptions.append("valid_kernel")
+        if given is not None:
+            assumptions.append("unseen_rows")
+        return Proof(certifier, tuple(assumptions), width_costs(width_cost))

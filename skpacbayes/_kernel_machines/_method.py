@@ -6,7 +6,6 @@ from math import log, log1p, sqrt
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from .._core._method import Fitted, Method, Searchable, Streamable
@@ -19,61 +18,11 @@ from ._path import PriorRule
 from ._screening import screen_svms
 from ._solvers._problem import Solution
 from ._space import SpaceSettings, data_width, ladder_width, rung_cost
+from ._units import CENTRING
 
-# Move far rows to the origin for the polynomial kernel.
-#
-# Far from the origin, that kernel's values are huge and almost all alike, and no solver tells the
-# rows apart. With a positive ``coef0``, the centred kernel spans the same polynomials.
-
-
+_LEAST_DRAWN = 200  # rows
 _FAR = 2.0  # times the rows' spread
 _WEIGHT = 1e-3  # that all centres but the origin share, where bound rows choose one
-
-
-def centring(sample: Sample) -> tuple[FeatureMap | None, float]:
-    """Give the map, if dense rows need one, and what the choice costs in nats."""
-    paid = not len(sample.prior)
-    X = (sample.bound if paid else sample.prior).X
-    centre, cost = X.mean(axis=0), 0.0
-    if np.linalg.norm(centre) <= _FAR * data_width(X, "poly"):
-        return None, -log1p(-_WEIGHT) if paid else 0.0
-    if paid:  # round it to a fixed lattice, and pay for the point
-        width, cost = ladder_width(X, "poly")
-        spacing = width / sqrt(len(centre))
-        steps = np.round(centre / spacing)
-        centre, cost = steps * spacing, cost - log(_WEIGHT) + sum(map(rung_cost, steps.tolist()))
-    return FeatureMap("poly", Scale(centre, np.ones(len(centre))), None, None), cost
-
-
-# The SVM of all the rows, which has no certificate.
-
-
-def refit_svm(
-    settings: SpaceSettings,
-    C: float,
-    class_weight: Any,
-    sample: Sample,
-    start: tuple[NDArray, NDArray],
-) -> KernelFit:
-    """Solve on every row, from the positions and dual coefficients of an SVM on some of them."""
-    rows, (index, dual) = sample.rows, start
-    cost = C * rows.training_weight(class_weight, sample.classes)
-    with own_cores():
-        space = settings.for_sample(sample)
-        problem, hinge = space.problem(rows), space.hinge(rows.y, len(sample.classes), cost)
-        beta, known = np.zeros(hinge.y.shape), np.isin(index, rows.index)
-        if space.landmarks is None:  # else the coefficients are not those of the dual
-            beta[:, np.searchsorted(rows.index, index[known])] = dual[known].T
-        beta = np.clip(beta, *hinge.box()[1:])
-        solution = problem.solve(hinge, Solution(beta, problem.apply(beta)))
-    return KernelFit(
-        weights=problem.weights(solution.beta),
-        feature_map=sample.prepared,
-        training=Training.of(space.solver, [solution]),
-    )
-
-
-_LEAST_DRAWN = 200
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -128,8 +77,24 @@ class KernelMethod(Method, Searchable, Streamable):
     def refit(self, sample: Sample, task: Task, certified: Any) -> Fitted:
         """Solve the plain SVM, from the certified model's coefficients."""
         settings, sample = self.in_feature_space(sample)
-        start = certified.svm_coefficients()
-        return refit_svm(settings, self.prior.C, self.prior.class_weight, sample, start)
+        rows = sample.rows
+        cost = self.prior.C * rows.training_weight(self.prior.class_weight, sample.classes)
+        with own_cores():
+            space = settings.for_sample(sample)
+            problem = space.problem(rows)
+            hinge = space.hinge(rows.y, len(sample.classes), cost)
+            beta = np.zeros(hinge.y.shape)
+            if space.landmarks is None:  # else the coefficients are not those of the dual
+                index, dual = certified.svm_coefficients()
+                known = np.isin(index, rows.index)
+                beta[:, np.searchsorted(rows.index, index[known])] = dual[known].T
+            beta = np.clip(beta, *hinge.box()[1:])
+            solution = problem.solve(hinge, Solution(beta, problem.apply(beta)))
+        return KernelFit(
+            weights=problem.weights(solution.beta),
+            feature_map=sample.prepared,
+            training=Training.of(space.solver, [solution]),
+        )
 
     def in_feature_space(self, sample: Sample) -> tuple[SpaceSettings, Sample]:
         """Give the settings and the rows that the solvers work with, after any learnt map."""
@@ -141,8 +106,30 @@ class KernelMethod(Method, Searchable, Streamable):
         moves = settings.is_named("poly") and settings.kernel.coef0 > 0
         if moves and settings.width_from == "spread" and not sparse.issparse(sample.rows.X):
             learnt, cost = centring(sample)
-            settings, sample = replace(settings, centre_cost=cost), replace(sample, prepared=learnt)
+            settings = replace(settings, centre_cost=cost)
+            sample = replace(sample, prepared=learnt)
         if learnt is None:
             return settings, sample
         kernel = replace(settings.kernel, function=learnt.function)
         return replace(settings, kernel=kernel), sample.with_features(learnt(sample.rows.X))
+
+
+def centring(sample: Sample) -> tuple[FeatureMap | None, float]:
+    """Move far rows to the origin for the polynomial kernel, and give the choice's cost in nats.
+
+    Far from the origin, that kernel's values are huge and almost all alike, and no solver tells the
+    rows apart. With a positive ``coef0``, the centred kernel spans the same polynomials.
+    """
+    paid = not len(sample.prior)
+    X = (sample.bound if paid else sample.prior).X
+    centre = X.mean(axis=0)
+    if np.linalg.norm(centre) <= _FAR * data_width(X, "poly"):
+        return None, -log1p(-_WEIGHT) if paid else 0.0
+    cost = 0.0
+    if paid:  # round it to a fixed lattice, and pay for the point
+        width, width_cost = ladder_width(X, "poly")
+        spacing = width / sqrt(len(centre))
+        steps = np.round(centre / spacing)
+        centre = steps * spacing
+        cost = width_cost - log(_WEIGHT) + sum(map(rung_cost, steps.tolist()))
+    return FeatureMap(CENTRING, Scale(centre, np.ones(len(centre))), None, None), cost

@@ -31,6 +31,7 @@ from ._prior_model import GivenModel
 from ._priors import LadderRule
 from ._solvers._problem import NO_LIMIT, Effort
 from ._space import SpaceSettings, width_of_gamma
+from ._units import InGivenUnits
 
 PENALTIES = [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0]
 WIDTH_FACTORS = [0.25, 0.5, 1.0, 2.0, 4.0]
@@ -66,6 +67,10 @@ class KernelMixin:
     }
     _has_posterior: ClassVar = True
     _bound_favours_small_C: ClassVar = False
+
+    coef_ = InGivenUnits()
+    intercept_ = InGivenUnits()
+    support_vectors_ = InGivenUnits()
 
     classes_: NDArray
     _read_query: Any
@@ -140,8 +145,10 @@ class KernelMixin:
         ndarray of shape (n_samples,)
             Labels.
         """
-        X, fitted = self._read_query(X), GaussianFit.stored_in(self)
-        weights, X = fitted.model.weights, fitted.model.features(X)
+        X = self._read_query(X)
+        fitted = GaussianFit.stored_in(self)
+        weights = fitted.model.weights
+        X = fitted.model.features(X)
         noise_scale = np.sqrt(weights.kernel.diagonal(X, None))[:, None]
         scores = fitted.gibbs_scale * weights.scores(X)
         scores += noise_scale * stream(draw_seed(random_state), "gibbs").normal(size=scores.shape)

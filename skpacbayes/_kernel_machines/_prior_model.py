@@ -21,6 +21,7 @@ from ._kernels._functions import Kernel
 from ._kernels._weights import Weights
 from ._priors import Prior, given_prior
 from ._space import count_vectors
+from ._units import with_scaler
 
 _ACCEPTED = (
     "prior_model must be a kernel estimator of skpacbayes, a linear classifier with coef_ and "
@@ -30,7 +31,10 @@ _ACCEPTED = (
 
 @dataclass(frozen=True, eq=False)
 class GivenModel:
-    """Another model's weights, whose feature space the posterior then shares."""
+    """Another model's weights, whose feature space the posterior then shares.
+
+    `fit` scores a row as the ``decision_function`` of `source` does, with any map that it has.
+    """
 
     source: Any
     fit: KernelFit
@@ -58,6 +62,11 @@ class GivenModel:
         fit = KernelFit.stored_in(model) if ours else KernelFit(weights=_weights_of(model, bias))
         if fit.weights.kernel.function == "precomputed":
             raise ValueError("prior_model cannot have a precomputed kernel; use a callable.")
+        if (scaler := getattr(model, "_scaler_", None)) is not None:
+            is_sparse = sparse.issparse(fit.weights.vectors)
+            fit = replace(
+                fit, feature_map=with_scaler(scaler, fit.feature_map, is_sparse=is_sparse)
+            )
         return cls(model, fit)
 
     def check_features(self, reader: Any) -> None:
@@ -86,14 +95,16 @@ class GivenModel:
             raise ValueError("The weights of prior_model are zero, so they point nowhere.")
         if not count:  # a unit vector's margin on rows whose features have one scale
             return replace(prior, typical_margin=1 / sqrt(vectors.shape[1]))
-        scores, squares = weights.scores(weights.vectors), weights.kernel.diagonal(vectors, None)
+        scores = weights.scores(weights.vectors)
+        squares = weights.kernel.diagonal(vectors, None)
         margins = leads(scores, winners(scores)).min(axis=1) / np.sqrt(np.maximum(squares, 1e-200))
         return replace(prior, typical_margin=sqrt(np.mean(margins**2)) / prior.norm or 1.0)
 
 
 def _weights_of(model: Any, bias: float) -> Weights:
     """Read another library's classifier from its public attributes."""
-    classes, svc = getattr(model, "classes_", ()), isinstance(model, SVC | NuSVC)
+    classes = getattr(model, "classes_", ())
+    svc = isinstance(model, SVC | NuSVC)
     if svc and len(classes) == 2 and model.kernel == "rbf" and isinstance(model.gamma, Real):
         kernel = Kernel("rbf", 1 / sqrt(2 * float(model.gamma)), 3, 1.0, bias)
         vectors, dual = model.support_vectors_, _dense(model.dual_coef_).T
@@ -103,10 +114,11 @@ def _weights_of(model: Any, bias: float) -> Weights:
     if not linear or (svc and len(classes) > 2):
         raise ValueError(f"{_ACCEPTED}; got {model!r}.")
     columns = count_vectors(len(classes))
-    primal, intercept = _dense(model.coef_).reshape(columns, -1).T, np.zeros(columns)
+    primal = _dense(model.coef_).reshape(columns, -1).T
+    intercept = np.zeros(columns) + model.intercept_  # which may be a plain 0
     nothing = np.arange(0), np.zeros((0, len(primal))), np.zeros((0, columns))
     kernel = Kernel("linear", 1.0, 3, 1.0, bias)
-    return Weights(kernel, *nothing, intercept + model.intercept_, primal)
+    return Weights(kernel, *nothing, intercept, primal)
 
 
 def _dense(values: Any) -> NDArray:

@@ -1,4 +1,7 @@
-"""Learn from the prior rows. Nothing in this file is ever handed a bound row."""
+"""Learn a prior: its direction, which is the SVM of the prior rows, and its ladder of scales.
+
+Nothing in this file is ever handed a bound row.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +20,10 @@ from ._solvers._problem import Hinge, Problem, Solution
 from ._space import Space
 
 _SLOW = 4  # passes over the rows
+# A stretched prior covers a range of scales by itself, so a few typical margins are enough.
+_STRETCHED_RUNGS = np.array([2.0, 16.0, 256.0])
+_PROBIT_RUNGS = np.array([2.0, 8.0, 32.0, 4096.0])
+_TOP_WEIGHT = 0.85  # of the greatest rung and θ, where the bound is nearly a hold-out's
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,15 +91,6 @@ def _describe(problem: Problem, rows: SampleRows, solutions: list[Solution]) -> 
         else:
             priors.append(Prior(solution=solution))
     return priors
-
-
-# Set the ladder of priors along a learnt direction, from the prior rows alone.
-
-
-# A stretched prior covers a range of scales by itself, so a few typical margins are enough.
-_STRETCHED_RUNGS = np.array([2.0, 16.0, 256.0])
-_PROBIT_RUNGS = np.array([2.0, 8.0, 32.0, 4096.0])
-_TOP_WEIGHT = 0.85  # of the greatest rung and θ, where the bound is nearly a hold-out's
 
 
 class PriorRows(NamedTuple):

@@ -15,8 +15,6 @@ from .._wrapping._answers import outcomes_of, targets_of
 from ..risks._base import Risk, kinds_of
 from ..risks._names import named_risks
 
-# The selector's tables of its candidates.
-
 
 def tabulate(
     params: list[dict[str, Any]], trials: list[Trial], criterion: str, high: float
@@ -67,11 +65,8 @@ def as_cv_results(
     }
 
 
-# Measure the selector's ``scoring`` on some rows. It certifies nothing.
-
-
 def measured_risk(model: Any, X: Any, y: Any, scoring: Any, certificate: Certificate) -> float:
-    """Give the first risk of `scoring`, about the class that the model's `certificate` names."""
+    """Measure, without a bound, the first risk of `scoring`, on the class that was certified."""
     (name, risk), *_ = named_risks(scoring).items()
     X = indexable_rows(X)
     outcomes = outcomes_of(model, X, targets_of(y, X), [risk])
