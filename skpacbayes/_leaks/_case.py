@@ -1,85 +1,46 @@
 """What a check may look at, and what it may say."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import get_tags
 
 from .._callers import Callers
-from .._core._fingerprint import as_array, is_numeric
+from .._core._fingerprint import row_hashes
 from .._core._sample import Sample
+from ._columns import (
+    Numbers,
+    Table,
+    dates_in_index,
+    dropped_by,
+    first_reader,
+    numbers_of,
+    read_table,
+    spread,
+)
 
-# Read the numeric columns of any table, for the checks that measure how alike rows are.
+__all__ = ["CLEAR", "Case", "Check", "Finding", "finding", "numbers_of"]
 
-
-_LARGE = 1e50
-
-
-class Numbers(NamedTuple):
-    """Some columns of X, with the mean for what is missing or too large to square."""
-
-    table: NDArray  # it may be X itself, so must not be changed
-    columns: NDArray  # their positions in X
-
-
-def numbers_of(X: Any) -> Numbers | None:
-    """Read X, if it has any such columns."""
-    if (found := _columns(X)) is None:
-        return None
-    table = found.table
-    if float(table.min()) > -_LARGE and float(table.max()) < _LARGE:
-        return found
-    usable = np.abs(table := table.astype(float)) < _LARGE
-    means = table.sum(axis=0, where=usable) / np.maximum(usable.sum(axis=0), 1)
-    return found._replace(table=np.where(usable, table, means))
+_GLANCE = 32  # rows, which rule out most columns as ids
+_FEWEST_FOR_IDS = 100  # rows. Among fewer, a measurement may well have no repeat
+_MOST_RESTARTS = 10  # of a saved index, where files were stacked
 
 
-def _columns(X: Any) -> Numbers | None:
-    """Keep the columns of numbers or dates; of a sparse matrix, those that are mostly filled."""
-    if sparse.issparse(X):
-        X = sparse.csr_array(X)
-        filled = np.flatnonzero(2 * np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0])
-        return Numbers(X[:, filled].toarray(), filled) if len(filled) else None
-    if hasattr(X, "columns") and hasattr(X, "iloc"):
-        plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in X.dtypes)
-        cells = X.to_numpy(float).T if plain else [column for _, column in X.items()]
-    elif hasattr(X, "columns") and isinstance(
-        frame := nw.from_native(X, pass_through=True), nw.DataFrame
-    ):
-        cells = [column.to_numpy() for column in frame.iter_columns()]
-    else:
-        cells = (table := as_array(X)).reshape(len(table), -1).T
-    if isinstance(cells, np.ndarray) and is_numeric(cells):
-        return Numbers(cells.T, np.arange(len(cells))) if len(cells) else None
-    found = {j: values for j, column in enumerate(cells) if (values := _floats(column)) is not None}
-    return Numbers(np.column_stack([*found.values()]), np.array([*found])) if found else None
+class Ids(NamedTuple):
+    """The positions of the columns that name rows, and do not describe them."""
 
-
-def _floats(column: Any) -> NDArray | None:
-    values = np.asarray(column)
-    if values.dtype.kind in "mM":
-        return np.where(np.isnat(values), np.nan, values.astype(np.int64))
-    if values.dtype.kind in "biufO" and not isinstance(values[0], str):
-        with suppress(TypeError, ValueError, OverflowError):
-            return values.astype(float)
-    return None
-
-
-def spread(count: int, size: int) -> NDArray:
-    """Pick at most `size` of `count` positions, evenly."""
-    size = min(size, count)
-    return np.arange(size) * count // max(size, 1)
+    numbering: list[int]  # they keep apart as independent values never would
+    counting: list[int]  # they count up from row to row, and may start again
+    distinct: list[int]  # whole numbers or codes without a repeat
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A finished model, and the rows on which it was certified."""
+    """A finished model, and the rows on which it is certified."""
 
     model: Any  # it takes the rows of `sample`; it may be a plain function
     sample: Sample  # with X as ``fit`` or `certify` was given it
@@ -89,39 +50,156 @@ class Case:
     trained_on: NDArray | None = None  # the hashes of ``X_train``
 
     @property
-    def hashes(self) -> NDArray:
-        """A hash of each row of `sample`."""
-        return self.sample.hashes
-
-    @property
     def labels(self) -> NDArray:
         """The number of each row's class. Where there are no classes, it is 0 for all."""
         return self.sample.kind.strata(self.sample.rows.y)
 
     @cached_property
-    def numbers(self) -> Numbers | None:
-        """The numeric columns of `sample`, if it has any. A kernel's are no features."""
+    def parses_columns(self) -> bool:
+        """Whether `table` is the model's own reading of X, as with `TabularClassifier`."""
+        return hasattr(self._reader, "_checked_columns")
+
+    @cached_property
+    def table(self) -> Table:
+        """The columns of `sample`. A kernel's are no features, so it has none."""
         X = self.sample.rows.X
+        if self.parses_columns:
+            return read_table(self._reader._checked_columns(X))
         shape: Any = getattr(X, "shape", ())
-        if len(shape) == 2 and shape[0] == shape[1] and hasattr(self.model, "__sklearn_tags__"):
-            return None if get_tags(self.model).input_tags.pairwise else numbers_of(X)
-        return numbers_of(X)
+        may_be_kernel = len(shape) == 2 and shape[0] == shape[1]
+        has_tags = hasattr(self.model, "__sklearn_tags__")
+        if may_be_kernel and has_tags and get_tags(self.model).input_tags.pairwise:
+            return Table(None, {}, {})
+        return read_table(X)
 
-    def column_name(self, j: Any) -> Any:
-        """Name a column of `numbers` as the user knows it: by its label, or its position in X."""
-        assert self.numbers is not None
-        position = int(self.numbers.columns[j])
-        names = getattr(self.sample.rows.X, "columns", None)
-        names = getattr(self.callers.scaler, "feature_names_in_", names)
-        return position if names is None else list(names)[position]
+    @cached_property
+    def ids(self) -> Ids:
+        """The columns of `table` that only name the rows."""
+        return _find_ids(self.table, is_scaled=self.callers.scaler is not None)
+
+    @cached_property
+    def numbers(self) -> Numbers | None:
+        """The numeric columns, without those that number the rows."""
+        numbers = self.table.numbers
+        return None if numbers is None else numbers.without(self.ids.numbering + self.ids.counting)
+
+    @cached_property
+    def cells(self) -> Table:
+        """What a row consists of: `table` without the ids, and without what the model drops.
+
+        The checks for dependence do read a dropped column, which is evidence like any other.
+        """
+        table = self.table
+        left_out = {position for positions in self.ids for position in positions}
+        if not self.parses_columns:
+            left_out.update(dropped_by(self._reader, self.sample.rows.X, table.names))
+        if not left_out:
+            return table
+        numbers = None if table.numbers is None else table.numbers.without(left_out)
+        texts = {j: text for j, text in table.texts.items() if j not in left_out}
+        return table if numbers is None and not texts else Table(numbers, {}, texts)
+
+    @cached_property
+    def hashes(self) -> NDArray:
+        """A hash of each row of `sample` as the model reads it. Copies have equal ones.
+
+        They cannot be compared with the hashes of other rows: `Sample.hashes` can.
+        """
+        X, cells = self.sample.rows.X, self.cells
+        if cells is self.table and not self.parses_columns:
+            return self.sample.hashes
+        if sparse.issparse(X):
+            assert self.table.numbers is not None
+            kept = [] if cells.numbers is None else cells.numbers.columns
+            left_out = np.setdiff1d(self.table.numbers.columns, kept)
+            return row_hashes(sparse.csr_array(X)[:, np.delete(np.arange(X.shape[1]), left_out)])
+        columns = [text.codes for text in cells.texts.values()]
+        if cells.numbers is not None:
+            columns.append(cells.numbers.table)
+        return row_hashes(np.column_stack(columns)) if columns else self.sample.hashes
+
+    @cached_property
+    def dates(self) -> list[tuple[str, NDArray]]:
+        """Each column of dates, and any in a pandas index, with the words that name it."""
+        found = [(f"column {self.column_name(j)!r}", v) for j, v in self.table.dates.items()]
+        found += [("the index", values) for values in dates_in_index(self.sample.rows.X)]
+        return [(name, values) for name, values in found if not np.isnat(values).all()]
+
+    @cached_property
+    def period(self) -> tuple[str, str] | None:
+        """The first and the last day that the rows cover, if they have dates.
+
+        Of several columns, the one that the rows are sorted by counts, or else the one with the
+        shortest span: a date of birth says little of when a row was recorded.
+        """
+        columns = [values[~np.isnat(values)].astype("M8[s]") for _, values in self.dates]
+        if not columns:
+            return None
+        chosen = min(columns, key=lambda own: (not runs_with_rows(own), own.max() - own.min()))
+        return str(chosen.min().astype("M8[D]")), str(chosen.max().astype("M8[D]"))
+
+    def column_name(self, position: Any) -> Any:
+        """Name a column of `table` as the user knows it: by its label, or its position in X."""
+        names = self.table.names
+        if not self.parses_columns:
+            names = getattr(self.callers.scaler, "feature_names_in_", names)
+        return int(position) if names is None else names[position]
+
+    @cached_property
+    def _reader(self) -> Any:
+        return first_reader(self.model)
 
 
-class Check(NamedTuple):
-    """The words of a check."""
+def runs_with_rows(dates: NDArray) -> bool:
+    """Say whether dates rise or fall with the rows: in nearly every step, or on the whole."""
+    times = dates.astype(np.int64)
+    steps = np.sign(np.diff(times))
+    if not steps.any():
+        return False
+    if abs(steps.sum()) >= 0.8 * np.abs(steps).sum():
+        return True
+    rows = spread(len(times), 1000)
+    ranks = np.searchsorted(np.sort(times[rows]), times[rows])
+    return bool(ranks.any() and abs(np.corrcoef(rows, ranks)[0, 1]) > 0.8)
 
-    code: str  # of the assumption
-    subject: str  # completes "The library looked for …"
-    fix: str
+
+def never_collides(values: NDArray) -> bool:
+    """Say whether values keep apart as independent ones would with a chance below e⁻²⁰."""
+    ordered = np.sort(values).astype(float, copy=False)
+    least_gap = np.diff(ordered).min(initial=np.inf)
+    return bool(len(values) > 1 and least_gap * len(values) ** 2 > 40 * np.ptp(ordered))
+
+
+def _find_ids(table: Table, *, is_scaled: bool) -> Ids:
+    ids = Ids([], [], [])
+    for position, text in table.texts.items():
+        unrepeated = len(text.cells) == np.count_nonzero(text.codes >= 0) >= _FEWEST_FOR_IDS
+        if unrepeated and position not in table.dates and text.looks_coded:
+            ids.distinct.append(position)
+    if table.numbers is None or (n := len(table.numbers.table)) <= _GLANCE:
+        return ids
+    values, positions = table.numbers
+    rows = spread(n - 1, _GLANCE)
+    some = values[rows].astype(float, copy=False)
+    ordered = np.sort(some, axis=0)
+    whole = (some == np.rint(some)).all(axis=0)
+    standard = np.maximum(-ordered[0], ordered[-1]) < 1.8  # evenly spread, they reach √3 deviations
+    counts_up = whole & ((values[rows + 1] - some == 1).sum(axis=0) > 0.8 * _GLANCE)
+    differ = (whole | standard) & (ordered[1:] > ordered[:-1]).all(axis=0)
+    for j in np.flatnonzero(counts_up | differ):
+        column, position = values[:, j].astype(float, copy=False), int(positions[j])
+        # Even steps in other units are those of a lattice.
+        if position in table.dates or not (whole[j] or is_scaled or abs(column.std() - 1) < 0.01):
+            continue
+        if never_collides(column):
+            ids.numbering.append(position)
+        elif whole[j]:
+            n_values = len(np.unique(column))
+            if counts_up[j] and n_values * _MOST_RESTARTS >= max(n, 10 * _FEWEST_FOR_IDS):
+                ids.counting.append(position)
+            elif n_values == n >= _FEWEST_FOR_IDS:
+                ids.distinct.append(position)
+    return ids
 
 
 class Finding(NamedTuple):
@@ -136,3 +214,11 @@ CLEAR = Finding(None)
 def finding(broken: Any, cause: str) -> Finding:
     """Give the cause if an assumption is broken, and else say that all looks well."""
     return Finding(cause) if broken else CLEAR
+
+
+class Check(NamedTuple):
+    """The words of a check."""
+
+    code: str  # of the assumption
+    subject: str  # completes "The library looked for …"
+    fix: str

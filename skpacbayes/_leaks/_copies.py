@@ -8,7 +8,8 @@ from scipy import sparse
 
 from .._core._containers import take
 from .._core._fingerprint import as_array, is_numeric
-from ._case import CLEAR, Case, Finding, finding, spread
+from ._case import CLEAR, Case, Finding, finding
+from ._columns import spread
 
 # Rows that repeat in a way that independent draws would not.
 

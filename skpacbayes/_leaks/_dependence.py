@@ -9,7 +9,8 @@ from scipy.stats import kendalltau
 
 from .._core._containers import take, with_column_of
 from .._core._fingerprint import digest, spelled_out
-from ._case import CLEAR, Case, Finding, finding, spread
+from ._case import CLEAR, Case, Finding, finding
+from ._columns import spread
 
 # Rows that are most like those next to them in X, as in a series or one patient's visits.
 
@@ -106,7 +107,7 @@ def sliding_windows(case: Case) -> Finding | None:
             continue
         # Steps that share a row match by chance in correlated columns; the values do not.
         if kendalltau(values[2, :, some[a]], values[1, :, b]).statistic >= 0.7:
-            later, earlier = case.column_name(some[a]), case.column_name(b)
+            later, earlier = map(case.column_name, case.numbers.columns[[some[a], b]])
             return Finding(
                 f"column {later!r} follows column {earlier!r} of the row before, as in sliding "
                 "windows over a series"
@@ -117,35 +118,23 @@ def sliding_windows(case: Case) -> Finding | None:
 # A column that numbers the rows, and that the model uses. New rows will have other numbers.
 
 
-_GLANCE, _SWAPPED = 32, 256
+_SWAPPED = 256
 _METHODS = "predict", "decision_function", "predict_proba"  # for an AUC, it may have only scores
 
 
 def numbered_rows(case: Case) -> Finding | None:
-    """Find such columns, give some rows each other's numbers, and compare the answers."""
-    if case.numbers is None or len(table := case.numbers.table) < _GLANCE:
+    """Give some rows each other's numbers, and compare the model's answers."""
+    if case.table.numbers is None or len(case.sample.rows) < 32:
         return None
     if not hasattr(case.model, "fit") and np.shape(case.sample.rows.X)[1:] in ((), (1,)):
         return None  # a function of the numbers alone looks up rows, or answers, kept elsewhere
-    some = np.sort(table[spread(len(table), _GLANCE)].astype(float, copy=False), axis=0)
-    whole = (some == np.rint(some)).all(axis=0)
-    scaled = np.maximum(-some[0], some[-1]) < 1.8  # evenly spread, they reach √3 deviations
-    for j in np.flatnonzero((whole | scaled) & (some[1:] > some[:-1]).all(axis=0)):
-        column = table[:, j].astype(float, copy=False)
-        # Any other even steps are those of a lattice.
-        counts = whole[j] or case.callers.scaler is not None or abs(column.std() - 1) < 0.01
-        if counts and _never_collides(column) and _answers_depend(case, case.numbers.columns[j]):
+    for position in case.ids.numbering:
+        if case.parses_columns or _answers_depend(case, position):
             return Finding(
-                f"column {case.column_name(j)!r} numbers the rows, and the model's answers depend "
-                "on it"
+                f"column {case.column_name(position)!r} numbers the rows, and the model's answers "
+                "depend on it"
             )
     return CLEAR
-
-
-def _never_collides(column: NDArray) -> bool:
-    """Say whether values keep apart as independent ones would with a chance below e⁻²⁰."""
-    ordered = np.sort(column)
-    return bool(np.diff(ordered).min() * len(column) ** 2 > 40 * (ordered[-1] - ordered[0]))
 
 
 def _answers_depend(case: Case, position: int) -> bool:

@@ -25,7 +25,7 @@ def seen_rows(case: Case) -> Finding | None:
     """Look into the model given to `certify`, a frozen wrapped model, or a ``prior_model``."""
     estimator, sample, seen = case.estimator, case.features or case.sample, None
     if estimator is None:
-        seen = has_met(case.model, sample.rows.X, case.hashes, case.trained_on)
+        seen = has_met(case.model, sample.rows.X, sample.hashes, case.trained_on)
     elif (given := getattr(estimator, "prior_model", None)) is not None:
         seen = has_seen(given, sample.bound.X)
     elif {"estimator", "estimator_"} <= vars(estimator).keys() and is_frozen(estimator.estimator):

@@ -49,6 +49,12 @@ def record_of(check: Callable[[Case], Finding | None], found: Finding) -> dict[s
     return {"code": code, "subject": subject, "cause": found.cause, "fix": found.cause and fix}
 
 
-def run_checks(case: Case, checks: Iterable[Callable] = CHECKS) -> list[dict[str, Any]]:
-    """Run the checks, and record those that apply."""
-    return [record_of(check, found) for check in checks if (found := check(case)) is not None]
+def run_checks(
+    case: Case, checks: Iterable[Callable] = CHECKS, *, independent: bool = True
+) -> list[dict[str, Any]]:
+    """Run the checks, and record those that apply.
+
+    A bound that does not assume `independent` rows needs none of the checks that guard that.
+    """
+    needed = (check for check in checks if independent or CHECKS[check].code != "iid_rows")
+    return [record_of(check, found) for check in needed if (found := check(case)) is not None]
