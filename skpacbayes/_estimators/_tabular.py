@@ -1,15 +1,16 @@
 """A certified classifier for a table as ``read_csv`` returns it.
 
-`_tabular` is imported inside the methods, since it brings in pandas and skrub.
+`_tabular` is imported inside the methods, since it brings in pandas.
 """
 
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._core._arguments import Targets
 from .._core._containers import indexable_rows
@@ -23,7 +24,7 @@ class TabularClassifier(CertifiedClassifier):
     """Train a stack of models on a raw table, and certify it by its errors on held-out rows.
 
     X needs no preparation: it may have text, categories, dates, booleans and missing values. A
-    column of ids is left out, with a warning, and rows that are wholly empty are skipped.
+    column of ids or of one value is left out, with a warning. Wholly empty rows are skipped.
 
     The stack blends boosted trees, an SVM with the learnt kernel, extra trees and a logistic
     regression. It learns everything, the reading of the columns included, from the prior rows.
@@ -57,7 +58,7 @@ class TabularClassifier(CertifiedClassifier):
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
-        Their names, if X had any.
+        Their names, if all are text.
 
     Examples
     --------
@@ -150,9 +151,10 @@ class TabularClassifier(CertifiedClassifier):
         super().__setstate__(stored)
         if isinstance(record := vars(self).get("estimator_"), dict):
             from .._tabular._stack import Stack
+            from .._tabular._stored import current_stack
 
             self.estimator_ = Stack()
-            self.estimator_.__setstate__(record)
+            self.estimator_.__setstate__(current_stack(record))
 
     def _method(self) -> HoldOut:
         from .._tabular._stack import Stack
@@ -161,11 +163,15 @@ class TabularClassifier(CertifiedClassifier):
         return _TableHoldOut(stack, self.prior_fraction)
 
     def _read(self, X: Any, *, reset: bool) -> Any:
-        from .._tabular._frames import as_table
+        from .._tabular._frames import as_table, columns_of, names_of, refuse_nested
 
         X = as_table(indexable_rows(X))
         if reset:  # later the stack finds its columns, in whatever order they come
-            validate_data(self, X, skip_check_array=True)
+            refuse_nested(columns_of(X))
+            names = names_of(X)
+            self.n_features_in_ = len(names)
+            if all(isinstance(name, str) for name in names):
+                self.feature_names_in_ = np.array(names, object)
         return X
 
     def _checked_columns(self, X: Any) -> Any:

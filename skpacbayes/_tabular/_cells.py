@@ -1,210 +1,227 @@
-"""Read a column's cells as text, numbers or dates.
+"""A column's distinct cells, and how one cell spells a number.
 
-A cell is read by itself, and never by its column's dtype: one ``?`` in a bound row makes
-``read_csv`` keep a whole column as text, and that must not change the model.
+A cell is read by itself, and never by its column's dtype or by its neighbours. One ``?`` in a bound
+row makes ``read_csv`` keep a whole column as text, and that must not change the model or an answer.
 """
 
 import re
+import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+from functools import cached_property
+from math import inf, nan
+from typing import Any, Self
 from unicodedata import normalize
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-ISO = "ISO8601"
-# The marks that skrub knows. A stored model must read a cell alike under any later skrub.
-_GAPS = {"", "?", "...", "NA", "N/A", "n/a", "#NA", "#N/A", "#N/A N/A", "<NA>", "null", "NULL"}
-_GAPS |= {"none", "None", "nan", "NaN", "-nan", "-NaN", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
-_WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "-inf": -np.inf}
-_TYPED = str.maketrans("‘’“”–—−", "''\"\"---")
-_UNITS = re.compile(" ?[$€£¥%] ?")
-_WITH_UNIT = re.compile(r"[-+]?[\d.,]*\d(?! ?-$)( ?[^\d\s%]+| [^\d\s]+\d)")
-_OTHER_MARK = {".": ",", ",": "."}  # which may group the thousands
-_NUMBER = {
-    mark: re.compile(
-        rf"[-+]?(?=[{mark}]?\d)([1-9]\d?\d?([{other} ']\d{{3}})+|\d*)([{mark}]\d*)?(e[-+]?\d+)?"
-    )
-    for mark, other in _OTHER_MARK.items()
-}
-_PLAIN = {mark: str.maketrans(mark, ".", f"{other} '") for mark, other in _OTHER_MARK.items()}
-# Spreadsheets write these, and skrub does not guess them.
-_UNGUESSED = (
-    *("%m/%d/%y", "%m/%d/%y %H:%M", "%d.%m.%y", "%d-%m-%y", "%d-%b-%y"),
-    *("%m/%d/%Y %I:%M %p", "%m/%d/%Y %I:%M:%S %p", "%H:%M", "%H:%M:%S"),
+Cell = str | int | float | None  # None is a real gap
+Unit = tuple[str, str]  # what stands before a number, and after it
+
+# What files write for a gap. A stored model must read a cell alike under any later pandas.
+GAP_MARKS = (
+    *("?", "...", "NA", "N/A", "n/a", "#NA", "#N/A", "#N/A N/A", "<NA>", "null", "NULL", "none"),
+    *("None", "nan", "NaN", "-nan", "-NaN", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
 )
-_SAMPLE = 200  # distinct cells, by which date formats are compared
+LONGEST = 64  # characters of a number with its unit, or of a date
+
+_TYPED = str.maketrans("‘’“”–—−", "''\"\"---")
+_WORDS = {"true": 1.0, "false": 0.0, "inf": inf, "-inf": -inf}
+_PLAIN = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.I | re.A)
+_SIGNS = re.compile(" ?[$€£¥%] ?")
+_AMOUNT = re.compile(
+    r"[-+(]?(?P<before>[^\d\s.,()+-]{1,3}\.? ?)?[-+(]?(?P<digits>[\d.,' ]*\d)\)?"
+    r"(?P<after> ?[^\d\s%.,)-]\D{0,11}| [^\d\s]+\d)?"
+)
+_MAX_UNITS = 32
+_WRAPPERS = ("skpacbayes", "sklearn", "joblib")
+
+
+def _style(whole: str, mark: str, grouping: str) -> tuple[re.Pattern, dict]:
+    pattern = rf"[-+]?(?=[{mark}]?\d)({whole}|\d*)([{mark}]\d*)?(e[-+]?\d+)?"
+    return re.compile(pattern), str.maketrans(mark, ".", f"{grouping} '")
+
+
+POINT, COMMA = "1,234.5", "1.234,5"
+STYLES = {
+    POINT: _style(r"[1-9]\d?\d?([, ']\d{3})+", ".", ","),
+    COMMA: _style(r"[1-9]\d?\d?([. ']\d{3})+", ",", "."),
+    "1,23,456.7": _style(r"[1-9]\d?\d?(,\d{2,3})*,\d{3}", ".", ","),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A named array of numbers, times or objects."""
+
+    name: Any
+    array: NDArray
+
+    @classmethod
+    def of(cls, name: Any, values: Any) -> Self:
+        """Take a series of any library, an array or a list."""
+        if isinstance(values, pd.Series | pd.Index):
+            array = _from_pandas(values)
+        elif isinstance(values, np.ndarray):
+            array = values
+        elif isinstance(values, list | tuple):
+            array = np.fromiter(values, object)
+        else:
+            array = _from_series(values)
+        return cls(name, _narrowed(array) if array.dtype == object else array)
+
+    @property
+    def cells(self) -> list[Cell]:
+        """The distinct cells. Whatever is no number is tidied text."""
+        return self._factorised[0]
+
+    @property
+    def counts(self) -> NDArray:
+        """How many rows have each of the `cells`."""
+        return np.bincount(self._factorised[1])
+
+    def spread(self, values: Any) -> NDArray:
+        """Hand each row the value of its one of the `cells`."""
+        return np.asarray(values)[self._factorised[1]]
+
+    @cached_property
+    def _factorised(self) -> tuple[list[Cell], NDArray]:
+        if self.array.dtype.kind in "biufmM":
+            distinct, codes = np.unique(self.array, return_inverse=True)
+            return [_cell(value) for value in distinct], codes
+        places: dict[Any, int] = {}
+        try:
+            found = [places.setdefault(value, len(places)) for value in self.array.tolist()]
+        except TypeError:  # a stray list or dict
+            return Column(self.name, np.array([_cell(v) for v in self.array], object))._factorised
+        return [_cell(value) for value in places], np.array(found, np.intp)
+
+
+def _from_pandas(series: Any) -> NDArray:
+    """Copy the cells out. Most of pandas' own conversions touch the warning filters."""
+    kind = series.dtype.kind
+    if isinstance(series.dtype, np.dtype):
+        return series.to_numpy()
+    if kind in "mM":  # with a time zone, or from Arrow
+        dtype = np.dtype(f"{kind}8[us]")
+        return series.array.to_numpy(dtype, na_value=dtype.type("NaT", "us"))
+    if kind in "biuf":  # as floats, whole numbers beside a gap would lose digits
+        return np.fromiter(series.array, object)
+    return np.asarray(series.array, np.dtype(object))
+
+
+def _from_series(values: Any) -> NDArray:
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series):
+        return np.asarray(values)
+    dtype = series.dtype
+    is_whole = dtype.is_integer() and not series.null_count()
+    if is_whole or dtype.is_float() or dtype in (nw.Date, nw.Datetime, nw.Duration):
+        return series.to_numpy()
+    return np.fromiter(series.to_list(), object)
+
+
+def _narrowed(objects: NDArray) -> NDArray:
+    """Give floats and durations their own dtype, in which they are read at once."""
+    match pd.api.types.infer_dtype(objects):
+        case "floating":
+            return np.where(pd.isna(objects), nan, objects).astype(float)
+        case "timedelta":
+            spans = ["NaT" if pd.isna(value) else value for value in objects]
+            return np.array(spans, "m8[us]")
+    return objects
+
+
+def _cell(value: Any) -> Cell:
+    if isinstance(value, str):
+        return tidied(value) or None
+    if pd.isna(value) is True:  # of a list it gives an array
+        return None
+    if isinstance(value, np.datetime64):
+        return str(pd.Timestamp(value))
+    if isinstance(value, timedelta | np.timedelta64):
+        return str(pd.Timedelta(value))
+    if isinstance(value, int | np.integer | np.bool_):
+        return int(value)
+    if isinstance(value, float | np.floating | Decimal):
+        text = str(value)  # a single-precision 0.1 is to be 0.1
+        return int(text) if text.isdigit() else float(text)
+    return _cell(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
 
 
 def tidied(text: str) -> str:
     """Drop stray spaces, and write accents, quotes, dashes and full-width digits in one way."""
-    return " ".join(normalize("NFKC", text).translate(_TYPED).split())
+    if not text.isascii():
+        text = normalize("NFKC", text).translate(_TYPED)
+    return " ".join(text.split())
 
 
-def distinct_texts(column: pd.Series) -> tuple[NDArray, pd.Series]:
-    """Give each cell's position among the distinct texts, or -1 if it is missing, and those."""
-    codes, raw = pd.factorize(column.astype(str).where(column.notna()))
-    texts = (tidied(text) for text in raw.to_numpy(object))
-    merged, distinct = pd.factorize(np.array([None if t in _GAPS else t for t in texts], object))
-    return spread(merged, codes, -1), pd.Series(distinct, dtype=object)
+def plain_number(cell: Cell) -> float:
+    """Read a cell that ``read_csv`` makes a number where no text is near. Any other is NaN."""
+    if cell is None:
+        return nan
+    if isinstance(cell, float):
+        return cell
+    text = str(cell)
+    return float(text) if _PLAIN.fullmatch(text) else _WORDS.get(text.lower(), nan)
 
 
-def spread(values: Any, codes: NDArray, missing: Any) -> NDArray:
-    """Hand the values of the distinct texts to the cells."""
-    return np.append(values, missing)[codes]
-
-
-def holds_numbers(column: pd.Series) -> bool:
-    """Say whether a column needs no parsing to be read as numbers."""
-    return column.dtype.kind in "biufm"
-
-
-def plain_numbers(column: pd.Series) -> NDArray:
-    """Read a column that `holds_numbers`."""
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
-    return column.to_numpy(np.float64, na_value=np.nan)
-
-
-def parse_numbers(texts: pd.Series, mark: str) -> NDArray:
-    """Read texts such as ``-$1,234.5``, ``12%`` or ``TRUE``, with NaN for what is no number."""
-    return np.array([_number(text.lower(), mark) for text in texts], float)
-
-
-def _number(text: str, mark: str) -> float:
-    bare = _UNITS.sub("", text)
+def number(text: str, style: str, units: Sequence[Unit] = ()) -> float:
+    """Read text such as ``-$1,234.5``, ``12%``, ``TRUE`` or ``5 kg``. Any other is NaN."""
+    before, after = unit_of(text, units)
+    text = text.replace(before, "", 1).removesuffix(after).lower()
+    bare = _SIGNS.sub("", text)
     if bare.startswith("(") and bare.endswith(")"):  # as accountants write a loss
         bare = f"-{bare[1:-1]}"
     elif bare.endswith("-"):  # as their ledgers do
         bare = f"-{bare[:-1].rstrip()}"
-    if not _NUMBER[mark].fullmatch(bare):
-        return _WORDS.get(bare, np.nan)
-    return float(bare.translate(_PLAIN[mark])) / (100 if text.endswith("%") else 1)
+    pattern, to_plain = STYLES[style]
+    if not pattern.fullmatch(bare):
+        return _WORDS.get(bare, nan)
+    return float(bare.translate(to_plain)) / (100 if text.endswith("%") else 1)
 
 
-def decimal_mark(texts: pd.Series) -> str:
-    """Choose the mark under which most texts are numbers."""
-    return min(_OTHER_MARK, key=lambda mark: np.isnan(parse_numbers(texts, mark)).sum())
+def unit_of(text: str, units: Sequence[Unit]) -> Unit:
+    """Give the first of the `units` that a text has."""
+    for before, after in units:
+        if text.endswith(after) and text.lstrip("-+(").startswith(before):
+            return before, after
+    return "", ""
 
 
-def common_unit(texts: pd.Series) -> str:
-    """Find the unit, such as ``" kg"``, that follows a number in most texts, if there is one."""
-    units = Counter(found[1] for found in map(_WITH_UNIT.fullmatch, texts) if found)
-    return next((unit for unit, count in units.items() if count > max(len(texts) / 2, 2)), "")
+def common_units(texts: Sequence[str]) -> list[Unit]:
+    """Find the units and currencies that go with numbers, with the longest first."""
+    counts: Counter[Unit] = Counter()
+    padded = set()  # as in ORD00123, which is a code
+    for text in texts:
+        if len(text) <= LONGEST and (found := _AMOUNT.fullmatch(text)):
+            unit = found["before"] or "", found["after"] or ""
+            counts[unit] += 1
+            if unit[0] and re.match(r"0\d", found["digits"]):
+                padded.add(unit)
+    units = [u for u, _ in counts.most_common() if any(u) and u not in padded and _may_lead(u[0])]
+    if not units or counts[units[0]] < 3:
+        return []
+    return sorted(units[:_MAX_UNITS], key=lambda unit: (-len("".join(unit)), unit))
 
 
-def read_numbers(column: pd.Series, mark: str, unit: str, *, has_words: bool) -> NDArray:
-    """Read a column as numbers. A word is a missing number, and news unless it `has_words`."""
-    if holds_numbers(column):
-        return plain_numbers(column)
-    codes, texts = distinct_texts(column)
-    texts = texts.str.removesuffix(unit)
-    values = parse_numbers(texts, mark)
-    rest = texts[np.isnan(values)]
-    if len(foreign := rest[~np.isnan(parse_numbers(rest, _OTHER_MARK[mark]))]):
-        raise ValueError(
-            f"Column {column.name!r} has {foreign.iloc[0]!r}, but its decimal mark was learnt as "
-            f"{mark!r}. Use one mark throughout, or give read_csv its decimal and thousands."
-        )
-    if len(rest) and not has_words:
-        warnings.warn(
-            f"Column {column.name!r} was learnt as numbers, so text such as {rest.iloc[0]!r} "
-            "counts as missing.",
-            stacklevel=2,
-        )
-    return spread(values, codes, np.nan)
+def _may_lead(before: str) -> bool:
+    """Say whether this could stand before an amount. The letters of ``A12`` make it a name."""
+    return not before.isalpha() or (len(before) == 3 and before.isupper())
 
 
-def date_format(texts: pd.Series, name: Any) -> str | None:
-    """Find the format in which most texts are dates, if there is one."""
-    sample = texts.iloc[:: -(-len(texts) // _SAMPLE)]
-    if sample.str.contains(r"\d").mean() <= 0.5:
-        return None
-    shares = {form: _parse_dates(sample, form).notna().mean() for form in _formats(sample)}
-    best = max(shares, key=shares.__getitem__)
-    if shares[best] <= 0.5:
-        return None
-    other = _swapped(best)
-    if other != best and shares[other] > 0.5:  # one text may tell days from months
-        counts = {form: _parse_dates(texts, form).count() for form in (best, other)}
-        if counts[best] == counts[other]:
-            warnings.warn(
-                f"Column {name!r} has dates such as {texts.iloc[0]!r}, whose day and month cannot "
-                f"be told apart. They are read as {best}; if that is wrong, parse them first.",
-                stacklevel=2,
-            )
-        return max(counts, key=counts.__getitem__)
-    return best
-
-
-def _formats(sample: pd.Series) -> Iterator[str]:
-    from skrub import ToDatetime
-
-    guesses = []
-    for text in sample.iloc[:: -(-len(sample) // 8)]:
-        with suppress(ValueError):  # skrub's way to say that it is no date
-            guesses.append(ToDatetime().fit(pd.Series([text], name="text")).format_)
-    for form in dict.fromkeys([ISO, *guesses, *_UNGUESSED]):
-        yield from (form, _swapped(form))
-
-
-def _swapped(form: str) -> str:
-    """Exchange day and month, where people do."""
-    if form.startswith("%Y") or not ("%d" in form and "%m" in form):
-        return form
-    return "%m".join(part.replace("%m", "%d") for part in form.split("%d"))
-
-
-def _parse_dates(texts: pd.Series, form: str) -> pd.Series:
-    dates = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
-    # pandas reads "now" and "today" in any format, by the clock.
-    return dates.where(texts.str.contains(r"\d")).dt.tz_localize(None).dt.as_unit("s")
-
-
-def read_dates(column: pd.Series, form: str) -> pd.Series:
-    """Read a column as times in UTC, spelled in `form` or as ISO 8601. A word is missing."""
-    if column.dtype.kind == "M":
-        return pd.to_datetime(column, utc=True).dt.tz_localize(None).dt.as_unit("s")
-    codes, texts = distinct_texts(column)
-    dates = _parse_dates(texts, form)
-    dates = dates.fillna(_parse_dates(texts[dates.isna()], ISO))
-    rest = texts[dates.isna()]
-    with warnings.catch_warnings(action="ignore"):  # of spellings that are refused anyway
-        foreign = rest[_parse_dates(rest, "mixed").notna() | (parse_numbers(rest, ".") > 0)]
-    if len(foreign):
-        raise ValueError(
-            f"Column {column.name!r} has {foreign.iloc[0]!r}, but its dates were learnt as {form}. "
-            "Use one spelling throughout, or parse the column first, as with "
-            'pandas.to_datetime(column, format="mixed") and the right dayfirst.'
-        )
-    return pd.Series(spread(dates.to_numpy(), codes, np.datetime64("NaT", "s")))
-
-
-def read_labels(column: pd.Series, mark: str) -> tuple[NDArray, NDArray]:
-    """Give `distinct_texts`, with one spelling for a number: 1, 1.0 and "01" are one category."""
-    codes, texts = distinct_texts(column)
-    numbers = parse_numbers(texts, "." if holds_numbers(column) else mark)
-    labels = np.where(np.isnan(numbers), texts, [f"{number:.15g}" for number in numbers])
-    merged, distinct = pd.factorize(labels.astype(object))
-    return spread(merged, codes, -1), distinct
-
-
-def _as_dates(column: Any) -> NDArray | None:
-    """Read any one column as ``datetime64`` in UTC, with NaT for a gap, if it holds dates."""
-    column = pd.Series(column if isinstance(column, pd.Series) else np.asarray(column))
-    column = column.infer_objects()
-    if column.dtype.kind == "M":
-        return read_dates(column, ISO).to_numpy()
-    if holds_numbers(column):
-        return None
-    codes, texts = distinct_texts(column)
-    if np.isnan(parse_numbers(texts, ".")).sum() <= len(texts) / 2:
-        return None
-    form = date_format(texts, column.name)
-    if form is None:
-        return None
-    return spread(_parse_dates(texts, form).to_numpy(), codes, np.datetime64("NaT", "s"))
+def warn(message: str) -> None:
+    """Warn at the user's line, however many wrappers lie between."""
+    frame: Any = sys._getframe()
+    level = 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _WRAPPERS:
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, stacklevel=level)

@@ -3,18 +3,20 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from joblib import effective_n_jobs, parallel_config
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state, gen_batches
+from sklearn.utils import Tags, check_random_state
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from .._core._scores import in_doubt
 from . import _boosting, _forest, _kernel, _logistic
-from ._encoder import count_levels, encode, learn_parts, parsed
-from ._frames import columns_of, matched
+from ._cells import Column
+from ._encoder import count_levels, encode, learn_encoding, needed_columns, parsed
+from ._frames import Columns, columns_of, is_frame, matched, refuse_quantities
 from ._target import Target, blend
 
 # The names are keys of stored models.
@@ -32,8 +34,7 @@ class Stack(ClassifierMixin, BaseEstimator):
     """Encode a raw table, train several models on it, and blend them by their held-out scores.
 
     It learns everything from the rows that it is given, and certifies nothing. Its attributes are
-    part of the stored format: plain records of arrays, around scikit-learn's trees and skrub's
-    encoder of free text.
+    part of the stored format: plain records of arrays.
     """
 
     # How a hold-out learns that it takes these, with metadata routing and without.
@@ -52,9 +53,11 @@ class Stack(ClassifierMixin, BaseEstimator):
         """Train on rows of two classes or more. Folds keep `groups` whole."""
         weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
         used = weight > 0
-        columns = {name: column[used] for name, column in columns_of(X).items()}
-        self.columns_ = list(columns)
         self.classes_, labels = np.unique(np.asarray(y)[used], return_inverse=True)
+        refuse_quantities(self.classes_, len(labels))
+        columns = {name: Column(name, own.array[used]) for name, own in columns_of(X).items()}
+        self.columns_ = list(columns)
+        self.had_names_ = is_frame(X)
         seed = int(check_random_state(self.random_state).randint(2**30))
         groups = None if groups is None else np.asarray(groups)[used]
         target = Target.of(labels, weight[used], groups, seed)
@@ -64,9 +67,9 @@ class Stack(ClassifierMixin, BaseEstimator):
             parallel_config("threading", n_jobs=threads),
             tqdm(desc="columns", total=1 + len(_MEMBERS), disable=not self.verbose) as progress,
         ):
-            self.parts_, features = learn_parts(columns, target)
+            self.encoding_, features = learn_encoding(columns, target)
             progress.update()
-            records, held_out = _train(features, count_levels(self.parts_), target, progress)
+            records, held_out = _train(features, count_levels(self.encoding_), target, progress)
             found = blend(held_out, target)
         kept = [(name, i) for i, name in enumerate(records) if found.spreads[i] > 0]
         self.members_ = {name: (found.factors[i], records[name]) for name, i in kept}
@@ -80,14 +83,13 @@ class Stack(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> NDArray:
         """Give each class's probability."""
-        needed = [part["column"] for part in self.parts_ if "column" in part]
-        columns = matched(columns_of(X), self.columns_, needed)
-        features = encode(columns, self.parts_, len(X))
-        width = np.maximum(count_levels(self.parts_), 1).sum() + len(self.classes_)
+        features = encode(self._columns_of(X), self.encoding_, len(X))
+        width = np.maximum(count_levels(self.encoding_), 1).sum() + len(self.classes_)
         logits = np.empty((len(features), len(self.classes_)))
-        for rows in gen_batches(len(features), max(int(_BLOCK_CELLS // width), 1)):
-            logits[rows] = self._logits(features[rows])
-        if self.members_:
+        step = max(_BLOCK_CELLS // width, 1)
+        for start in range(0, len(features), step):
+            logits[start : start + step] = self._logits(features[start : start + step])
+        if self.members_ and len(features) > 1:
             # A matrix product rounds a row by its batch, which must not decide a tie.
             for row in np.flatnonzero(in_doubt(logits, _ROUNDING)):
                 logits[row] = self._logits(features[[row]])[0]
@@ -98,6 +100,10 @@ class Stack(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
+    def _columns_of(self, X: Any) -> Columns:
+        needed = needed_columns(self.encoding_)
+        return matched(X, self.columns_, needed, had_names=self.had_names_)
+
     def _logits(self, features: NDArray) -> NDArray:
         logits = self.intercept_
         for name, (factor, record) in self.members_.items():
@@ -105,16 +111,16 @@ class Stack(ClassifierMixin, BaseEstimator):
         return logits
 
 
-def checked_columns(model: Any, X: Any) -> Any:
+def checked_columns(model: Any, X: Any) -> pd.DataFrame:
     """Give the columns that a stack reads, as it reads them. A constant in its place reads none."""
     if not isinstance(model, Stack):
-        return parsed({}, [], len(X))
-    return parsed(matched(columns_of(X), model.columns_, []), model.parts_, len(X))
+        return pd.DataFrame(index=range(len(X)))
+    return parsed(model._columns_of(X), model.encoding_, len(X))
 
 
 def id_columns(model: Any) -> list[Any]:
     """Name the columns that a stack left out as ids."""
-    return [part["name"] for part in getattr(model, "parts_", ()) if part["kind"] == "id"]
+    return list(model.encoding_["ids"]) if isinstance(model, Stack) else []
 
 
 def _train(
@@ -123,11 +129,16 @@ def _train(
     """Give the record and the held-out scores of each member that takes part."""
     records: dict[str, Any] = {}
     held_out: list[NDArray] = []
-    for name, member in _MEMBERS.items() if X.shape[1] else ():
+    if not X.shape[1]:
+        return records, held_out
+    for name, member in _MEMBERS.items():
         progress.set_description(name)
-        extra = (held_out,) if member is _boosting else ()
-        if trained := member.train(X, levels, target, *extra):
-            records[name] = trained[0]
-            held_out.append(trained[1])
+        if member is _boosting:
+            trained = member.train(X, levels, target, held_out)
+        else:
+            trained = member.train(X, levels, target)
+        if trained is not None:
+            records[name], scores = trained
+            held_out.append(scores)
         progress.update()
     return records, held_out

@@ -1,4 +1,8 @@
-"""What the members of the stack share: the labels, dense features, and the blend."""
+"""What every member is trained on and judged by.
+
+A `Target` deals the labelled rows into folds. A member trains on all but one fold at a time, on
+`dense` features if it takes no gaps or codes, and `blend` weighs it by its scores on the rest.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,13 +15,12 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-# The training rows' labels, weights and folds.
-
-
 _FOLDS, _MAX_FOLDS = 5, 40
 _FOLD_ROWS, _ENOUGH_HELD_OUT = 4000, 8000  # further rows would cost more than they tell
 _SMOOTHING = 10  # rows of the overall shares that are added to each category
 _MAX_SHARES = 10  # classes whose shares describe a category
+_RIDGE, _INTERCEPT_RIDGE = 0.3, 0.1  # against a blend's summed loss; they matter with few errors
+_MAX_CELLS = 20_000_000  # of dense features
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,8 @@ class Target:
     @classmethod
     def of(cls, y: NDArray, weight: NDArray, groups: NDArray | None, seed: int) -> Self:
         """Deal the rows into folds: whole groups, or else each class evenly."""
-        rng, n = np.random.default_rng(seed), len(y)
+        rng = np.random.default_rng(seed)
+        n = len(y)
         order = rng.permutation(n)
         units = None if groups is None else np.unique(groups, return_inverse=True)[1]
         if units is not None and units.any():
@@ -98,12 +102,6 @@ class Target:
         return self.weight * ((excess - self.held_out_shares(codes)) ** 2).sum(axis=1)
 
 
-# Weigh models by their scores on rows that they were not trained on.
-
-
-_RIDGE, _INTERCEPT_RIDGE = 0.3, 0.1  # against the summed loss; they matter only with few errors
-
-
 class Blend(NamedTuple):
     """The classes' logits are the sum of the models' scores times `factors`, plus `intercept`."""
 
@@ -119,8 +117,11 @@ def blend(scores: Sequence[NDArray], target: Target) -> Blend:
     Scores have a column for each class, and the rows of the first held-out folds end to end.
     """
     rows = np.concatenate(target.held_out)[: len(scores[0]) if len(scores) else None]
-    m, n, k = len(scores), len(rows), target.n_classes
-    truth, weight = np.eye(k)[target.y[rows]], target.weight[rows, None]
+    m = len(scores)
+    n = len(rows)
+    k = target.n_classes
+    truth = np.eye(k)[target.y[rows]]
+    weight = target.weight[rows, None]
     table = np.reshape([s - s.mean(axis=1, keepdims=True) for s in scores], (m, n * k))
     units = np.maximum(table.std(axis=1), 1e-9)
     table /= units[:, None]
@@ -144,16 +145,11 @@ def by_class(scores: NDArray) -> NDArray:
     return np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores
 
 
-# Features without gaps or codes, for the members that take neither.
-
-
-_MAX_CELLS = 20_000_000
-
-
 def learn_dense(X: NDArray, levels: NDArray, target: Target, most: float) -> tuple[NDArray, dict]:
     """Take as many rows as fit in memory, up to `most`, and learn their `dense` form."""
     sample = target.sample(min(most, _MAX_CELLS / np.maximum(levels, 1).sum()))
-    X, numbers = X[sample], np.flatnonzero(levels == 0)
+    X = X[sample]
+    numbers = np.flatnonzero(levels == 0)
     gaps = np.isnan(X[:, numbers])
     fill = np.nanmedian(np.where(gaps.all(axis=0), 0, X[:, numbers].astype(float)), axis=0)
     pairs = []
@@ -170,6 +166,7 @@ def learn_dense(X: NDArray, levels: NDArray, target: Target, most: float) -> tup
 
 def dense(X: NDArray, form: dict[str, Any]) -> NDArray:
     """Fill each gap with the median, and give gaps and categories indicators."""
-    numbers, (columns, codes) = X[:, form["numbers"]], form["indicators"].T
+    numbers = X[:, form["numbers"]]
+    columns, codes = form["indicators"].T
     filled = np.where(np.isnan(numbers), form["fill"], numbers)
     return np.hstack([filled, np.isnan(X[:, form["gaps"]]), X[:, columns] == codes], dtype=float)

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from raw_tables import orders, through_csv, with_empty_rows
@@ -22,6 +23,7 @@ from skpacbayes import (
     verify_certificate,
 )
 from skpacbayes._tabular import _forest
+from skpacbayes._tabular._frames import refuse_quantities
 from skpacbayes._tabular._stack import Stack
 from skpacbayes.risks import Cost, Precision, Recall
 
@@ -64,10 +66,86 @@ def test_weights_are_shares(model):
 
 def test_columns_are_found_by_name_or_else_by_position(model):
     expected = model.predict(X)
-    for other in (X.iloc[:, ::-1].assign(extra=1), X.drop(columns="shop"), X.to_numpy()):
+    for other in (X.iloc[:, ::-1].assign(extra=1), X.rename(columns=str.upper), X.to_numpy()):
         assert_array_equal(model.predict(other), expected)
     with pytest.raises(ValueError, match=r"lacks columns.*'carrier'"):
         model.predict(X.drop(columns="carrier"))
+
+
+NAMES = {
+    "years": [2019, 2020, 2021],
+    "positions": [0, 1, 2],
+    "shuffled positions": [2, 0, 1],
+    "tuples": pd.MultiIndex.from_tuples([("sum", 1), ("sum", 2), ("mean", 1)]),
+    "mixed": ["region", 2020, 0.5],
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_names_need_not_be_text(name):
+    rows = np.random.default_rng(0).normal(size=(100, 3))
+    table = pd.DataFrame(rows, columns=NAMES[name])
+    model = fit(table, rows[:, 0] > 0)
+    expected = model.predict(table)
+    for other in (table.iloc[:, ::-1], table.iloc[:, [1, 2, 0]], rows):
+        assert_array_equal(model.predict(other), expected)
+    if name == "years":
+        assert_array_equal(model.predict(through_csv(table.iloc[:, ::-1])), expected)
+        with pytest.raises(ValueError, match=r"lacks columns.*2019"):
+            model.predict(table.set_axis([2020, 2021, 2022], axis=1))
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("cell", [[1, 2], {"a": 1}])
+def test_a_nested_column_is_refused_by_name(library, cell):
+    with pytest.raises(ValueError, match="Column 'tags' is nested"):
+        fit(library({"x": np.arange(300.0), "tags": [None] + [cell] * 299}))
+
+
+def test_columns_that_are_left_out_are_named_at_the_caller_s_line():
+    table = X.assign(order=np.arange(300), shop="main", note=np.nan)
+    wrapped = ThresholdClassifier(TabularClassifier(), Recall("late"), 0.5)
+    for model in (TabularClassifier(), wrapped):
+        with pytest.warns(UserWarning, match="leaves") as seen:
+            model.fit(table, Y)
+        assert {warning.filename for warning in seen} == {__file__}
+        ids, idle = (str(warning.message) for warning in seen[:2])
+        assert "'order' looks like an id" in ids
+        assert "['shop', 'note']" in idle
+
+
+def test_the_checks_get_the_columns_as_the_model_parses_them():
+    table = through_csv(X.assign(wait=pd.to_timedelta(X["items"], "h")), na_rep="?")
+    with pytest.warns(UserWarning, match="looks like an id"):
+        model = fit(table.reset_index())
+    assert model._id_columns() == ["index"]
+    found = model._checked_columns(table.reset_index())
+    assert set(found) == set(table)
+    assert_array_equal(found["placed"], X["placed"])
+    assert_array_equal(found["weight"], X["weight"])
+    assert_array_equal(found["wait"], X["items"] * 3600.0)
+    assert found["carrier"].tolist() == [c if isinstance(c, str) else None for c in X["carrier"]]
+
+
+QUANTITIES = {
+    "prices": [f"${5 + i % 60}.99" for i in range(300)],
+    "amounts with a code": [f"{1000 * (i % 60):,} EUR" for i in range(300)],
+    "dates": [f"2024-{1 + i % 12:02}-{1 + i % 5:02}" for i in range(300)],
+    "durations": [f"{i % 60} days 04:00:00" for i in range(300)],
+}
+
+
+@pytest.mark.parametrize("name", QUANTITIES)
+def test_a_quantity_as_text_is_no_set_of_classes(name):
+    with pytest.raises(ValueError, match="HoldoutRegressor"):
+        fit(X, QUANTITIES[name])
+
+
+@pytest.mark.parametrize("spelling", ["{}", "ward {}", "C{}.1"])
+def test_many_classes_may_have_digits(spelling):
+    refuse_quantities(np.array([spelling.format(i) for i in range(60)]), 300)
+    with pytest.raises(ValueError, match="HoldoutRegressor"):
+        refuse_quantities(np.array([spelling.format(i) for i in range(290)]), 300)
 
 
 def test_polars_and_threads_give_the_same_model(model, capsys):
@@ -80,10 +158,10 @@ def test_polars_and_threads_give_the_same_model(model, capsys):
 
 def test_nothing_is_learnt_from_the_bound_rows(model):
     bound = ~model.prior_mask_
-    other = X.astype({"items": object, "gift": object, "placed": str, "note": object})
+    other = X.astype({"items": object, "gift": object, "placed": str})
     other.loc[bound, "price"] *= 1000
-    other.loc[bound, ["items", "gift", "placed"]] = "?"
-    other.loc[bound, ["carrier", "shop", "note"]] = "new"
+    other.loc[np.flatnonzero(bound)[::2], ["items", "gift", "placed"]] = "?"
+    other.loc[bound, "carrier"] = "new"
     changed = fit(other, np.where(bound, Y[::-1], Y))
     assert_array_equal(changed.predict_proba(X_NEW), model.predict_proba(X_NEW))
 
@@ -131,7 +209,7 @@ def test_the_stack_gets_the_prior_rows_groups_and_weights(routing, monkeypatch):
 
     def watched(self, X, y, sample_weight=None, groups=None):
         seen.append((sample_weight, groups))
-        return honest(self, X[["shop"]], y)
+        return honest(self, X[["gift"]], y)
 
     monkeypatch.setattr(Stack, "fit", watched)
     groups = np.arange(300) // 3
@@ -179,17 +257,18 @@ def test_a_pickle_predicts_alike_and_names_only_public_classes(model):
     stored = pickle.dumps(model)
     assert_array_equal(pickle.loads(stored).predict_proba(X), model.predict_proba(X))
     texts = {arg for _, arg, _ in pickletools.genops(stored) if isinstance(arg, str)}
-    assert {text for text in texts if text.startswith(("skpacbayes.", "skrub", "pandas"))} <= {
+    assert {text for text in texts if text.startswith(("skpacbayes.", "sklearn", "pandas"))} <= {
         TabularClassifier.__module__,
         type(model.certificate_).__module__,
     }
 
 
-def test_importing_the_package_does_not_import_skrub():
-    program = "import sys, skpacbayes; sys.exit('skrub' in sys.modules)"
+def test_importing_the_package_does_not_import_the_stack():
+    program = "import sys, skpacbayes; sys.exit('skpacbayes._tabular' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
+@pytest.mark.filterwarnings("ignore:The model leaves out")
 @parametrize_with_checks(
     [TabularClassifier(random_state=0)],
     expected_failed_checks=lambda _: {

@@ -5,32 +5,14 @@ import io
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from raw_tables import orders, through_csv
+from numpy.testing import assert_array_equal
+from raw_tables import column, kinds, learn, orders, read, through_csv
 from sklearn.linear_model import LogisticRegression
 
 from skpacbayes import TabularClassifier
-from skpacbayes._tabular._encoder import encode, learn_parts
 from skpacbayes._tabular._frames import columns_of
-from skpacbayes._tabular._target import Target
-
-
-def learn(X, y=None, groups=None):
-    y = np.arange(len(X)) % 2 if y is None else np.unique(y, return_inverse=True)[1]
-    return learn_parts(columns_of(X), Target.of(y, np.ones(len(y)), groups, 0))
-
-
-def read(parts, X):
-    return encode(columns_of(X), parts, len(X))
-
-
-def column(values):
-    return pd.DataFrame({"c": values})
-
-
-def kinds(parts):
-    return [part["kind"] for part in parts]
 
 
 def spelled(table, **formats):
@@ -51,6 +33,7 @@ SAME_TABLE = {
     "polars": lambda t: through_csv(t, from_polars),
     "polars with dates": lambda t: through_csv(t, lambda f: from_polars(f, try_parse_dates=True)),
     "polars categories": lambda t: pl.from_pandas(t).cast({"carrier": pl.Categorical}),
+    "pyarrow": pa.table,
     "reversed": lambda t: t.iloc[:, ::-1],
     "another index": lambda t: t.set_axis(np.zeros(len(t))),
     "objects": lambda t: t.astype(object),
@@ -74,7 +57,7 @@ SAME_TABLE = {
 def test_another_form_of_a_table_gives_the_same_features(form):
     table, y = orders()
     parts, expected = learn(table, y)
-    assert {part["column"] for part in parts} == set(table) - {"shop", "note"}
+    assert {part["column"] for part in parts["parts"]} == set(table)
     other_parts, found = learn(SAME_TABLE[form](table), y)
     assert_array_equal(found, expected)
     assert_array_equal(read(other_parts, table), expected)
@@ -82,68 +65,67 @@ def test_another_form_of_a_table_gives_the_same_features(form):
         assert_array_equal(read(parts, SAME_TABLE[form](table)), expected)
 
 
-@pytest.mark.parametrize(
-    "form",
-    ["%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%Y/%m/%d", "%m/%d/%y", "%d/%m/%y", "%d-%b-%y", "%d %b %Y",
-     "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p"],
-)  # fmt: skip
-def test_dates_are_read_in_any_one_spelling(form):
-    dates = orders()[0]["placed"]
-    texts = dates.dt.strftime(form).where(dates.index != 3, "never")
-    parts, features = learn(column(texts))
-    expected = [[(d - pd.Timestamp(2020, 1, 1)).days, d.month, d.day, d.weekday()] for d in dates]
-    assert np.isnan(features[3]).all()
-    assert_array_equal(np.delete(features[:, :4], 3, 0), np.delete(expected, 3, 0))
-    assert_array_equal(read(parts, column(dates.astype(str)))[:, :4], expected)
-    assert np.isnan(read(parts, column([np.nan]))).all()
-    assert np.isnan(read(parts, column(["today", "0000-00-00"]))).all()
-
-
-def test_a_time_of_day_is_no_id():
-    times = pd.Series(pd.to_datetime(np.arange(100) * 601, unit="s")).dt.strftime("%H:%M:%S")
-    assert_allclose(learn(column(times))[1][:, -1], np.arange(100) * 601 // 60 / 60, rtol=1e-6)
-
-
-@pytest.mark.parametrize("cell", ["25/12/2023", "Dec 25, 2023", 45285])
-def test_a_date_in_another_spelling_is_refused(cell):
-    parts, _ = learn(column(["12/25/2023", "01/02/2024"]))
-    with pytest.raises(ValueError, match=f"Column 'c' has '{cell}'.*%m/%d/%Y"):
-        read(parts, column([cell]))
-
-
-def test_days_that_could_be_months_are_named():
-    with pytest.warns(UserWarning, match="Column 'c'.*cannot be told apart.*%m/%d/%Y"):
-        learn(column(["01/02/2024", "03/04/2024"]))
-
-
-@pytest.mark.parametrize(
-    ("texts", "expected"),
-    [
-        (["1,234.5", "-7", "(2.50)", "1e3"], [1234.5, -7, -2.5, 1e3]),
-        (["12%", "€ 3", "−.5"], [0.12, 3, -0.5]),
-        (["1.234,5", "0,25", "1 000"], [1234.5, 0.25, 1000]),
-        (["１２", "3"], [12, 3]),
-        (["1.5-", "2 -", "3-", "4", "\N{EN DASH}5"], [-1.5, -2, -3, 4, -5]),
-        (["1,5 m²", "2 m²", "30 m²"], [1.5, 2, 30]),
-        (["1,234", "0,250"], [1.234, 0.25]),
-        (["1", "1e300", "inf", "N/A", " "], [1, 1e30, *[np.nan] * 3]),
-    ],
-)  # fmt: skip
-def test_numbers_are_read_from_text(texts, expected):
-    assert_allclose(learn(column(texts))[1][:, 0], expected, rtol=1e-6)
-
-
-def test_new_text_in_a_column_of_numbers_is_named():
-    parts, _ = learn(column([1.5, 2.5]))
-    with pytest.raises(ValueError, match="Column 'c' has '1,5'"):
-        read(parts, column(["1,5"]))
-    with pytest.warns(UserWarning, match="Column 'c'.*'2 kg'"):
-        assert_array_equal(read(parts, column(["2 kg", "3"])), [[np.nan], [3]])
-
-
 def test_words_among_numbers_stay_apart_from_each_other_and_from_gaps():
     features = learn(column(["1", "2", "3", "few", "many", None] * 2))[1]
     assert len(np.unique(np.nan_to_num(features, nan=-1), axis=0)) == 6
+
+
+@pytest.mark.parametrize("word", ["none", "NA", "null", "?"])
+@pytest.mark.parametrize("others", [["mild", "severe"], ["1", "2"], ["2024-01-15", "2024-02-20"]])
+def test_a_word_that_was_left_as_text_stays_apart_from_a_real_gap(word, others):
+    encoding, features = learn(column([word, None, *others] * 2))
+    assert len(np.unique(np.nan_to_num(features, nan=-1), axis=0)) == 4
+    assert_array_equal(read(encoding, column(["N/A"])), features[[1]])  # a new mark is a gap
+
+
+FEW_VALUES = {
+    "barcodes": 5012345678900 + np.arange(12),
+    "barcodes of two firms": np.add.outer([4001234567800, 5012345678900], np.arange(6)).ravel(),
+    "nineteen digits": 8944500102198304800 + np.arange(12),
+    "twenty-two digits": [f"94001118992238576543{i:02}" for i in range(12)],
+    "tiny": np.arange(12) * 1e-60,
+    "infinite": [0, 1, np.inf, -np.inf, np.nan],
+    "versions": ["3.1", "3.10", "3.2", "3.20", "3.9.1"],
+    "units": ["1 kg", "2 kg", "3 kg", "1 g", "2 g", "1"],
+    "currencies": ["$1", "$2", "$3", "€1", "£1"],
+    "seconds apart": pd.Timestamp("2024-05-01") + pd.to_timedelta(np.arange(12), "s"),
+}
+
+
+@pytest.mark.parametrize("name", FEW_VALUES)
+def test_few_values_stay_apart_whatever_they_are_read_as(name):
+    values = list(FEW_VALUES[name])
+    encoding, features = learn(column(values * 3))
+    assert len(np.unique(np.nan_to_num(features, nan=-1), axis=0)) == len(values)
+    assert_array_equal(read(encoding, column(values[::-1])), features[: len(values)][::-1])
+
+
+def test_few_numbers_are_categories_too_if_their_size_says_little():
+    codes = np.arange(300) % 20
+    assert kinds(learn(column(codes), codes % 2)[0]) == ["number", "category"]
+    assert kinds(learn(column(codes), codes > 6)[0]) == ["number"]
+
+
+def test_a_code_that_has_lost_its_digits_is_refused():
+    encoding, _ = learn(column(np.tile(FEW_VALUES["nineteen digits"], 2)))
+    with pytest.raises(ValueError, match=r"Column 'c'.*several of its categories.*dtype=str"):
+        read(encoding, column([8944500102198304801, np.nan]))
+
+
+def test_spellings_of_one_number_are_not_merged_in_silence():
+    with pytest.warns(UserWarning, match="'3.1' and '3.10', which are read as one number"):
+        learn(column(["3.1", "3.10", "3.2"] * 2))
+
+
+def test_many_words_among_numbers_are_read_as_text():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=600)
+    notes = [f"{['see', 'ask'][k]} desk {rng.integers(10**6)}" for k in y]
+    X = column(np.where(np.arange(600) % 3, rng.normal(size=600).astype(str), notes))
+    encoding, features = learn(X, y)
+    assert kinds(encoding)[0] == "number"
+    spelling = features[::3, 1:]
+    assert accuracy(spelling[:100], y[:300:3], spelling[100:], y[300::3]) > 0.95
 
 
 def test_a_category_that_looks_like_a_number_survives_its_batch_s_dtype():
@@ -176,6 +158,17 @@ def test_features_that_nearly_agree_are_given_their_difference():
     assert_array_equal(read(parts, new.iloc[:, ::-1])[:, -1], new["end"] - new["start"])
 
 
+@pytest.mark.parametrize("kind", ["numbers", "dates"])
+def test_a_difference_is_taken_in_double_precision(kind):
+    rng = np.random.default_rng(0)
+    start, wait = rng.uniform(1.6e9, 1.7e9, 300).round(), rng.integers(1, 60, 300)
+    X = pd.DataFrame({"a": start + wait + 0.5, "b": start + 0.5})
+    if kind == "dates":
+        X = X.apply(pd.to_datetime, unit="s")
+    features = learn(X)[1] * (86_400 if kind == "dates" else 1)
+    assert any(np.allclose(feature, wait, atol=1e-3) for feature in features.T)
+
+
 def test_a_small_difference_of_large_numbers_is_learnt():
     assert TabularClassifier(random_state=0).fit(*trips(600, 0)).certificate_.risk_bound < 0.06
 
@@ -190,6 +183,7 @@ IDS = {
     "as floats, some missing": np.where(COUNTED < 9, np.nan, COUNTED),
     "some entered twice": np.append(COUNTED, COUNTED[:8]),
     "codes": [f"C-{i:05}" for i in COUNTED],
+    "longer than a float": COUNTED + 10**18,
     "hashes": [RNG.bytes(16).hex() for _ in COUNTED],
 }
 NO_IDS = {
@@ -197,6 +191,7 @@ NO_IDS = {
     "cents": RNG.integers(10**7, size=400),
     "counts": RNG.integers(3000, size=400),
     "sorted years": np.sort(RNG.integers(1950, 2020, size=400)),
+    "amounts": [f"USD {i:,}" for i in RNG.integers(10**7, size=400)],
     "sentences": [f"The parcel {i} came late" for i in COUNTED],
 }
 
@@ -204,12 +199,14 @@ NO_IDS = {
 @pytest.mark.parametrize("name", IDS)
 def test_ids_are_left_out_and_named(name):
     with pytest.warns(UserWarning, match="Column 'c' looks like an id"):
-        assert kinds(learn(column(IDS[name]))[0]) == ["id"]
+        encoding, _ = learn(column(IDS[name]))
+    assert encoding["ids"] == ["c"]
+    assert not encoding["parts"]
 
 
 @pytest.mark.parametrize("name", NO_IDS)
 def test_measurements_are_no_ids(name):
-    assert learn(column(NO_IDS[name]))[0]
+    assert kinds(learn(column(NO_IDS[name]))[0])
 
 
 def accuracy(features, y, new, y_new):
@@ -238,7 +235,8 @@ def test_a_row_s_features_know_neither_its_label_nor_its_group_s():
     y = np.random.default_rng(0).integers(2, size=150)[groups]
     X = column([f"patient {group}" for group in groups])
     assert abs(np.corrcoef(learn(X, y)[1][:, 0], y)[0, 1]) > 0.9
-    assert learn(X, y, groups)[0] == []
+    with pytest.warns(UserWarning, match=r"leaves out the columns \['c'\]"):
+        assert kinds(learn(X, y, groups)[0]) == []
 
 
 def test_free_text_is_read_by_its_spelling():

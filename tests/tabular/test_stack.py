@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
-from skpacbayes._tabular import _boosting, _forest, _kernel, _logistic, _target
+from skpacbayes._tabular import _boosting, _forest, _kernel, _logistic, _target, _trees
 from skpacbayes._tabular._stack import Stack
 from skpacbayes._tabular._target import Target, blend, by_class
 
@@ -17,7 +19,8 @@ def target_of(y, groups=None):
 
 def train(member, X, target):
     levels = np.zeros(X.shape[1], int)
-    return member.train(X.astype(np.float32), levels, target, *[[]] * (member is _boosting))
+    others = [[]] if member is _boosting else []
+    return member.train(X.astype(np.float32), levels, target, *others)
 
 
 def test_the_blend_is_a_logistic_regression_without_negative_factors():
@@ -44,6 +47,41 @@ def test_a_member_learns_and_its_held_out_scores_tell_its_error(member):
     assert error < (X.argmax(axis=1) != y).mean() + 0.07  # over the least possible
     wrong = held_out.argmax(axis=1) != y[np.concatenate(target.held_out)]
     assert wrong.mean() == pytest.approx(error, abs=0.07)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_boosting_grows_scikit_learn_s_trees(n_classes, monkeypatch):
+    monkeypatch.setattr(_boosting, "_FEATURE_SHARE", 1)  # which leaves nothing to chance
+    monkeypatch.setattr(_boosting, "_TREES", (10, 10))
+    rng = np.random.default_rng(0)
+    X = rng.integers([20, 20, 20, 8], size=(2000, 4)).astype(np.float32)
+    signal = X[:, 0] / 10 + X[:, 1] * X[:, 2] / 200 + X[:, 3] % 3 + rng.normal(size=2000)
+    y = np.searchsorted([2, 3][: n_classes - 1], signal)
+    X[rng.random(2000) < 0.1 * y, 0] = np.nan
+    weight = rng.uniform(0.5, 1.5, 2000)
+    target, everywhere = Target.of(y, weight, None, 0), np.ones(2000, bool)
+    bins = _boosting._binned(X, np.array([0, 0, 0, 8]), everywhere)
+    fold = _boosting._boost(X, bins, target, 512, 0, everywhere)
+    trees = _trees.joined(fold.trees, np.arange(len(fold.trees)) % len(fold.start))
+    oracle = HistGradientBoostingClassifier(
+        learning_rate=0.13 * (n_classes / 2) ** 0.5,
+        max_iter=10,
+        max_leaf_nodes=8,
+        min_samples_leaf=5,
+        l2_regularization=3,
+        categorical_features=[3],
+    ).fit(X, y, target.weight)
+    X[::7, 1] = np.nan  # where training had no gap
+    logits = _boosting.scores({"start": fold.start, "trees": trees}, X)
+    assert_allclose(softmax(logits, axis=1), oracle.predict_proba(X), atol=1e-5)
+
+
+def test_copied_forests_vote_as_scikit_learn_s():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y = X.argmax(axis=1)
+    forests = [ExtraTreesClassifier(3, min_samples_leaf=n).fit(X[:200], y[:200]) for n in (2, 150)]
+    expected = np.mean([forest.predict_proba(X) for forest in forests], axis=0)
+    assert_allclose(_trees.summed(_trees.of_forests(forests), X), expected, atol=1e-12)
 
 
 def test_folds_keep_groups_whole():
@@ -102,6 +140,7 @@ def test_odd_tables_are_learnt(name):
 
 def test_a_table_that_says_nothing_gives_the_classes_shares():
     X = pd.DataFrame({"a": ["same"] * 100, "b": np.nan})
-    model = Stack(random_state=0).fit(X, np.arange(100) < 20)
+    with pytest.warns(UserWarning, match=r"leaves out the columns \['a', 'b'\]"):
+        model = Stack(random_state=0).fit(X, np.arange(100) < 20)
     assert model.weights_ == {}
     assert_allclose(model.predict_proba(X[:1]), [[0.8, 0.2]], atol=0.01)
