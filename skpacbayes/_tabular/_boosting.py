@@ -180,7 +180,7 @@ def _grow(
             gains[at], nodes[at]["feature"] = _best_split(
                 of_rows, counts, is_category, slope, curvature, rows, tried[at], goes_left[at]
             )
-        at = gains.argmax()
+        at = int(gains.argmax())
         if gains[at] <= 0:
             break
         gains[at] = 0

@@ -132,9 +132,8 @@ def _code_parts(
     if len(distinct) <= FEW:
         # The members see single precision, and cannot tell infinity from a gap.
         merges = len(finite) > 2 and np.diff(finite).min() < 1e-6 * np.ptp(finite)
-        are_codes = merges or np.isinf(distinct).any()
-        if not are_codes and len(finite) > 4:
-            are_codes = _tell_more(ranks, ranks // 2, target)
+        merges = merges or np.isinf(distinct).any()
+        are_codes = merges or (len(finite) > 4 and _zigzag(ranks, target))
     else:
         are_whole = reading["kind"] == "number" and not (finite % 1).any()
         are_codes = are_whole and _tell_more(ranks, ranks * FEW // len(distinct), target)
@@ -148,7 +147,18 @@ def _tell_more(ranks: NDArray, bins: NDArray, target: Target) -> bool:
     return bool(gain.sum() > _SURE * np.linalg.norm(gain))
 
 
-def _learn_spelling(texts: Sequence[str], seed: int) -> Part:
+def _zigzag(ranks: NDArray, target: Target) -> bool:
+    """Say whether a few numbers lose much of what they tell, however neighbours are paired."""
+    blind = target.held_out_loss(np.zeros_like(ranks)).sum()
+    own = target.held_out_loss(ranks).sum()
+    for pairs in (ranks // 2, (ranks + 1) // 2):
+        lost = target.held_out_loss(pairs).sum() - own
+        if lost < (blind - own) / 4 or not _tell_more(ranks, pairs, target):
+            return False
+    return True
+
+
+def _learn_spelling(texts: NDArray, seed: int) -> Part:
     """Find the main directions among the texts' runs of three and four characters."""
     vectorizer = TfidfVectorizer(**_GRAMS)
     weights = vectorizer.fit_transform(texts).astype(np.float32)

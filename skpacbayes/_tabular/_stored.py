@@ -41,7 +41,7 @@ def current_stack(record: Record) -> Record:
 
 
 def _part(old: Record) -> Record:
-    part = {key: old[key] for key in ("kind", "column", "kept", "shares") if key in old}
+    part: Record = {key: old[key] for key in ("kind", "column", "kept", "shares") if key in old}
     if old["kind"] == "date":
         reading = {"kind": "date", "gaps": GAP_MARKS, "format": old["format"]}
         return {**part, "kind": "value", "reading": reading, "words": []}

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .._kernel_machines._kernels._jit import compiled
 
@@ -30,7 +30,7 @@ Tree = tuple[NDArray, NDArray]  # nodes, and a row of values for each
 Trees = dict[str, NDArray]
 
 
-def joined(trees: Sequence[Tree], columns: Sequence[int]) -> Trees:
+def joined(trees: Sequence[Tree], columns: ArrayLike) -> Trees:
     """Lay trees end to end. Each adds its values to the scores from its one of `columns` on."""
     sizes = [len(nodes) for nodes, _ in trees]
     return {

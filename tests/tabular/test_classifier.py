@@ -162,7 +162,9 @@ def test_nothing_is_learnt_from_the_bound_rows(model):
     other.loc[bound, "price"] *= 1000
     other.loc[np.flatnonzero(bound)[::2], ["items", "gift", "placed"]] = "?"
     other.loc[bound, "carrier"] = "new"
-    changed = fit(other, np.where(bound, Y[::-1], Y))
+    labels = Y.copy()
+    labels[bound] = Y[bound][::-1]  # the same counts, which seed the split
+    changed = fit(other, labels)
     assert_array_equal(changed.predict_proba(X_NEW), model.predict_proba(X_NEW))
 
 
