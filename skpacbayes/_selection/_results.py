@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from math import nan
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,7 @@ def tabulate(
     params: list[dict[str, Any]], trials: list[Trial], criterion: str, high: float
 ) -> dict[str, Any]:
     """Tabulate the candidates, like ``GridSearchCV.cv_results_``. `high` is the trivial bound."""
-    table: dict[str, Any] = {"params": params}
-    for name in sorted({name for point in params for name in point}):
-        column = table[f"param_{name}"] = np.ma.masked_all(len(trials), dtype=object)
-        for i, point in enumerate(params):
-            if name in point:
-                column.data[i], column.mask[i] = point[name], False
+    table = _parameter_columns(params)
     for name in ("risk_bound", "gibbs_bound", "prior_risk"):
         table[name] = np.array([getattr(trial, name) for trial in trials], dtype=float)
     table["prior_risk"] *= high  # in the units of the bounds beside it
@@ -37,6 +33,20 @@ def tabulate(
     ranking = sorted(merits)
     table["rank"] = np.array([bisect_left(ranking, merit) + 1 for merit in merits])
     table["status"] = np.array([trial.status for trial in trials], dtype=object)
+    return table
+
+
+def _parameter_columns(params: list[dict[str, Any]]) -> dict[str, Any]:
+    """Give each parameter a masked column, which holds numbers if all its values are numbers."""
+    table: dict[str, Any] = {"params": params}
+    for name in sorted({name for point in params for name in point}):
+        values = {i: point[name] for i, point in enumerate(params) if name in point}
+        numeric = all(isinstance(value, Number | np.bool_) for value in values.values())
+        dtype = np.array(list(values.values())).dtype if numeric else np.dtype(object)
+        column = np.zeros(len(params), dtype)
+        for i, value in values.items():
+            column[i] = value
+        table[f"param_{name}"] = np.ma.array(column, mask=[name not in point for point in params])
     return table
 
 
@@ -59,7 +69,7 @@ def as_cv_results(
     """Give a table under the keys of ``GridSearchCV.cv_results_``."""
     return {
         "mean_fit_time": np.array(seconds),
-        **{name: column for name, column in table.items() if name.startswith("param")},
+        **_parameter_columns(table["params"]),  # a stored table may have columns of objects
         "mean_test_score": score_of(table["risk_bound"], certificate),
         "rank_test_score": table["rank"],
     }

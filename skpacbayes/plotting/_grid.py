@@ -1,6 +1,8 @@
 """The bound over the grid of a search."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from numbers import Real
 from typing import Any, Self
 
@@ -21,6 +23,8 @@ _TITLES = {
 _ESTIMATES = "≈ in orange: an estimate, not a bound"
 _USUAL_ORDER = {"C": 0, "sigma": 1, "sigma_factor": 1}
 _MOST_TICKS = 12
+_TICK_LETTERS = 20
+_ALL_DIGITS = 17
 _MOST_ANNOTATED = 20  # cells along a side
 
 
@@ -72,6 +76,7 @@ class BoundGridDisplay:
         self.column = column
         self.estimates = np.full(values.shape, np.nan) if estimates is None else estimates
         self.breached = breached
+        self._left_out: Sequence[str] = ()  # parameters that vary within a cell
 
     @classmethod
     def from_estimator(
@@ -92,7 +97,8 @@ class BoundGridDisplay:
             The column of ``results_`` to show. By default it is the one that chose the winner.
         params : sequence of one or two str, optional
             The grid's keys along x and y. By default they are the first two that vary, with C
-            and the width first. Of several candidates in one cell, the best ranked is shown.
+            and the width first. If others vary too, the title names them, and each cell shows its
+            best-ranked candidate.
         ax : matplotlib Axes, optional
             Where to draw. By default, in a new figure.
 
@@ -114,7 +120,8 @@ class BoundGridDisplay:
         (x_ticks, x), *others = sides.values()
         y_ticks, y = others[0] if others else ([""], np.zeros_like(x))
         values = np.full((len(y_ticks), len(x_ticks)), np.nan)
-        estimates, status = values.copy(), np.full(values.shape, "", dtype=object)
+        estimates = values.copy()
+        status = np.full(values.shape, "", dtype=object)
         # A candidate that was never certified is recorded with a bound of 1, which is no result.
         known = (results["status"] == "ok") | (column == "prior_risk")
         winner = estimator.best_index_
@@ -122,7 +129,7 @@ class BoundGridDisplay:
             values[y[i], x[i]] = results[column][i] if known[i] else np.nan
             estimates[y[i], x[i]] = np.nan if known[i] else results["prior_risk"][i]
             status[y[i], x[i]] = results["status"][i]
-        return cls(
+        display = cls(
             values=values,
             status=status,
             ticks={name: side[0] for name, side in sides.items()},
@@ -130,7 +137,9 @@ class BoundGridDisplay:
             column=column,
             estimates=estimates,
             breached=bool(estimator._current_certificate().breaches),
-        ).plot(ax)
+        )
+        display._left_out = _left_out(results["params"], list(zip(x, y, strict=True)))
+        return display.plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the stored values.
@@ -158,9 +167,12 @@ class BoundGridDisplay:
             pale = {"vmin": least - 0.25 * spread, "vmax": most + 1.5 * spread}
             ax.imshow(self.estimates, cmap="Oranges", origin="lower", aspect="auto", **pale)
             title += f"\n{_ESTIMATES}"
-        bar = ax.figure.colorbar(
-            image, ticks=spaced(low, high, 5 if low < high else 1), format="{x:.3g}", aspect=30
-        )
+        if self._left_out:
+            names = ", ".join(name.rpartition("__")[2] for name in self._left_out)
+            title += f"\nnot shown: {label(names, 30)} (cells take the best)"
+        bar = ax.figure.colorbar(image, aspect=30)
+        marks = np.unique(spaced(low, high, 5 if low < high else 1))
+        bar.set_ticks(marks, labels=_distinct_numbers(marks, digits=3))
         bar.minorticks_off()
         small_text(bar.ax)
         row, col = self.best
@@ -172,7 +184,7 @@ class BoundGridDisplay:
             axis.set_ticks(range(0, len(ticks), step), ticks[::step], **PLAIN_TEXT)
             axis.set_label_text(label(name, 36), **PLAIN_TEXT)
         ax.set_facecolor("0.92")
-        ax.set_title(title)
+        ax.set_title(title, **PLAIN_TEXT)
         small_text(ax)
         ticks, width = ax.get_xticklabels(), laid_out(ax)[0]
         if max(size_of(tick)[0] for tick in ticks) > FILL * width / len(ticks):
@@ -240,5 +252,48 @@ def _side(grid: Sequence[Mapping[str, Any]], name: str) -> tuple[list[str], NDAr
     numbers = sorted({key for key in keys if isinstance(key, float)})
     texts = list(dict.fromkeys(key for key in keys if isinstance(key, str)))
     position = {key: i for i, key in enumerate([*numbers, *texts])}
-    labels = [f"{number:.5g}" for number in numbers] + [label(text, 20) for text in texts]
+    labels = _distinct_numbers(numbers, digits=5) + _distinct_texts(texts)
+    if len(set(labels)) < len(labels):
+        labels = [f"{i}: {text}" for i, text in enumerate(labels, start=1)]
     return labels, np.array([position[key] for key in keys])
+
+
+def _left_out(grid: Sequence[Mapping[str, Any]], cells: Sequence[tuple[int, int]]) -> list[str]:
+    """Name the parameters that take several values within some cell."""
+    names = sorted({name for point in grid for name in point})
+    return [
+        name
+        for name in names
+        if len(set(zip(cells, _side(grid, name)[1], strict=True))) > len(set(cells))
+    ]
+
+
+def _distinct_numbers(numbers: Any, digits: int) -> list[str]:
+    """Write distinct numbers with as many more `digits` as tell them apart."""
+    while True:
+        labels = [f"{number:.{digits}g}" for number in numbers]
+        if len(set(labels)) == len(labels) or digits >= _ALL_DIGITS:
+            return labels
+        digits += 1
+
+
+def _distinct_texts(texts: Sequence[str]) -> list[str]:
+    """Shorten texts. Of those that would then look alike, keep the parts in which they differ."""
+    short = [label(text, _TICK_LETTERS) for text in texts]
+    labels = list(short)
+    for shared in {text for text in short if short.count(text) > 1}:
+        alike = [i for i, text in enumerate(short) if text == shared]
+        words = [re.split(r"(?<=,)|(?<==)(?=[A-Z])", texts[i]) for i in alike]
+        start = _count_shared(words)
+        end = _count_shared([own[start:][::-1] for own in words])
+        for i, own in zip(alike, words, strict=True):
+            labels[i] = label(
+                "".join(own[start : len(own) - end]).strip(", ") or "…", _TICK_LETTERS
+            )
+    return labels
+
+
+def _count_shared(lists: Sequence[Sequence[str]]) -> int:
+    """Count the words with which all the lists start."""
+    columns = zip(*lists, strict=False)
+    return len(list(takewhile(lambda column: len(set(column)) == 1, columns)))

@@ -96,8 +96,9 @@ def test_twelve_priors_share_delta_once_in_every_bound(name, monkeypatch):
 
 def weights_move_with_the_bound_rows(monkeypatch):
     paid = weights_given(monkeypatch)
-    bound = ~PACBayesModelSelector(make("prior"), TWELVE).fit(X, y).prior_mask_
-    PACBayesModelSelector(make("prior"), TWELVE).fit(np.where(bound[:, None], -2 * X, X), y ^ bound)
+    search, bound = PACBayesModelSelector(make("prior"), TWELVE), np.arange(len(y)) % 2 == 0
+    search.fit(X, y, prior_mask=~bound)
+    search.fit(np.where(bound[:, None], -2 * X, X), y ^ bound, prior_mask=~bound)
     return (paid[0] != paid[1]).any()
 
 
