@@ -2,7 +2,7 @@
 
 from . import bounds, datasets, pipeline, risks
 from ._certificate import Certificate, CertificateWarning, Claim
-from ._certify import certify
+from ._certify import certify, certify_predictions
 from ._estimators._compression import CompressionSVC
 from ._estimators._eta_prior_svc import EtaPriorSVC
 from ._estimators._holdout import HoldoutClassifier
@@ -33,6 +33,7 @@ __all__ = [
     "ThresholdClassifier",
     "bounds",
     "certify",
+    "certify_predictions",
     "datasets",
     "pipeline",
     "risks",

@@ -44,7 +44,7 @@ class Claim:
     description : str
         The risk in words.
     constant : float or None
-        What the best constant answer reaches, if that is a mark to beat.
+        What the best constant answer reaches, if that is a mark to beat; 0 against a baseline.
     risk : mapping
         The risk's ``kind`` and its settings, with JSON types.
     subgroups : mapping
@@ -54,7 +54,7 @@ class Claim:
     method : str or None
         A stable code for the inequality behind `bound`; None where an earlier release kept none.
     details : mapping
-        Further figures that the report shows, with JSON types. They are measured, not guaranteed.
+        Further figures that the report shows, with JSON types, such as how many rows reached a cap.
     """
 
     bound: float
@@ -67,7 +67,7 @@ class Claim:
     subgroups: Mapping[Any, "Claim"] = field(default_factory=dict)
     range: tuple[float, float] = (0.0, 1.0)
     method: str | None = field(default=None, compare=False)  # an old pickle of a claim has none
-    details: Mapping[str, Any] = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         own = vars(self)
@@ -83,7 +83,9 @@ class Claim:
 def _trivial(claim: Claim) -> Claim:
     subgroups = {name: _trivial(own) for name, own in claim.subgroups.items()}
     low, high = claim.range
-    return replace(claim, bound=high if claim.side == "upper" else low, subgroups=subgroups)
+    details = {key: value for key, value in claim.details.items() if key != "precision_floor"}
+    bound = high if claim.side == "upper" else low
+    return replace(claim, bound=bound, subgroups=subgroups, details=details)
 
 
 def _claim_records(claims: Mapping[Any, Claim]) -> list[dict[str, Any]]:
@@ -124,7 +126,7 @@ class Certificate:
         A `Claim` for each risk's name.
     risk_bound : float
         Upper bound on the first risk of ``predict``. For a recall or a precision, it is one
-        minus the lower bound.
+        minus the lower bound. With a baseline, it is on this model's risk minus the baseline's.
     breaches : tuple of str
         The codes of assumptions that were seen to be broken; empty as a rule. If there is one,
         every bound is the trivial one, and reading it raises a `CertificateWarning`.
@@ -235,7 +237,7 @@ class Certificate:
 
     @property
     def informative(self) -> bool:
-        """Whether `risk_bound` is a guarantee, and is better than the best constant answer."""
+        """Whether `risk_bound` is a guarantee, and beats the baseline or any constant answer."""
         return not self.breaches and self.risk_bound < self.majority_error
 
     def to_dict(self) -> dict[str, Any]:

@@ -88,8 +88,8 @@ def _certificate_3_to_4(record: Record) -> Record:
     """Have each claim stand by itself. Format 3 named the inequality of the first alone."""
 
     def method(claim: Record) -> str | None:
-        if record["method"] == "chernoff":  # format 1's, for groups
-            return "chernoff"
+        if record["method"] in ("chernoff", "monotone_betting"):  # these came with one claim
+            return record["method"]
         if record["method"] not in ("binomial_tail", "betting"):
             return None
         prices = {cost for *_, cost in claim["risk"].get("costs", ())} - {0}

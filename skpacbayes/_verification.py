@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._callers import Callers
 from ._certificate import DESCRIPTIVE, Certificate, amended
-from ._certify import certify_model
+from ._certify import Request, certify_answers, certify_model
 from ._core._arguments import make_sample
 from ._core._containers import count_rows, indexable_rows, is_lazy
 from ._core._fingerprint import digest
@@ -24,6 +24,7 @@ from ._driver._steps import transform
 from ._reporting._codes import breach_notice
 from ._streaming._blocks import Blocks
 from .base import CertifiedEstimator
+from .risks import Risk
 from .risks._base import from_record
 from .risks._names import named_risks
 
@@ -39,6 +40,9 @@ def verify_certificate(
     subgroups: Any = None,
     certificate: Certificate | None = None,
     risk: Any = None,
+    baseline: Any = None,
+    time: Any = None,
+    y_score: Any = None,
 ) -> bool:
     """Recompute a certificate from its model and its data, without training.
 
@@ -49,7 +53,8 @@ def verify_certificate(
     Parameters
     ----------
     model : fitted estimator, selector or Pipeline
-        The holder of the certificate, or the model that `certify` was given.
+        The holder of the certificate, or the model that `certify` was given. For a certificate
+        from `certify_predictions`, pass its ``y_pred`` here, and None as X.
     X, y : array-like
         What ``fit`` or `certify` was given, in the same order. X must again be dense, or again
         be sparse. A Dask array or frame must have the same partitions.
@@ -59,6 +64,8 @@ def verify_certificate(
         The one that `certify` returned, or a copy of the model's own that you kept elsewhere.
     risk : optional
         What `certify` was given. It is needed only for a `Loss`, whose function is not stored.
+    baseline, time, y_score : optional
+        What `certify` or `certify_predictions` was given, if anything.
 
     Returns
     -------
@@ -78,7 +85,9 @@ def verify_certificate(
             "transfer_certificate again, and compare the two results by ==."
         )
     if certificate is not None and "fixed_model" in certificate.assumptions:
-        _recertify(certificate, model, X, y, groups, subgroups, risk)
+        risks = _stored_risks(certificate) if risk is None else named_risks(risk)
+        request = Request(risks, certificate.delta, groups, subgroups, baseline, time, certificate)
+        _recertify(certificate, model, X, y, y_score, request)
         return True
     held = _opened(model)[2]
     _refuse_breached(held)
@@ -88,20 +97,32 @@ def verify_certificate(
     return True
 
 
+def _stored_risks(stored: Certificate) -> dict[str, Risk]:
+    return {name: from_record(claim.risk) for name, claim in vars(stored)["claims"].items()}
+
+
 def _recertify(
-    stored: Certificate, model: Any, X: Any, y: Any, groups: Any, subgroups: Any, risk: Any
+    stored: Certificate, model: Any, X: Any, y: Any, y_score: Any, request: Request
 ) -> None:
     _refuse_breached(stored)
-    _check_arguments(stored, groups, subgroups)
-    if risk is None:
-        risk = {name: from_record(claim.risk) for name, claim in stored.claims.items()}
-    risks = named_risks(risk)
-    try:
-        fresh = certify_model(model, X, y, risks, stored.delta, groups, subgroups, recorded=stored)
-    except KeyError as error:
+    _check_arguments(stored, request.groups, request.subgroups)
+    made_with = {"baseline": stored.baseline is not None, "time": stored.method == "period"}
+    for name, expected in made_with.items():
+        if expected != (getattr(request, name) is not None):
+            raise _refusal(f"pass {name} exactly if it was made with one")
+    from_answers = "given_answers" in stored.assumptions
+    if from_answers and X is not None:
         raise _refusal(
-            f"it has no terms for a bound that these arguments give ({error})"
-        ) from error
+            "it was made from answers alone, so call verify_certificate(y_pred, None, y_true, "
+            "certificate=certificate)"
+        )
+    try:
+        if from_answers:
+            fresh = certify_answers(y, model, y_score, request)
+        else:
+            fresh = certify_model(model, X, y, request)
+    except KeyError as error:
+        raise _refusal(f"the data or the risks have changed, as it has no terms {error}") from error
     _refuse_breached(fresh)
     if fresh.data_digest != stored.data_digest:
         raise _refusal(

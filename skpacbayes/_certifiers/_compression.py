@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._core._scope import Bound, Certifier, Scope
@@ -23,10 +24,17 @@ class CompressionCertifier(Certifier):
 
     def bound(self, scope: Scope) -> Bound:
         """Bound the error rate. The picks were errors when they were picked, and estimate it."""
-        picked, counted = self.picked[scope.rows].sum(), self.counted[scope.rows].sum()
+        picked, counted = (_count(marked, scope) for marked in (self.picked, self.counted))
         terms = {"counted": counted, "picked": picked}
         # The expected risk is the overall error rate, and says little about any other mean.
         if scope.overall and self.expected_risk is not None:
             terms["expected"] = min(self.expected_risk, 1.0) * scope.n
         value = _bound(counted, scope.n, scope.delta, expected=terms.get("expected"))
         return Bound(value, counted / scope.n, terms)
+
+
+def _count(marked: NDArray, scope: Scope) -> int:
+    """Count a scope's marked rows. A row that stands for its copies is marked if any of them is."""
+    if scope.originals is None:
+        return int(marked[scope.rows].sum())
+    return int(np.isin(scope.rows, scope.originals[marked]).sum())

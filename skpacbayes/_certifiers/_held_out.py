@@ -16,6 +16,8 @@ from .._core._scope import Bound, Certifier, Scope
 from .._core._task import NO_SEARCH, Bounds, Payment, Task
 from ..bounds import binomial_tail_bound, chernoff_bound
 from ..bounds._betting import tallied_betting_bound
+from ..bounds._gaffke import tallied_gaffke_bound
+from ..bounds._period import period_bound
 from ..risks import Risk
 from ..risks._targets import Outcomes
 
@@ -39,7 +41,8 @@ def bound_outcomes(
     """
     task = Task.on(outcomes, risks, delta, payment, recorded).paying(**costs or {})
     task.check_groups()
-    certifier = HeldOutCertifier(outcomes.predicted, outcomes.scores, bounds_classes=by_class)
+    planned = None if outcomes.time is None else len(outcomes)
+    certifier = HeldOutCertifier(outcomes.predicted, outcomes.scores, by_class, planned)
     return task.certify(certifier, complete=complete)
 
 
@@ -50,12 +53,16 @@ class HeldOutCertifier(Certifier):
     predicted: Any
     scores: Any = None
     bounds_classes: bool = True
+    period_rows: int | None = None  # all the rows, if they are a period and not independent
 
     def method(self, scope: Scope) -> str:
         """Name the inequality. A stored claim keeps the one that it names."""
+        if self.period_rows is not None:
+            return "period"
         if scope.zero_one:
             return "binomial_tail"
-        return "chernoff" if scope.recorded_method == "chernoff" else "betting"
+        named = scope.recorded_method
+        return named if named in ("chernoff", "betting") else "gaffke"
 
     def bound(self, scope: Scope) -> Bound:
         """Bound the mean of the scope's losses."""
@@ -66,8 +73,12 @@ class HeldOutCertifier(Certifier):
             value = binomial_tail_bound(errors, scope.n, scope.delta)
         elif method == "chernoff":
             value = chernoff_bound(q, scope.n, scope.delta)
-        else:
+        elif method == "betting":
             value = tallied_betting_bound(scope.unit_losses(), counts, scope.delta)
+        elif self.period_rows is not None:
+            value = period_bound(scope.losses.astype(float), scope.delta, self.period_rows)
+        else:
+            value = tallied_gaffke_bound(scope.unit_losses(), counts, scope.delta)
         estimate = scope.estimated_loss()  # an AUC's is not q, and a lucky deal could pass it
         return Bound(
             max(value, scope.estimate or 0.0), estimate, {"empirical_loss": q, "errors": errors}

@@ -14,8 +14,13 @@ from .._core._sample import stream
 from .._core._scope import Bound, Certifier, Scope
 from ..bounds import binomial_tail_bound, rows_needed
 from ..risks._base import Risk
+from ..risks._targets import is_original
 from ._held_out import HeldOutCertifier
 from ._threshold_tests import allowed_misses, growth_needed, passing_counts, recall_cut
+
+_NEW_ROWS = (
+    "Make any further try on new rows, without these: trying until one passes voids the guarantee."
+)
 
 
 class Scored(NamedTuple):
@@ -48,8 +53,8 @@ class Unreachable(Exception):
             fix = "None reaches it even as an estimate, so a better model may help more than rows."
         else:
             step = 10 ** max(int(log10(self.growth * n_rows)) - 1, 0)
-            fix = f"It would take about {step * ceil(self.growth * n_rows / step):,} rows in all."
-        return f"Cannot guarantee {goal}: {self.cause}. {fix}"
+            fix = f"It would take about {step * ceil(self.growth * n_rows / step):,} rows."
+        return f"Cannot guarantee {goal}: {self.cause}. {fix} {_NEW_ROWS}"
 
 
 @dataclass(eq=False)
@@ -77,7 +82,9 @@ class ThresholdCertifier(Certifier):
     def bound(self, scope: Scope) -> Bound:
         """Check the threshold again, and state the target."""
         if not self._allows(scope):
-            raise ValueError("the threshold does not guarantee the target")
+            if scope.originals is None:
+                raise ValueError("the threshold does not guarantee the target")
+            return Bound(1.0, scope.mean_loss(), {})  # copies came to light after it was chosen
         assert scope.losses is not None
         q = scope.mean_loss()
         terms = {"empirical_loss": q, "errors": int(np.count_nonzero(scope.losses))}
@@ -91,12 +98,16 @@ class RecallCertifier(ThresholdCertifier):
 
     def method(self, scope: Scope) -> str:
         """Name the test."""
-        return "order_statistic" if scope.groups is None else "monotone_betting"
+        if scope.groups is None:
+            return "order_statistic"
+        # What passed the betting bound passes Gaffke's, which is never greater.
+        return scope.recorded_method or "monotone_gaffke"
 
     def choose(self, scope: Scope) -> float:
         """Cut just below a score, so that rounding cannot drop the rows that tie with it."""
-        cut = self._cut(scope)
+        cut = min(map(self._cut, scope.versions))
         if cut == -inf:
+            scope = scope.versions[-1]
             needed = rows_needed(self.limit, scope.delta)
             unit = "rows" if scope.groups is None else "groups"
             cause = f"it takes {needed} bound {unit} of that class, and there are {scope.n}"
@@ -116,8 +127,31 @@ class RecallCertifier(ThresholdCertifier):
             return held_out
         # Its rank among that class's scores was fixed beforehand; the count of errors was not.
         allowed = allowed_misses(scope.n, self.limit, self.delta)
-        value = binomial_tail_bound(allowed, scope.n, scope.delta)
+        value = binomial_tail_bound(max(allowed, held_out.terms["errors"]), scope.n, scope.delta)
         return Bound(value, held_out.estimate, {"allowed_errors": allowed})
+
+    def details(self, scope: Scope) -> dict[str, Any]:
+        """Give a floor on the precision, which holds by itself at the claim's δ."""
+        if scope.groups is not None:
+            return {}
+        return {"precision_floor": min(map(self._precision_floor, scope.versions))}
+
+    def _precision_floor(self, scope: Scope) -> float:
+        """Join floors on the recall, the specificity and the class's share, at δ/3 each."""
+        counted = np.ones(len(self.y), bool)
+        if scope.originals is not None:
+            counted = is_original(scope.originals)
+        others = counted & (self.y != self.scored.above)
+        n_others, delta = int(others.sum()), scope.delta / 3
+        if not (scope.n and self._allows(scope)):
+            return 0.0
+        allowed = allowed_misses(scope.n, self.limit, self.delta)
+        recall = 1 - binomial_tail_bound(allowed, scope.n, delta)
+        rest = binomial_tail_bound(n_others, scope.n + n_others, delta)
+        alarms = int(np.sum(self.scored.score[others] >= self.threshold))
+        alarm_rate = binomial_tail_bound(alarms, n_others, delta) if n_others else 1.0
+        hits = (1 - rest) * recall
+        return float(hits / (hits + rest * alarm_rate) * (1 - 1e-12))
 
 
 class SequenceCertifier(ThresholdCertifier):
@@ -141,7 +175,10 @@ class SequenceCertifier(ThresholdCertifier):
         """Cut midway between two scores that rounding cannot confuse."""
         score, noise = self.scored.score[self._order], self.scored.noise[self._order]
         counts = 1 + np.flatnonzero(np.append(-np.diff(score) > noise[:-1] + noise[1:], True))
-        passed = counts[self._passing(scope)[counts]]
+        passed = counts
+        for own in scope.versions:
+            above = np.cumsum(self._counted(own))[passed - 1]
+            passed = passed[self._passing(own)[above]]
         if not len(passed):
             growth = growth_needed(self._wrong, counts, self.limit, scope.delta)
             raise Unreachable(f"no threshold passes on the {len(score)} bound rows", growth)
@@ -152,7 +189,15 @@ class SequenceCertifier(ThresholdCertifier):
         return bool(self._passing(scope)[scope.n])
 
     def _passing(self, scope: Scope) -> NDArray:
-        return passing_counts(self._wrong, self.limit, scope.delta, self.start)
+        wrong = self._wrong[self._counted(scope)]
+        start = None if self.start is None else min(self.start, len(wrong) - 1)
+        return passing_counts(wrong, self.limit, scope.delta, start)
+
+    def _counted(self, scope: Scope) -> NDArray:
+        """Mark, in order of falling score, the rows that the tests count."""
+        if scope.originals is None:
+            return np.ones(len(self.y), bool)
+        return is_original(scope.originals)[self._order]
 
 
 # Turn a model's scores for the classes into the one score that a threshold cuts.

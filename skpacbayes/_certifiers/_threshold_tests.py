@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.stats import binom
 
 from .._core._scope import unit_means
-from ..bounds import betting_bound, rows_needed
+from ..bounds import gaffke_bound, rows_needed
 from ..bounds._binomial import tail_is_below
 
 _FEWEST = 10  # rows from which to extrapolate an error rate
@@ -39,7 +39,7 @@ def recall_cut(scores: NDArray, groups: NDArray | None, limit: float, delta: flo
     else:
 
         def fails(cut: float) -> bool:
-            return betting_bound(unit_means(scores < cut, groups), delta) >= limit
+            return gaffke_bound(unit_means(scores < cut, groups), delta) >= limit
 
         last = bisect_left(ordered, True, key=fails) - 1
     return float(ordered[last]) if last >= 0 else -inf

@@ -168,7 +168,7 @@ def refuse_missing(values: NDArray, name: str) -> None:
         raise ValueError(f"{name} has missing values (NaN, None) or mixed types.") from error
 
 
-def _one_per_row(values: NDArray, n: int, name: str) -> NDArray:
+def one_per_row(values: NDArray, n: int, name: str) -> NDArray:
     if not values.ndim:
         raise ValueError(f"{name} must have one entry per row; pass a column, not {values}.")
     if values.shape != (n,):
@@ -180,7 +180,7 @@ def _read_weights(sample_weight: Any, targets: Targets) -> NDArray:
     weight = check_array(
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )
-    _one_per_row(weight, len(targets.y), "sample_weight")
+    one_per_row(weight, len(targets.y), "sample_weight")
     if (weight < 0).any():
         raise ValueError("sample_weight must not be negative.")
     if not weight.any():
@@ -191,14 +191,14 @@ def _read_weights(sample_weight: Any, targets: Targets) -> NDArray:
 
 
 def read_groups(groups: Any, n: int) -> NDArray:
-    values = _one_per_row(labels_array(groups, "groups"), n, "groups")
+    values = one_per_row(labels_array(groups, "groups"), n, "groups")
     refuse_missing(values, "groups")
     return codes_of(values)
 
 
 def read_subgroups(subgroups: Any, n: int) -> tuple[tuple[Any, ...], NDArray]:
     """Check the subgroups, and give their names and each row's position among those."""
-    values = _one_per_row(labels_array(subgroups, "subgroups"), n, "subgroups")
+    values = one_per_row(labels_array(subgroups, "subgroups"), n, "subgroups")
     refuse_missing(values, "subgroups")
     names, codes = np.unique(values, return_inverse=True)
     if len(names) > MAX_SUBGROUPS:
@@ -224,7 +224,7 @@ def _read_mask(prior_mask: Any, n: int, units: NDArray | None) -> NDArray:
         raise ValueError(
             f"prior_mask must be boolean, one entry per row, and not positions; got {mask.dtype}."
         )
-    _one_per_row(mask, n, "prior_mask")
+    one_per_row(mask, n, "prior_mask")
     if mask.all():
         raise ValueError("prior_mask marks every row, which leaves no rows for the bound.")
     if units is not None and len(np.intersect1d(units[mask], units[~mask])):

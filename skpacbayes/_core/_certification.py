@@ -15,11 +15,14 @@ from sklearn.base import BaseEstimator, clone
 from .._certificate import Certificate, Claim
 from .._version import __version__
 from ..risks import Risk
-from ..risks._targets import Outcomes
+from ..risks._targets import Outcomes, distinct, is_original, plain
 from ._scope import unit_shares
 from ._task import Bounds, Task
+from ._time import span
 
 _ALWAYS_ASSUMED = ("no_earlier_fit", "no_outer_search", "single_seed", "row_by_row")
+_ASSUMED_IN_TIME = ("earlier_rows", "fixed_period")
+_MOST_ANSWERS = 200  # in a table of true against answered classes
 _LONGEST_DESCRIPTION = 5000
 
 
@@ -32,10 +35,15 @@ def issue_certificate(
     assumptions: Iterable[str],
     everyone: Outcomes | None = None,
     seed: int | None = None,
+    X: Any = None,
+    baseline: str | None = None,
+    period: tuple[Any, Any] | None = None,
+    n_copies: int | None = None,
 ) -> Certificate:
     """Give each claim its mark to beat, and record all that an audit needs.
 
-    `everyone` are the prior rows and the bound rows together, where there are prior rows.
+    `everyone` are the prior rows and the bound rows together, where there are prior rows. `X`
+    gives the columns' names. `n_copies` is needed only where the outcomes do not list every row.
     """
     task, tested = bounds.task, bounds.task.outcomes
     everyone = tested if everyone is None else everyone
@@ -44,7 +52,11 @@ def issue_certificate(
         for name, claim in bounds.claims.items()
     }
     unit = "rows" if tested.groups is None else "groups"
-    assumed = [f"iid_{unit}", *_ALWAYS_ASSUMED]
+    if tested.originals is not None:
+        name, first = next(iter(claims.items()))
+        copies = int(np.sum(~is_original(tested.originals))) if n_copies is None else n_copies
+        claims[name] = replace(first, details={**first.details, "copies": copies})
+    assumed = [f"iid_{unit}", *_ALWAYS_ASSUMED] if tested.time is None else [*_ASSUMED_IN_TIME]
     assumed += [code for risk in task.risks.values() for code in risk._needs.assumptions]
     assumed += assumptions
     if tested.groups is not None and tested.subgroup_names:
@@ -56,7 +68,7 @@ def issue_certificate(
         gibbs_bound=bounds.gibbs_bound,
         class_bounds=None if by_class is None else dict(zip(classes, by_class, strict=True)),
         delta=float(task.delta),
-        risk=task.first._code,
+        risk=task.first._record()["kind"],
         majority_error=_risk_to_beat(next(iter(claims.values()))),
         method=bounds.method,
         classes=classes,
@@ -68,11 +80,33 @@ def issue_certificate(
         assumptions=tuple(dict.fromkeys(assumed)),
         data_digest=data_digest,
         model_digest=model_digest,
+        confusion=_confusion(tested),
         model=model,
+        baseline=baseline,
+        columns=_column_names(X),
+        period=period if tested.time is None else span(tested.time),
         version=__version__,
         date=date.today().isoformat(),
         seed=seed,
     )
+
+
+def _confusion(outcomes: Outcomes) -> tuple[tuple[Any, Any, int], ...] | None:
+    """Count each pair of a class and an answer, if the model has not seen these rows."""
+    if outcomes.predicted is None or not 0 < len(outcomes.classes) <= _MOST_ANSWERS:
+        return None
+    first, codes = distinct(predicted := np.asarray(outcomes.predicted))
+    if len(first) > _MOST_ANSWERS:
+        return None
+    counts = np.bincount(outcomes.y * len(first) + codes, outcomes.counts)
+    classes, answers = outcomes.kind.names, [plain(answer) for answer in predicted[first]]
+    pairs = (divmod(cell, len(first)) for cell in np.flatnonzero(counts))
+    return tuple((classes[k], answers[j], int(counts[k * len(first) + j])) for k, j in pairs)
+
+
+def _column_names(X: Any) -> tuple[str, ...] | None:
+    names = getattr(X, "column_names", getattr(X, "columns", None))  # pyarrow's columns are arrays
+    return None if names is None else tuple(map(str, names))
 
 
 def _count_units(outcomes: Outcomes) -> int:
@@ -93,7 +127,7 @@ def _with_mark(claim: Claim, risk: Risk, rows: Outcomes, answers: Any) -> Claim:
     for name, own in claim.subgroups.items():
         within = np.flatnonzero(rows.subgroups == rows.subgroup_names.index(name))
         subgroups[name] = _with_mark(own, risk, rows.take(within), answers)
-    n, task = len(rows), Task(rows, {}, delta=1.0)
+    n, task = len(rows), Task(replace(rows, originals=None), {}, delta=1.0)
     shares = unit_shares(n, rows.groups, rows.counts)[0]
     losses = []
     for answer in risk._constants(replace(rows, predicted=answers), shares):
@@ -101,6 +135,8 @@ def _with_mark(claim: Claim, risk: Risk, rows: Outcomes, answers: Any) -> Claim:
         if not isnan(loss := task.with_answers(same, np.zeros(n)).estimate(risk)):
             losses.append(round(loss, 12))
     constant = risk._scale.figure(min(losses)) if losses else None
+    if rows.baseline is not None:
+        constant = 0.0
     return replace(claim, constant=constant, subgroups=subgroups)
 
 

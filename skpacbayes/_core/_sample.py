@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length
 
-from ..risks._targets import Outcomes, TargetKind
+from ..risks._targets import Outcomes, TargetKind, is_original
 from ._containers import count_rows, stack, take
 
 FOLDS = 5  # of any cross-validation inside the prior rows
@@ -146,6 +146,17 @@ class Sample:
         mask = self.prior_mask
         return self.rows.take(np.flatnonzero(~mask)) if mask.any() and not mask.all() else self.rows
 
+    @cached_property
+    def originals(self) -> NDArray | None:
+        """Which bound rows are copies, as `Outcomes` notes it; None unless some are, and most not.
+
+        Groups say themselves which rows depend on each other.
+        """
+        mask = self.prior_mask[: self.n_given]
+        if self.rows.groups is not None or mask.all():
+            return None
+        return find_originals(self.hashes[~mask], self.hashes[mask])
+
     @property
     def prior_mask_of_input(self) -> NDArray:
         """`prior_mask`, with False for each row that was skipped."""
@@ -221,6 +232,21 @@ def _class_weights(by_label: Mapping[Any, float], classes: NDArray) -> NDArray:
     if (unknown := [k for k in by_label if k not in labels]) and set(labels) - by_label.keys():
         raise ValueError(f"class_weight names {unknown}, but the classes are {labels[:20]}.")
     return np.array([by_label.get(label, 1.0) for label in labels], float)
+
+
+def needs_second_bound(n_distinct: int, n_rows: int) -> bool:
+    """Say whether some rows are copies, and most are not. On a small lattice, nearly all are."""
+    return n_rows / 2 <= n_distinct < n_rows
+
+
+def find_originals(hashes: NDArray, prior_hashes: NDArray) -> NDArray | None:
+    """Give each row its first occurrence, or -1 for a copy of a prior row, if that is needed."""
+    ordered = np.sort(np.concatenate([hashes, prior_hashes]))
+    if (ordered[1:] != ordered[:-1]).all():
+        return None
+    _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
+    originals = np.where(np.isin(hashes, prior_hashes, kind="sort"), -1, first[kinds])
+    return originals if needs_second_bound(is_original(originals).sum(), len(hashes)) else None
 
 
 def codes_of(values: NDArray) -> NDArray:

@@ -41,6 +41,15 @@ class Scope:
     affordable: bool = True  # else `delta` stands in for a smaller one, and the bound is 1
     counts: NDArray | None = None  # how many alike each of its rows stands for, if not one
     estimate: float | None = None  # of the mean loss, where the risk has a better one than theirs
+    # Where some rows are copies, a claim takes the greater of this scope's bound and `distinct`'s,
+    # which counts each row once. That second scope alone has the `originals` of all the bound rows.
+    distinct: "Scope | None" = None
+    originals: NDArray | None = None
+
+    @property
+    def versions(self) -> list["Scope"]:
+        """The scope itself, and that of its distinct rows if there is one."""
+        return [self] if self.distinct is None else [self, self.distinct]
 
     def mean(self, errors: NDArray) -> float:
         """Give the mean loss, from every bound row's error or chance of one."""
@@ -81,6 +90,10 @@ class Certifier(ABC):
     def class_bound(self, scope: Scope) -> Bound:
         """Bound the error of ``predict`` within one class, for ``class_bounds``."""
         return self.bound(scope)
+
+    def details(self, scope: Scope) -> dict[str, Any]:
+        """Give anything else that the report should show beside a claim on all the rows."""
+        return {}
 
     def gibbs_bounds(self, scopes: Sequence[Scope]) -> Sequence[Bound]:
         """Bound the randomised classifier. The same one must serve every scope."""

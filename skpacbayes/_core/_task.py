@@ -6,6 +6,9 @@
 - ``claim_cost``, ``subgroup_cost`` and ``class_cost``: several bounds that must hold together;
 - ``width_cost``: a kernel's width or centre that was taken from a list by the bound rows.
 
+Where some bound rows are copies, each scope has a second one that counts every row once, and the
+greater of their bounds stands. That costs no δ, since raising a bound cannot make it false.
+
 A certifier may divide its scope's δ further. The Gaussian one adds the cost of its prior's scale
 and of its margin θ to the KL instead. ``gibbs_bound`` and ``class_bounds`` each have a δ of their
 own, so they do not hold jointly with ``risk_bound``.
@@ -13,8 +16,7 @@ own, so they do not hold jointly with ``risk_bound``.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import exp, log, nan
-from statistics import fmean
+from math import exp, isnan, log, nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,12 +24,14 @@ from numpy.typing import NDArray
 
 from .._certificate import Certificate, Claim
 from ..risks._base import Risk
+from ..risks._difference import against_baseline
 from ..risks._error import BalancedError, Error
-from ..risks._names import named_risks
-from ..risks._targets import Outcomes
+from ..risks._names import risks_of
+from ..risks._targets import Outcomes, is_original
 from ._aims import objective
 from ._sample import Sample
 from ._scope import Bound, Certifier, Scope, Terms, unit_shares
+from ._time import fifths, span
 
 _LEAST_DELTA = 1e-290  # below this, a share of δ could underflow, and the bound is 1
 
@@ -82,7 +86,8 @@ class Task:
         recorded: Certificate | None = None,
     ) -> "Task":
         """Set an estimator's task on the bound rows."""
-        outcomes, risks = sample.outcomes(sample.bound), named_risks(estimator.risk)
+        outcomes, risks = sample.outcomes(sample.bound), risks_of(estimator)
+        outcomes = replace(outcomes, originals=sample.originals)
         task = cls.on(outcomes, risks, estimator.delta, payment, recorded)
         return replace(task, emphasis=sample.emphasis) if task.objective == Error() else task
 
@@ -101,6 +106,10 @@ class Task:
             name: risk._among(outcomes, stored[name].risk if name in stored else {})
             for name, risk in risks.items()
         }
+        if outcomes.baseline is not None:
+            named = {name: against_baseline(risk) for name, risk in named.items()}
+        if recorded is not None and recorded.date is None:  # before 0.4, copies had no second bound
+            outcomes = replace(outcomes, originals=None)
         return cls(outcomes, named, delta, payment, recorded)
 
     @property
@@ -159,40 +168,48 @@ class Task:
         if len(parts) > 1:
             costs["class_cost"] = log(len(parts))
         delta = self.delta * exp(-sum(costs.values()))
-        affordable, delta = delta >= _LEAST_DELTA, max(delta, _LEAST_DELTA)
         losses = None if outcomes.predicted is None else risk._losses(outcomes)
         error_costs = risk._error_costs(outcomes)
         terms = None if self.recorded is None else vars(self.recorded)["terms"]
+
+        def scope(title: str, k: int, counted: NDArray, counts: NDArray | None) -> Scope:
+            rows = np.flatnonzero(counted if counts is None else counted & (counts > 0))
+            own, estimate = None, None
+            if losses is not None:
+                own = losses[k, rows] if losses.ndim == 2 else losses[rows]
+            if (units := risk._units(outcomes, rows, outcomes)) is not None:
+                assert (outcomes.groups, counts) == (None, None)
+                rows, own, estimate = units
+            groups = None if outcomes.groups is None else outcomes.groups[rows]
+            counts = None if counts is None else counts[rows]
+            share, n = unit_shares(len(rows), groups, counts)
+            return Scope(
+                title,
+                rows,
+                share if error_costs is None else share * error_costs[outcomes.y[rows]],
+                n,
+                max(delta, _LEAST_DELTA),
+                costs,
+                recorded=None if terms is None else terms[title],
+                recorded_method=method,
+                overall=risk == Error() and within is None,
+                zero_one=risk._scale.zero_one and groups is None,
+                groups=groups,
+                losses=own,
+                affordable=delta >= _LEAST_DELTA,
+                counts=counts,
+                estimate=estimate,
+            )
+
         scopes = []
         for k, part in enumerate(parts):
             title = name if len(parts) == 1 else f"{name}[{k}]"
-            rows = np.flatnonzero(part if within is None else part & within)
-            own, estimate = None if losses is None else losses[rows], None
-            if (units := risk._units(outcomes, rows)) is not None:
-                assert (outcomes.groups, outcomes.counts) == (None, None)
-                rows, own, estimate = units
-            groups = None if outcomes.groups is None else outcomes.groups[rows]
-            counts = None if outcomes.counts is None else outcomes.counts[rows]
-            share, n = unit_shares(len(rows), groups, counts)
-            scopes.append(
-                Scope(
-                    title,
-                    rows,
-                    share if error_costs is None else share * error_costs[outcomes.y[rows]],
-                    n,
-                    delta,
-                    costs,
-                    recorded=None if terms is None else terms[title],
-                    recorded_method=method,
-                    overall=risk == Error() and within is None,
-                    zero_one=risk._scale.zero_one and groups is None,
-                    groups=groups,
-                    losses=own,
-                    affordable=affordable,
-                    counts=counts,
-                    estimate=estimate,
-                )
-            )
+            counted = part if within is None else part & within
+            usual = scope(title, k, counted, outcomes.counts)
+            if (originals := outcomes.originals) is not None:
+                once = scope(f"{title}.distinct", k, counted & is_original(originals), None)
+                usual = replace(usual, distinct=replace(once, originals=originals))
+            scopes.append(usual)
         return scopes
 
     def objective_scopes(self) -> list[Scope]:
@@ -210,7 +227,7 @@ class Task:
             for scope in replace(self, recorded=None).scopes("", risk)
             if scope.n
         ]
-        return risk._scale.of_mean(fmean(means)) if means else nan
+        return risk._scale.share(means) if means else nan
 
     def certify(self, certifier: Certifier, *, complete: bool = True) -> Bounds:
         """Apply a certifier to every scope.
@@ -225,10 +242,10 @@ class Task:
         gibbs_bound = None
         if certifier.randomised:
             scopes = task.scopes("gibbs_bound", self.first)
-            filled = [scope for scope in scopes if scope.n]
+            filled = _with_rows(scopes)
             found = certifier.gibbs_bounds(filled) if filled else []
-            gibbs_bound = scale.risk(ledger.enter(scopes, found).bound)
-        risk_bound = scale.risk(scale.of_mean(first.bound))
+            gibbs_bound = scale.risk(scale.share(ledger.enter(scopes, found).parts))
+        risk_bound = scale.risk(scale.share(first.parts))
         bounds = Bounds(task, risk_bound, gibbs_bound, method, ledger.terms, {}, None)
         if not complete:
             return bounds
@@ -270,33 +287,43 @@ class Task:
     ) -> Claim:
         """State a risk's bound in its own units, within subgroup `k` if that is given."""
         risk, mean, names = self.risks[name], means[name, k], self.outcomes.subgroup_names
-        scale, estimate = risk._scale, mean.estimate
+        scale, outcomes = risk._scale, self.outcomes
         inner = [j for own, j in means if own == name and j is not None] if k is None else []
+        rows = np.unique(np.concatenate([scope.rows for scope in mean.scopes]))
+        details = certifier.details(mean.scopes[0]) if k is None else {}
+        if len(rows) and outcomes.predicted is not None and outcomes.counts is None:
+            details |= risk._details(outcomes, rows)
+        if outcomes.time is not None and k is None:
+            details["fifths"] = [self._stretch(risk, own) for own in fifths(outcomes.time)]
         return Claim(
-            bound=scale.bound(scale.of_mean(mean.bound)),
-            estimate=None if estimate is None else scale.figure(scale.of_mean(estimate)),
+            bound=scale.bound(scale.share(mean.parts)),
+            estimate=scale.figure(scale.share(mean.estimates)) if mean.estimates else None,
             side=scale.side,
-            n=sum(scope.n for scope in mean.scopes),
+            n=mean.scopes[0].n if scale.of_parts else sum(scope.n for scope in mean.scopes),
             description=risk._wording(),
             constant=None,
             risk=risk._record(),
             subgroups={names[j]: self._claim(name, j, means, certifier) for j in inner},
             range=(scale.low, scale.high),
             method=mean.method or certifier.method(mean.scopes[0]),
+            details=details,
         )
+
+    def _stretch(self, risk: Risk, rows: NDArray) -> list[Any]:
+        """Give the first and the last time of some rows, and the figure that they measure."""
+        outcomes = self.outcomes.take(rows)
+        assert outcomes.time is not None
+        share = Task(outcomes, {}, self.delta).estimate(risk)
+        return [*span(outcomes.time), None if isnan(share) else risk._scale.figure(share)]
 
 
 class _Mean(NamedTuple):
-    """A bound on the mean loss over some scopes, each of which counts alike."""
+    """The bounds on a risk's mean loss in each of its scopes."""
 
     scopes: Sequence[Scope]
-    parts: tuple[float, ...]  # the scopes' bounds
-    estimate: float | None
+    parts: tuple[float, ...]
+    estimates: list[float]  # of the scopes that have rows
     method: str | None  # of the first, where it is not the certifier's usual one
-
-    @property
-    def bound(self) -> float:
-        return sum(self.parts) / len(self.parts)
 
 
 class _Ledger:
@@ -307,16 +334,24 @@ class _Ledger:
 
     def mean(self, scopes: Sequence[Scope], bound: Callable[[Scope], Bound]) -> _Mean:
         """Bound each scope that has rows."""
-        return self.enter(scopes, [bound(scope) for scope in scopes if scope.n])
+        return self.enter(scopes, [bound(scope) for scope in _with_rows(scopes)])
 
     def enter(self, scopes: Sequence[Scope], found: Sequence[Bound]) -> _Mean:
         """Record the bounds that were `found` for the scopes with rows. The others' are trivial."""
-        by_scope = dict(zip((scope for scope in scopes if scope.n), found, strict=True))
-        bounds = [by_scope.get(scope, Bound(1.0, nan, {})) for scope in scopes]
-        for scope, bound in zip(scopes, bounds, strict=True):
-            value = bound.value if scope.affordable else 1.0
+        bounds = dict(zip(_with_rows(scopes), found, strict=True))
+        trivial = Bound(1.0, nan, {})
+
+        def record(scope: Scope) -> float:
+            bound = bounds.get(scope, trivial)
+            value = float(bound.value) if scope.affordable else 1.0
             row = {"bound": value, "n": scope.n, **bound.terms, **scope.costs}
             self.terms[scope.name] = {key: float(term) for key, term in row.items()}
-        parts = tuple(self.terms[scope.name]["bound"] for scope in scopes)
-        estimate = fmean(bound.estimate for bound in found) if found else None
-        return _Mean(scopes, parts, estimate, bounds[0].method)
+            return value
+
+        parts = tuple(max(map(record, scope.versions)) for scope in scopes)
+        estimates = [float(bounds[scope].estimate) for scope in scopes if scope.n]
+        return _Mean(scopes, parts, estimates, bounds.get(scopes[0], trivial).method)
+
+
+def _with_rows(scopes: Sequence[Scope]) -> list[Scope]:
+    return [own for scope in scopes for own in scope.versions if own.n]

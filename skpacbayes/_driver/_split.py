@@ -26,7 +26,7 @@ from .._selection._pairwise import takes_kernel
 from .._streaming._blocks import Blocks
 from .._streaming._draw import Draw
 from ..risks._base import needs_scores
-from ..risks._names import named_risks
+from ..risks._names import risks_of
 from ._candidate import Candidate, Winner
 
 BY_ROW = ("sample_weight", "groups", "subgroups", "prior_mask")
@@ -88,6 +88,7 @@ class Split:
             data_digest=sample.digest,
             model_digest=digest(*winner.fitted.arrays(sample)),
             assumptions=assumptions,
+            X=self.sample.rows.X,
             everyone=sample.outcomes(sample.rows).take(np.arange(sample.n_given)),
             seed=int(seed) if isinstance(seed, Integral) else None,
         )
@@ -178,7 +179,7 @@ def _draw(data: Data, candidates: Sequence[Candidate], random_state: Any) -> Dra
         return Draw.of(Blocks(data.X, data.y, data.subgroups), data.drawn)
     if not is_outside_memory(data.X) or data.groups is not None or data.prior_mask is not None:
         return None
-    if needs_scores(named_risks(candidates[0].estimator.risk).values()):  # blocks do not add up
+    if needs_scores(risks_of(candidates[0].estimator).values()):  # blocks do not add up
         return None
     # A precomputed kernel's columns are rows too, so a draw of its rows is no sample.
     if any(takes_kernel(step) for c in candidates for _, step in leading_steps(c.model)):

@@ -8,9 +8,10 @@ from ._claims import Record, about, as_loss, figure
 # These methods bound a model that has learnt from the bound rows, and pay for that.
 _PAYING = ("pac_bayes", "single_draw", "pick_to_learn", "own_inequality")
 # These certify a target that the user has set.
-_AIMING = ("order_statistic", "monotone_betting", "fixed_sequence")
+_AIMING = ("order_statistic", "monotone_gaffke", "monotone_betting", "fixed_sequence")
 _LOOSE = 10  # a method is loose if a plain test gives its bound from a tenth of its rows
 _RARE = 0.2  # the error of guessing, below which it is hard to beat
+_SELDOM = 0.25  # a class is seldom answered if this share of its size, or less, gets that answer
 _HOLD_OUT = "A hold-out (HoldoutClassifier, or TabularClassifier for a raw table)"
 
 
@@ -22,12 +23,24 @@ def learns_from_bound_rows(certificate: Record) -> bool:
 def advice(certificate: Record, claim: Record) -> str:
     """Give the cause of a weak claim, and its remedy."""
     c, unit = certificate, certificate["unit"]
+    lacking = max((row.get("rows_needed", 0) for row in c["terms"].values()), default=0)
+    if lacking and claim["risk"]["kind"] == "coverage":
+        return f"Too few rows for an interval: it takes about {lacking:,.0f} in all."
+    if is_seldom_answered(c, claim):
+        label = claim["risk"]["label"]
+        return (
+            f"The model seldom answers {label!r}, as is usual for a rare class. It may still rank "
+            f"those cases well: ThresholdClassifier(model, Recall({label!r}), target) lowers its "
+            "threshold until it finds the share of them that you ask for."
+        )
     if not claim["n"]:
         return f"Too few {unit}: none of them counts for this claim. It needs some that do."
     if c["method"] in _AIMING:
         return "The target that was set is no better than guessing. Set a stricter one."
     if claim["estimate"] is None:
         return "No measured figure was kept to show why. Run certify on new labelled rows."
+    if c["baseline"] is not None:
+        return _against_baseline(c, claim)
     measured = figure(claim, claim["estimate"])
     q, bound, goal = (as_loss(claim, claim[key]) for key in ("estimate", "bound", "constant"))
     if claim["constant"] is None:  # barely above the trivial bound is of no use
@@ -51,6 +64,31 @@ def advice(certificate: Record, claim: Record) -> str:
         f"Too few {unit}: the model measured {measured}, but on so few that could be luck. If that "
         f"figure holds, about {about(total)} {unit} in all would give a useful guarantee; there "
         f"are {had:,}.{other}"
+    )
+
+
+def is_seldom_answered(c: Record, claim: Record) -> bool:
+    """Say whether a figure about a class is low because the model hardly ever gives that answer."""
+    kind, label = claim["risk"]["kind"], claim["risk"].get("label")
+    if kind not in ("recall", "precision", "f1") or c["method"] in _AIMING or c["baseline"]:
+        return False
+    if c["confusion"] is None:  # the recall is then the only sign
+        return kind == "recall" and bool(claim["n"]) and (claim["estimate"] or 0) <= _SELDOM
+    size = sum(count for true, _, count in c["confusion"] if true == label)
+    answered = sum(count for _, answer, count in c["confusion"] if answer == label)
+    return bool(size) and answered <= _SELDOM * size and claim["bound"] <= _SELDOM
+
+
+def _against_baseline(c: Record, claim: Record) -> str:
+    unit, sign = c["unit"], -1 if claim["side"] == "upper" else 1
+    gain, margin = sign * claim["estimate"], abs(claim["bound"] - claim["estimate"])
+    if gain <= 1e-9:
+        return f"The model measured no better than the baseline on these {claim['n']:,} {unit}."
+    # The margin shrinks with the square root of the rows.
+    total = max(c["n_bound_rows"] * (margin / gain) ** 2, c["n_bound_rows"] + 1)
+    return (
+        f"The model measured better than the baseline, but on so few {unit} that could be luck. If "
+        f"its lead holds, about {about(total)} new {unit} would have an even chance of proving it."
     )
 
 

@@ -93,3 +93,47 @@ def as_loss(claim: Record, value: float | None) -> float:
 def is_weak(claim: Record) -> bool:
     """Say whether a claim fails to beat guessing, or is trivial where that is no mark to beat."""
     return as_loss(claim, claim["bound"]) >= as_loss(claim, claim["constant"])
+
+
+def comparison(claim: Record) -> str:
+    """Say in words what a claim against a baseline proves."""
+    gain = -claim["bound"] if claim["side"] == "upper" else claim["bound"]
+    amount = figure(claim, abs(gain), "lower" if gain > 0 else "upper")
+    amount = amount.replace("%", " percentage points")
+    if gain > 0:
+        return f"proved better than the baseline, by at least {amount}"
+    return f"not proved better, and at worst {amount} worse than the baseline"
+
+
+def cap_note(claim: Record) -> str:
+    """Say that a loss has a cap, and how many rows reached it, as far as that is known."""
+    details, sentences = claim["details"], []
+    if claim["risk"]["kind"] == "loss" and claim["description"].startswith("mean loss"):
+        sentences.append(f"The loss is capped at {claim['risk']['high']:.15g}.")
+    if "at_cap" in details:
+        sentences.append(f"Of the rows, {details['at_cap']:,} reached the cap.")
+    if details.get("at_cap") and "uncapped" in details:
+        sentences.append(f"Without it, the model measured {rounded(details['uncapped'], None)}.")
+    return " ".join(sentences)
+
+
+def notes_on(claim: Record) -> list[str]:
+    """Put a claim's further figures into sentences."""
+    details, notes = claim["details"], [cap_note(claim)]
+    if "worse" in details:
+        worse, better = f"{details['worse']:,}", f"{details['better']:,}"
+        if _kind(claim)._is_rate:
+            notes.append(
+                f"Rows that only this model got wrong: {worse}; only the baseline: {better}."
+            )
+        else:
+            notes.append(f"Rows on which it lost more than the baseline: {worse}; less: {better}.")
+    if "median_width" in details:
+        notes.append(f"The intervals' median width is {rounded(details['median_width'], None)}.")
+    if "precision_floor" in details:
+        notes.append(
+            f"Its precision for {claim['risk']['label']!r} is at least "
+            f"{percent(details['precision_floor'], 'lower')}, which holds by itself at the same "
+            "confidence."
+        )
+    return [note for note in notes if note]

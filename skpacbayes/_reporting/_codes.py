@@ -26,6 +26,14 @@ ASSUMED = {
     "blind_fit_params": "No extra input to training, such as eval_set, holds any of these rows.",
     "fixed_model": "The model, its threshold and the claims were chosen before anyone saw their "
     "results on these rows.",
+    "given_answers": "The answers are the model's own, each for its row. Nobody checked what the "
+    "model was trained on, since only its answers were given.",
+    "given_baseline": "The baseline never saw these rows. Nobody checked that, since only its "
+    "answers were given.",
+    "earlier_rows": "Each answer came from a model that was trained and tuned on earlier rows "
+    "only.",
+    "fixed_period": "The period, and which of its rows are here, were settled without a look at "
+    "their results.",
     "same_model": "The model is the one that was certified.",
 }
 

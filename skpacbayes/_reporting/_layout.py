@@ -5,7 +5,7 @@ from html import escape
 from textwrap import fill
 
 from ._claims import Record
-from ._report import Line, Pairs, Report, compose
+from ._report import Line, Pairs, Report, Table, compose
 
 _WIDTH = 100
 _TITLE = "Model performance certificate"
@@ -34,6 +34,9 @@ _STYLE = """
 & .claims th {border-bottom:1px solid #999}
 & .claims th:first-child {font-size:1.15em}
 & .claims tr>*+* {text-align:right;white-space:nowrap;padding-left:1.2em}
+& .figures {width:auto}
+& .figures th {font-weight:400;color:#4a4a4a}
+& .figures tr>*+* {text-align:right;padding-left:1.2em}
 & .claim td {padding-top:.3em;border-top:1px solid #ddd}
 & .subgroup td:first-child {padding-left:1.5em}
 & small,& .note {font-size:.88em;color:#4a4a4a}
@@ -64,6 +67,8 @@ def _paragraphs(report: Report) -> Iterator[list[str]]:
     if report.advice:
         yield [_ADVICE, *(_wrapped("  - ", text) for text in report.advice)]
     yield [*_aligned(report.columns, report.claims), _wrapped("  ", report.legend)]
+    for table in report.tables:
+        yield [table.heading, *_in_columns([[f"  {head}", *cells] for head, *cells in table.rows])]
     for heading, items in report.conditions:
         yield [heading, *(_wrapped("  - ", " ".join(item)) for item in items)]
     audit = _packed(report.record)
@@ -99,14 +104,22 @@ def _aligned(columns: Line, claims: list[Line]) -> Iterator[str]:
     lines = [columns, *claims]
     indents = ["", *("    " if line.is_subgroup else "  " for line in claims)]
     rows = [
-        [printable(cell) for cell in (indent + line.statement, *line.figures)]
+        [indent + line.statement, *line.figures]
         for indent, line in zip(indents, lines, strict=True)
     ]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for line, (statement, *figures) in zip(lines, rows, strict=True):
-        yield "  ".join([statement.ljust(first), *map(str.rjust, figures, widths)])
+    for line, indent, text in zip(lines, indents, _in_columns(rows), strict=True):
+        yield text
         if line.meaning:
             yield _wrapped("    ", f"({line.meaning})")
+        if line.notes:
+            yield _wrapped(f"{indent}  ", " ".join(line.notes))
+
+
+def _in_columns(rows: list[list[str]]) -> list[str]:
+    """Set the first column flush left, and the figures flush right."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([head.ljust(first), *map(str.rjust, cells, widths)]) for head, *cells in rows]
 
 
 def as_html(certificate: Record, title: str | None) -> str:
@@ -123,6 +136,7 @@ def as_html(certificate: Record, title: str | None) -> str:
     header = (_text("th", cell) for cell in (report.columns.statement, *report.columns.figures))
     rows = [_tag("thead", _tag("tr", *header)), *map(_claim_row, report.claims)]
     parts += [_tag("table", *rows, kind="claims"), _text("p", report.legend, "note")]
+    parts += map(_figures, report.tables)
     parts.append(_text("h2", _CONDITIONS))
     for heading, items in report.conditions:
         points = (_tag("li", _escaped(text), _text("small", note)) for text, note in items)
@@ -138,10 +152,19 @@ def as_html(certificate: Record, title: str | None) -> str:
 
 def _claim_row(line: Line) -> str:
     figures = (_text("td", cell) for cell in line.figures)
+    notes = [_text("small", " ".join(line.notes))] if line.notes else []
     if line.is_subgroup:
-        return _tag("tr", _text("td", line.statement), *figures, kind="subgroup")
-    statement = _tag("td", _text("strong", line.statement), _text("small", line.meaning))
+        return _tag("tr", _tag("td", _escaped(line.statement), *notes), *figures, kind="subgroup")
+    statement = _tag("td", _text("strong", line.statement), _text("small", line.meaning), *notes)
     return _tag("tr", statement, *figures, kind="claim")
+
+
+def _figures(table: Table) -> str:
+    header, *body = table.rows
+    rows = [_tag("tr", *(_text("th", cell) for cell in header))]
+    for head, *cells in body:
+        rows.append(_tag("tr", _text("th", head), *(_text("td", cell) for cell in cells)))
+    return _text("h3", table.heading) + _tag("table", *rows, kind="figures")
 
 
 def _table(pairs: Pairs, kind: str) -> str:

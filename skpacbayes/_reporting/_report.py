@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ._advice import advice, learns_from_bound_rows
+from ._advice import advice, is_seldom_answered, learns_from_bound_rows
 from ._claims import (
     Record,
+    cap_note,
+    comparison,
     confidence,
     figure,
     is_weak,
     limit,
     meaning_of,
+    notes_on,
     percent,
     round_up,
     subject_of,
@@ -21,6 +24,8 @@ from ._codes import ASSUMED, findings
 Pairs = list[tuple[str, str]]
 
 _LONGEST_MODEL = 160  # letters at the head of the report; the auditors get them all
+_MOST_COLUMNS = 60  # whose names the report lists
+_MOST_CLASSES = 15  # of a table of true against answered classes that still fits a page
 _SAME_POPULATION = "New cases come from the same population as the data, and it does not change."
 
 
@@ -31,6 +36,14 @@ class Line(NamedTuple):
     figures: tuple[str, ...]
     meaning: str = ""
     is_subgroup: bool = False
+    notes: tuple[str, ...] = ()
+
+
+class Table(NamedTuple):
+    """Measured figures. The first row heads the columns, and each row's first cell heads it."""
+
+    heading: str
+    rows: list[list[str]]
 
 
 class Conditions(NamedTuple):
@@ -50,6 +63,7 @@ class Report(NamedTuple):
     columns: Line
     claims: list[Line]
     legend: str
+    tables: list[Table]
     conditions: list[Conditions]
     record: Pairs
     class_bounds: Pairs
@@ -67,9 +81,13 @@ def compose(certificate: Record) -> Report:
         headline=_headline(c, is_informative),
         facts=list(_facts(c)),
         advice=list(_advice(c)),
-        columns=Line(heading, (measured, "Guessing", c["unit"].capitalize())),
+        columns=Line(
+            heading,
+            (measured, "No change" if c["baseline"] else "Guessing", c["unit"].capitalize()),
+        ),
         claims=list(_claims(c)),
         legend=_legend(c),
+        tables=[*_fifths(c), *_confusion(c)],
         conditions=[part for part in _conditions(c) if part.items],
         record=list(_record(c)),
         # After a breach the first are all trivial, and the second hold a figure that is no bound.
@@ -84,22 +102,43 @@ def _headline(c: Record, is_informative: bool) -> str:
     first, *others = c["claims"]
     stated = {**first, "bound": c["risk_bound"]} if first["side"] == "upper" else first
     where = "within a new group, on average," if c["unit"] == "groups" else "on new data"
+    description = first["description"]
+    if _is_of_period(c):
+        description, where = f"expected {description}", f"in the period {_period(c)}"
     sentence = (
         f"With probability at least {confidence(c['delta'])}, this "
-        f"{'classifier' if c['classes'] else 'model'}'s {first['description']} {where} is "
-        f"{limit(stated)}"
+        f"{'classifier' if c['classes'] else 'model'}'s {description} {where} is {limit(stated)}"
     )
     sentence += ", and every claim below holds." if others or first["subgroups"] else "."
-    if is_informative:
-        return sentence
-    if first["constant"] is None:
-        return f"{sentence} This is uninformative: it holds for any model."
-    return f"{sentence} This is uninformative: guessing reaches {figure(first, first['constant'])}."
+    sentences = [sentence, cap_note(first)]
+    if c["baseline"] is not None:
+        sentences.append(f"So it is {comparison(first)}.")
+    elif not is_informative and first["constant"] is None:
+        sentences.append("This is uninformative: it holds for any model.")
+    elif not is_informative:
+        guessing = figure(first, first["constant"])
+        sentences.append(f"This is uninformative: guessing reaches {guessing}.")
+    if _is_of_period(c):
+        sentences.append("This promises nothing about the future.")
+    return " ".join(filter(None, sentences))
+
+
+def _is_of_period(c: Record) -> bool:
+    """Say whether the claims are about the rows' own time, and not about new data."""
+    return bool(c["method"] == "period")
+
+
+def _period(c: Record) -> str:
+    return "from {} to {}".format(*c["period"])
 
 
 def _facts(c: Record) -> Iterator[tuple[str, str]]:
-    model, unit = c["model"] or "not recorded", c["unit"]
-    yield "Model", model if len(model) <= _LONGEST_MODEL else f"{model[:_LONGEST_MODEL]}…"
+    unit = c["unit"]
+    yield "Model", _shortened(c["model"] or "not recorded")
+    if c["baseline"] is not None:
+        yield "Baseline", _shortened(c["baseline"])
+    if c["date"] is not None:
+        yield "Made on", c["date"]
     tested, trained = c["n_bound_rows"], c["n_prior_rows"]
     use = "both to train and to test" if learns_from_bound_rows(c) else "to test"
     if trained:
@@ -107,34 +146,56 @@ def _facts(c: Record) -> Iterator[tuple[str, str]]:
     else:
         split = f", used {use} the model."
     yield "Data", f"{tested + trained:,} {unit}{split}"
-    if not c["breaches"]:
-        cases = "groups, each counting equally," if unit == "groups" else "cases"
-        scope = f"This model, on average over new {cases} from the same population as the data."
-        yield "Holds for", f"{scope} It promises nothing about any single case."
-        change = "The model is retrained or changed, that population changes"
-        yield "Ends if", f"{change}, or a condition below is untrue."
+    if c["columns"]:
+        more = len(c["columns"]) - _MOST_COLUMNS
+        names = ", ".join(c["columns"][:_MOST_COLUMNS])
+        yield "Columns", f"{names}, and {more:,} more" if more > 0 else names
+    if c["period"] is not None:
+        yield "Period", f"The rows run {_period(c)}."
+    if c["breaches"]:
+        return
+    if copies := c["claims"][0]["details"].get("copies"):
+        both = "one counts every test row, and the other leaves the copies out"
+        count = f"Of the test rows, {copies:,} are copies of other rows."
+        yield "Copies", f"{count} So each bound is the worse of two: {both}."
+    if _is_of_period(c):
+        meaning = "each row's risk, given all that came before it, averaged over those rows"
+        yield "Holds for", f"That period alone: {meaning}. The rows may depend on each other."
+        yield "Later", "Nothing is promised about later rows. RiskMonitor can watch them."
+        return
+    cases = "groups, each counting equally," if unit == "groups" else "cases"
+    scope = f"This model, on average over new {cases} from the same population as the data."
+    yield "Holds for", f"{scope} It promises nothing about any single case."
+    change = "The model is retrained or changed, that population changes"
+    yield "Ends if", f"{change}, or a condition below is untrue."
+
+
+def _shortened(model: str) -> str:
+    return model if len(model) <= _LONGEST_MODEL else f"{model[:_LONGEST_MODEL]}…"
 
 
 def _advice(c: Record) -> Iterator[str]:
     if c["breaches"]:
         yield findings(c["breaches"], c["checks"])[1]
         return
-    for claim in filter(is_weak, c["claims"]):
+    for claim in (own for own in c["claims"] if is_weak(own) or is_seldom_answered(c, own)):
         start = f"For the claim on {title_of(claim)}. " if len(c["claims"]) > 1 else ""
         yield start + advice(c, claim)
 
 
 def _claims(c: Record) -> Iterator[Line]:
     def line(subject: str, link: str, claim: Record) -> Line:
-        statement = f"{subject}{link}{limit(claim)}"
+        statement, notes = f"{subject}{link}{limit(claim)}", notes_on(claim)
         if c["breaches"]:
             statement = f"{subject}: no guarantee"
+        elif c["baseline"] is not None:
+            notes.insert(0, f"The model is {comparison(claim)}.")
         elif is_weak(claim) and claim["constant"] is None:
             statement += " (true of any model)"
         elif is_weak(claim):
             statement += " (no better than guessing)"
         figures = figure(claim, claim["estimate"]), figure(claim, claim["constant"])
-        return Line(statement, (*figures, f"{claim['n']:,}"))
+        return Line(statement, (*figures, f"{claim['n']:,}"), notes=tuple(notes))
 
     for claim in c["claims"]:
         yield line(subject_of(claim), " is ", claim)._replace(meaning=meaning_of(claim))
@@ -144,10 +205,10 @@ def _claims(c: Record) -> Iterator[Line]:
 
 def _legend(c: Record) -> str:
     unit = c["unit"]
-    others = (
-        "Guessing: the best result with no model, by giving every case the same answer. "
-        f"{unit.capitalize()}: the test {unit} that count for the claim."
-    )
+    mark = "Guessing: the best result with no model, by giving every case the same answer."
+    if c["baseline"] is not None:
+        mark = "No change: the result of a model that is just as good as the baseline."
+    others = f"{mark} {unit.capitalize()}: the test {unit} that count for the claim."
     if c["breaches"]:
         return (
             "A condition is broken. Measured: the result on "
@@ -159,11 +220,37 @@ def _legend(c: Record) -> str:
     )
 
 
+def _fifths(c: Record) -> Iterator[Table]:
+    claims = [claim for claim in c["claims"] if "fifths" in claim["details"]]
+    if not claims:
+        return
+    rows = [["", *(claim["name"] for claim in claims)]]
+    for k, (first, last, _) in enumerate(claims[0]["details"]["fifths"]):
+        figures = (figure(claim, claim["details"]["fifths"][k][2]) for claim in claims)
+        rows.append([f"{first} to {last}", *figures])
+    yield Table("Measured in each fifth of the rows, in order of time", rows)
+
+
+def _confusion(c: Record) -> Iterator[Table]:
+    if c["confusion"] is None:
+        return
+    counts = {(true, answer): count for true, answer, count in c["confusion"]}
+    answers = list(dict.fromkeys([*c["classes"], *(answer for _, answer in counts)]))
+    if len(answers) > _MOST_CLASSES:
+        return
+    rows = [["true \\ answered", *map(str, answers)]]
+    for true in dict.fromkeys(true for true, _ in counts):
+        rows.append([str(true), *(f"{counts.get((true, a), 0):,}" for a in answers)])
+    yield Table("Test rows by their true class and the model's answer", rows)
+
+
 def _conditions(c: Record) -> Iterator[Conditions]:
     def checks(code: str) -> list[Record]:
         return [check for check in c["checks"] if check["code"] == code]
 
-    broken, checked, assumed = Pairs(), Pairs(), [(_SAME_POPULATION, "")]
+    broken, checked, assumed = Pairs(), Pairs(), Pairs()
+    if not _is_of_period(c):
+        assumed.append((_SAME_POPULATION, ""))
     for code in dict.fromkeys([*c["assumptions"], *c["breaches"]]):
         condition = ASSUMED.get(code, code)
         if code in c["breaches"]:
@@ -180,7 +267,9 @@ def _conditions(c: Record) -> Iterator[Conditions]:
 
 
 def _record(c: Record) -> Iterator[tuple[str, str]]:
-    turned = ", one minus the first claim" if c["claims"][0]["side"] == "lower" else ""
+    turned = ""
+    if c["claims"][0]["side"] == "lower":
+        turned = ", minus the first claim" if c["baseline"] else ", one minus the first claim"
     yield "risk_bound", f"{round_up(c['risk_bound'])} (predict{turned})"
     if c["gibbs_bound"] is not None:
         yield "gibbs_bound", f"{round_up(c['gibbs_bound'])} (predict_gibbs, at its own delta)"

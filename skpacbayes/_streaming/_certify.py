@@ -1,6 +1,6 @@
 """Certify a fixed model from the summary of its answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,11 +56,12 @@ def certify_summary(
     The model is one of `count` among which these rows have chosen. `recorded` is the certificate
     that is being verified, if one is.
     """
-    (y, predicted, subgroups), counts = summary.outcomes
+    once, n_copies = summary.without_copies() or ((), None)
+    (y, predicted, subgroups), counts, originals = _with_distinct(summary.outcomes, once[:3])
     targets = Targets(y)
     if summary.exact:
         targets = read_targets(model, y, predicted, list(risks.values()))
-    outcomes = Outcomes(*targets, predicted, counts=counts)
+    outcomes = Outcomes(*targets, predicted, counts=counts, originals=originals)
     if by_subgroup:
         names, codes = read_subgroups(subgroups, len(counts))
         outcomes = replace(outcomes, subgroups=codes, subgroup_names=names)
@@ -71,16 +72,18 @@ def certify_summary(
             outcomes, risks, delta, payment=payment, recorded=recorded, by_class=by_class
         )
     else:  # those outcomes are only examples, which serve to find the best constant answer
-        losses = _stacked_losses(summary, outcomes.subgroup_names)
+        losses = _stacked_losses(summary, once, outcomes.subgroup_names)
         tallied = {name: _Tallied(risk, k) for k, (name, risk) in enumerate(risks.items())}
         bounds = bound_outcomes(losses, tallied, delta, payment=payment, recorded=recorded)
-        bounds = bounds._replace(task=Task.on(outcomes, risks, delta, payment))
+        bounds = bounds._replace(task=Task.on(outcomes, risks, delta, payment, recorded))
     certificate = issue_certificate(
         bounds,
         model=describe(model),
         data_digest=digest(summary.data),
         model_digest=digest(summary.answers),
         assumptions=FIXED_MODEL,
+        X=summary.excerpts[0][0] if summary.excerpts else None,
+        n_copies=n_copies,
     )
     checks = [record_of(copied_rows, finding(summary.has_copies, COPIES))]
     if summary.seen is not None:
@@ -89,11 +92,30 @@ def certify_summary(
     return withdraw_if_breached(certificate, checks)
 
 
-def _stacked_losses(summary: Summary, subgroup_names: tuple[Any, ...]) -> Outcomes:
+def _with_distinct(
+    tally: Tally, once: Sequence[NDArray]
+) -> tuple[tuple[NDArray, ...], NDArray, NDArray | None]:
+    """Append any rows that only the second bound counts. Give columns, counts and ``originals``."""
+    if not once:
+        return tally.columns, tally.counts, None
+    columns, counts = Tally.joined([tally, Tally(tuple(once), np.zeros(len(once[0]), np.int64))])
+    return columns, counts, np.where(counts, -1, np.arange(len(counts)))
+
+
+def _stacked_losses(
+    summary: Summary, once: Sequence[NDArray], subgroup_names: tuple[Any, ...]
+) -> Outcomes:
     """List every risk's tallied losses as answers, whose target is the risk's position."""
-    tallies = list(summary.losses.values())
-    (losses, subgroups), counts = Tally.joined(tallies)
-    positions = np.repeat(np.arange(len(tallies)), [len(tally.counts) for tally in tallies])
+
+    def stacked(tallies: Sequence[Tally]) -> Tally:
+        columns, counts = Tally.joined(tallies)
+        positions = np.repeat(np.arange(len(tallies)), [len(tally.counts) for tally in tallies])
+        return Tally((positions, *columns), counts)
+
+    alone = [Tally((losses, once[2]), np.ones(len(losses))) for losses in once[3:]]
+    (positions, losses, subgroups), counts, originals = _with_distinct(
+        stacked(list(summary.losses.values())), stacked(alone).columns if alone else ()
+    )
     codes = codes_of(subgroups) if subgroup_names else None
     return Outcomes(
         positions,
@@ -102,6 +124,7 @@ def _stacked_losses(summary: Summary, subgroup_names: tuple[Any, ...]) -> Outcom
         subgroups=codes,
         subgroup_names=subgroup_names,
         counts=counts,
+        originals=originals,
     )
 
 

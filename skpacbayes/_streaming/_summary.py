@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._core._arguments import Targets, make_sample, read_subgroups
 from .._core._containers import count_rows, stack, take
 from .._core._fingerprint import digest, row_hashes, shares_rows, spelled_out, tallied_sketch
-from .._core._sample import codes_of
+from .._core._sample import codes_of, needs_second_bound
 from .._leaks import Case, run_checks
 from .._leaks._copies import interpolated_rows, looks_copied, looks_stacked
 from .._leaks._dependence import dependent_neighbours, numbered_rows, sliding_windows
@@ -65,6 +65,12 @@ class Tally(NamedTuple):
             kept.append(rows[edges[:-1]])
             counts.append(np.diff(edges))
         return cls(tuple(c[np.concatenate(kept)] for c in columns), np.concatenate(counts))
+
+    def firsts(self, size: int) -> "Tally":
+        """Let one row stand for all that share its first column, for the `size` least of those."""
+        _, first, codes = np.unique(self.columns[0], return_index=True, return_inverse=True)
+        counts = np.bincount(codes, self.counts)[:size].astype(np.int64)
+        return Tally(tuple(column[first[:size]] for column in self.columns), counts)
 
     def least(self, size: int) -> "Tally":
         """Keep the rows that have one of the `size` least values of the first column."""
@@ -123,6 +129,7 @@ def check_excerpts(
 
 
 _HASHES = 2048
+_DISTINCT = 2**17  # rows at most behind the second bound, where some rows are copies
 _MOST_COPIES = 10**6
 _EXAMPLES = 50_000  # rows in all, by which the best constant answer is judged without classes
 
@@ -136,6 +143,9 @@ class Summary:
     losses: Mapping[str, Tally]  # of loss and subgroup, for each risk, unless one needs classes
     # Of row and label. The least hashes pick rows blindly, but always with all their copies.
     hashes: Tally
+    # Of row, target, answer, subgroup and each of the `losses`: once for each of the least hashes.
+    distinct: Tally
+    drawn: NDArray  # the hashes of the rows that the model has trained on
     data: tuple[str, ...]  # digests, a block each
     answers: tuple[str, ...]
     seen: bool | None  # None if that cannot be told
@@ -154,6 +164,8 @@ class Summary:
             exact,
             {name: Tally.merged([part.losses[name] for part in parts]) for name in parts[0].losses},
             Tally.merged([part.hashes for part in parts]).least(_HASHES + 1),
+            Tally.joined([part.distinct for part in parts]).firsts(_DISTINCT),
+            np.concatenate([part.drawn for part in parts]),
             tuple(own for part in parts for own in part.data),
             tuple(own for part in parts for own in part.answers),
             any_known(part.seen for part in parts),
@@ -169,6 +181,18 @@ class Summary:
             return self.copied or looks_stacked(self.by_row.counts)
         rows, codes = np.repeat(hashes, counts), np.repeat(codes_of(labels), counts)
         return looks_copied(rows, rows, codes)
+
+    def without_copies(self) -> tuple[tuple[NDArray, ...], int] | None:
+        """Give the `distinct` rows that are new to the model, without hashes, and count the rest.
+
+        It is None unless some rows are copies, and most are not.
+        """
+        (hashes, *columns), counts = self.distinct
+        fresh = ~np.isin(hashes, self.drawn, kind="sort")
+        if not needs_second_bound(int(fresh.sum()), int(counts.sum())):
+            return None
+        share = 1 - fresh.sum() / counts.sum()  # exact, unless these rows are only a sample
+        return tuple(c[fresh] for c in columns), round(share * int(self.outcomes.counts.sum()))
 
     @property
     def by_row(self) -> Tally:
@@ -252,16 +276,17 @@ class _Summariser:
         measured = {} if any(risk._needs.classes for risk in self.risks.values()) else self.risks
         least = among_least(hashes, _HASHES + 1)
         labels = row_hashes(given[least] if exact else np.zeros(least.sum()))
+        losses = {name: rounded_up(risk._losses(outcomes)) for name, risk in measured.items()}
+        kept = (*columns, *losses.values())
         return Summary(
             Tally.of(*columns)
             if exact
             else Tally.thinned(*columns, strata=strata, size=self.n_examples),
             exact,
-            {
-                name: Tally.of(rounded_up(risk._losses(outcomes)), columns[2])
-                for name, risk in measured.items()
-            },
+            {name: Tally.of(own, columns[2]) for name, own in losses.items()},
             Tally.of(hashes[least], labels),
+            Tally((hashes[bound], *kept), np.ones(len(y))).firsts(_DISTINCT),
+            hashes[~bound],
             (digest(X, bound, codes, classes, names, strata, text=spelled_out),),
             (digest(for_digest(predicted)),),
             has_met(self.suspect, X, hashes, self.trained_on),

@@ -11,6 +11,7 @@ from sklearn.base import is_regressor
 from .._core._arguments import Targets, refuse_missing
 from .._core._containers import count_rows
 from .._core._fingerprint import as_array
+from .._core._nesting import unwrap
 from .._core._scores import by_class
 from ..risks._base import Detail, Risk, needs_scores
 from ..risks._targets import Classes, Outcomes, Places, is_structured, plain
@@ -40,6 +41,7 @@ def outcomes_of(model: Any, X: Any, y: NDArray, risks: list[Risk]) -> Outcomes:
     """Run a model, for its answers and for its scores, as far as the risks need them."""
     output = answers_of(model, X)
     if answers_are_scores(model, risks):
+        refuse_pairwise_scores(model)
         codes, kind = read_targets(None, y, y, risks)
         return Outcomes(codes, kind, scores=read_scores(output, X, len(kind.classes)))
     if ranks := needs_scores(risks):
@@ -132,7 +134,10 @@ def _has_nan(values: NDArray) -> bool:
 
 def _check_labels(model: Any, both: dict[str, NDArray]) -> None:
     """Refuse targets and answers that cannot be compared as labels."""
-    fix = "so an answer is not simply right or wrong. Pass risk=Loss(function, high)."
+    fix = (
+        "so an answer is not simply right or wrong. Pass a risk from skpacbayes.risks: MAE(cap), "
+        "RMSE(cap), Within(tolerance) or Loss(function, high)."
+    )
     if hasattr(model, "__sklearn_tags__") and is_regressor(model):
         raise ValueError(f"The model is a regressor, {fix}")
     for name, values in both.items():
@@ -170,11 +175,26 @@ def scorer_of(model: Any) -> Callable[[Any], Any]:
     names = _METHODS if len(getattr(model, "classes_", ())) <= 2 else _METHODS[::-1]
     for name in names:
         if hasattr(model, name):
-            return getattr(model, name)
+            refuse_pairwise_scores(scorer := getattr(model, name))
+            return scorer
     raise ValueError(
         "An AUC needs scores, but the model has neither decision_function nor predict_proba. "
         "certify also takes a function that gives scores, if AUC is the only risk."
     )
+
+
+def refuse_pairwise_scores(scorer: Any) -> None:
+    """Refuse a method whose columns are pairs of classes. Of three, they look like the classes'."""
+    model = getattr(scorer, "__self__", None)
+    if getattr(scorer, "__name__", "") != "decision_function" or not hasattr(model, "get_params"):
+        return
+    for part in unwrap(model).layers if len(getattr(model, "classes_", ())) > 2 else ():
+        settings = part.get_params().items() if hasattr(part, "get_params") else ()
+        if any(name.endswith("decision_function_shape") and v == "ovo" for name, v in settings):
+            raise ValueError(
+                'With decision_function_shape="ovo", the scores set one class against another, so '
+                'none of them is a class\'s own score. Use "ovr".'
+            )
 
 
 def scores_of(model: Any, X: Any, classes: NDArray, labels: NDArray | None = None) -> NDArray:

@@ -30,6 +30,7 @@ from .._core._task import Task
 from ..risks import Recall
 from ..risks._error import AnsweredError
 from ..risks._targets import plain
+from ._answers import refuse_pairwise_scores
 from ._hold_out import fold_models, train_clone
 from ._inspection import filled_rows, refuse_mixing
 from ._trained import TrainedModel
@@ -159,6 +160,8 @@ class Thresholding(Method, Searchable):
         abstain = None if self.abstain is None else plain(self.abstain)
         label = task.outcomes.position(self.risk.label) if abstain is None else None
         trained = train_clone(self.estimator, sample)
+        if not hasattr(trained.model, "predict_proba"):
+            refuse_pairwise_scores(getattr(trained.model, "decision_function", None))
         fitted = Thresholded(trained, sample.classes, label, abstain, sample.seed)
         certifier = self._certifier(fitted, sample)
         refuse_mixing(lambda X: fitted.score(X).score, sample.bound.X)

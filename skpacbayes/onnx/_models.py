@@ -105,6 +105,7 @@ def check_exportable(model: Any) -> None:
         return
     causes = {
         "skpacbayes.nn": "it is a network, and skl2onnx does not convert PyTorch modules",
+        "_estimators._regressor": "it is a regressor, and only classifiers are exported",
         "skpacbayes.structured": "it predicts structures, by a decoder that is Python code",
     }
     modules = [parent.__module__ for parent in kind.__mro__]

@@ -18,7 +18,8 @@ class ClaimsDisplay:
 
     A ceiling, such as an error rate, is better the shorter it is. A floor, such as a recall, has
     another colour, and is better the longer it is. Each risk has its own scale, from zero to its
-    greatest figure, or to 1 for a floor. Create it with `from_certificate`.
+    greatest figure, or to 1 for a floor. Against a baseline, zero is in the middle. Create it
+    with `from_certificate`.
 
     Parameters
     ----------
@@ -101,7 +102,10 @@ def _draw(ax: Any, claim: Record, top: int, record: Record) -> dict[str, Any]:
     everyone = f"all {record['unit']}"
     parts = [(everyone, claim), *((own["name"], own) for own in claim["subgroups"])]
     side, marks = claim["side"], {}
-    end = 1.0 if side == "lower" else _scale_end([own for _, own in parts])
+    is_difference = claim["range"][0] < 0
+    end = 1.0 if side == "lower" and not is_difference else _scale_end([own for _, own in parts])
+    zero, unit = (0.5, 2 * end) if is_difference else (0.0, end)
+    constant = "baseline" if is_difference else "guessing"
     sign, colour, meaning = _SIDES[side]
 
     def write(text: str, x: float, line: int, **style: Any) -> None:
@@ -112,15 +116,16 @@ def _draw(ax: Any, claim: Record, top: int, record: Record) -> dict[str, Any]:
     for line, (name, own) in enumerate(parts, top + 1):
         ax.barh(line, 1, 0.7, color="0.93")
         if not record["breaches"]:
-            marks[meaning] = ax.barh(line, own["bound"] / end, 0.7, color=colour, alpha=0.55)
-        for key, mark, style in (("estimate", "measured", "k."), ("constant", "guessing", "r|")):
+            marks[meaning] = ax.barh(line, own["bound"] / unit, 0.7, zero, color=colour, alpha=0.55)
+        for key, mark, style in (("estimate", "measured", "k."), ("constant", constant, "r|")):
             if own[key] is not None:
-                (marks[mark],) = ax.plot(own[key] / end, line, style, clip_on=False)
+                (marks[mark],) = ax.plot(zero + own[key] / unit, line, style, clip_on=False)
         write(label(name, 16), -0.03, line, ha="right")
         write(f"{sign} {figure(claim, own['bound'], side)}", 1.03, line)
     return marks
 
 
 def _scale_end(parts: list[Record]) -> float:
-    """Give the greatest figure among some upper bounds, with their estimates and constants."""
-    return max(own[key] or 0.0 for own in parts for key in ("bound", "estimate", "constant"))
+    """Give the greatest size among some bounds, with their estimates and constants."""
+    keys = "bound", "estimate", "constant"
+    return max(abs(own[key] or 0.0) for own in parts for key in keys) or 1.0

@@ -37,7 +37,10 @@ def paid_steps(
     """Give the bound after each term, in the first risk's units. The last is ``risk_bound``."""
     scopes = replace(task, recorded=certificate).scopes("risk_bound", task.first)
     levels = np.mean([_levels(certifier, scope, task.delta) for scope in scopes], axis=0)
-    return dict(zip(_NAMES, (task.first._scale.high * levels).tolist(), strict=True))
+    steps = dict(zip(_NAMES, (task.first._scale.high * levels).tolist(), strict=True))
+    if scopes[0].distinct is not None:
+        steps["+ copies of rows"] = vars(certificate)["risk_bound"]
+    return steps
 
 
 def breached_steps(steps: Mapping[str, float], trivial: float) -> dict[str, float]:

@@ -57,23 +57,32 @@ class AUC(OfClass):
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return [outcomes.true[0]]
 
-    def _units(self, outcomes: Outcomes, rows: NDArray) -> Units:
+    def _units(self, outcomes: Outcomes, rows: NDArray, dealer: Outcomes) -> Units:
+        few, own, rivals = self._sides(outcomes, rows)
+        if not len(few):
+            return Units(few, np.zeros(0), None)
+        places = _places(own, rivals)
+        seeding = places if dealer is outcomes else _places(*self._sides(dealer, rows)[1:])
+        hands = _deal(len(rivals), np.sort(seeding))
+        wrong = (rivals > own[hands]) + 0.5 * (rivals == own[hands])
+        estimate = 1 - int(places.sum()) / (2 * len(few) * len(rivals))
+        return Units(few, np.bincount(hands, wrong) / np.bincount(hands), estimate)
+
+    def _sides(self, outcomes: Outcomes, rows: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """Give the smaller side's rows, its scores, and the other side's, which should be lower."""
         k, scores = outcomes.position(self.label), outcomes.scores
         assert scores is not None
         scores = scores if scores.ndim == 1 else scores[:, k]
-        few, many = rows[outcomes.y[rows] == k], rows[outcomes.y[rows] != k]
-        sign = 1  # such that `few` should score higher
-        if len(few) > len(many):
-            few, many, sign = many, few, -1
-        if not len(few):
-            return Units(few, np.zeros(0), None)
-        own, rivals = sign * scores[few], sign * scores[many]
-        ranked = np.sort(rivals)
-        places = np.searchsorted(ranked, own, "left") + np.searchsorted(ranked, own, "right")
-        hands = _deal(len(many), np.sort(places))
-        wrong = (rivals > own[hands]) + 0.5 * (rivals == own[hands])
-        estimate = 1 - int(places.sum()) / (2 * len(few) * len(many))
-        return Units(few, np.bincount(hands, wrong) / np.bincount(hands), estimate)
+        positive, negative = rows[outcomes.y[rows] == k], rows[outcomes.y[rows] != k]
+        if len(positive) > len(negative):
+            return negative, -scores[negative], -scores[positive]
+        return positive, scores[positive], scores[negative]
+
+
+def _places(own: NDArray, rivals: NDArray) -> NDArray:
+    """Count, for each score, twice the rivals below it, and once those that tie with it."""
+    ranked = np.sort(rivals)
+    return np.searchsorted(ranked, own, "left") + np.searchsorted(ranked, own, "right")
 
 
 def _deal(n_rows: int, places: NDArray) -> NDArray:

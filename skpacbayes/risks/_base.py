@@ -6,7 +6,7 @@ their mean is a certifier's job, and how training aims at a risk is in `_core._a
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
@@ -34,6 +34,7 @@ class Needs(NamedTuple):
     detail: Detail = Detail.ERRORS
     classes: bool = True  # whether each target must be one class label
     instead_for_groups: str | None = None  # what to use with groups, if it is not proved for them
+    instead_for_baseline: str | None = None  # likewise, if the answers decide which rows count
     assumptions: tuple[str, ...] = ()  # the codes of any that it adds to a certificate
 
 
@@ -50,13 +51,21 @@ class Scale(NamedTuple):
     zero_one: bool = True  # whether a loss can only be 0 or 1, whatever the data
     # A rising map of [0, 1] onto itself that rounds up, for a risk that is no plain mean.
     of_mean: Callable[[float], float] = float
+    # Likewise of the means of several parts, for a risk that is not their average.
+    of_parts: Callable[[Sequence[float]], float] | None = None
+
+    def share(self, means: Sequence[float]) -> float:
+        """Give the risk, moved into [0, 1], from each part's mean loss or from bounds on those."""
+        if self.of_parts is not None:
+            return self.of_parts(means)
+        return self.of_mean(sum(means) / len(means))
 
     def risk(self, share: Any) -> Any:
-        """Put a value of `of_mean` into the risk's units."""
+        """Put a `share` into the risk's units."""
         return self.low + (self.high - self.low) * share
 
     def figure(self, share: float) -> float:
-        """Put a value of `of_mean` into the figure's units."""
+        """Put a `share` into the figure's units."""
         return self.risk(share) if self.side == "upper" else self.low + self.high - self.risk(share)
 
     def bound(self, share: float) -> float:
@@ -109,11 +118,14 @@ class Risk(ABC):
         return [np.ones(len(outcomes), bool)]
 
     def _losses(self, outcomes: Outcomes) -> NDArray:
-        """Give every row's loss, moved into [0, 1]."""
+        """Give every row's loss, moved into [0, 1]. Parts may have a line of losses each."""
         return outcomes.wrong
 
-    def _units(self, outcomes: Outcomes, rows: NDArray) -> Units | None:
-        """Make independent losses of some rows, unless those are the rows' own."""
+    def _units(self, outcomes: Outcomes, rows: NDArray, dealer: Outcomes) -> Units | None:
+        """Make independent losses of some rows, unless those are the rows' own.
+
+        Which rows make a unit may follow from `dealer` alone, so that two models can share units.
+        """
         return None
 
     def _error_costs(self, outcomes: Outcomes) -> NDArray | None:
@@ -126,6 +138,10 @@ class Risk(ABC):
 
         `shares` weigh the rows. The predictions, if there are any, are those for some other rows.
         """
+
+    def _details(self, outcomes: Outcomes, rows: NDArray) -> dict[str, Any]:
+        """Measure anything else that a report should show of the rows that count."""
+        return {}
 
     # Its settings.
 

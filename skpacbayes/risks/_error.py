@@ -90,7 +90,7 @@ class AnsweredError(Risk):
 
     @property
     def _needs(self) -> Needs:
-        return Needs(Detail.PREDICTIONS)
+        return Needs(Detail.PREDICTIONS, instead_for_baseline='"error"')
 
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return Error()._constants(outcomes, shares)

@@ -41,7 +41,11 @@ class F1(OfClass):
 
     @property
     def _needs(self) -> Needs:
-        return Needs(Detail.PREDICTIONS, instead_for_groups="a Recall and a Precision")
+        return Needs(
+            Detail.PREDICTIONS,
+            instead_for_groups="a Recall and a Precision",
+            instead_for_baseline="a Recall for each class, or a Cost of both kinds of error",
+        )
 
     @property
     def _scale(self) -> Scale:

@@ -97,6 +97,10 @@ class Loss(Risk):
                 )
         return losses / self.high
 
+    def _details(self, outcomes: Outcomes, rows: NDArray) -> dict[str, Any]:
+        losses = self._call(outcomes.true[rows], outcomes.predicted[rows])
+        return {"at_cap": int(np.sum(losses == self.high))}
+
     def _call(self, true: Any, predicted: Any) -> NDArray:
         # Copies, since the function may work in place.
         losses = np.asarray(self.function(deepcopy(true), deepcopy(predicted)), dtype=np.float64)

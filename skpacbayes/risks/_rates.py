@@ -72,7 +72,10 @@ class Precision(OfClass):
 
     @property
     def _needs(self) -> Needs:
-        return Needs(Detail.PREDICTIONS)
+        return Needs(
+            Detail.PREDICTIONS,
+            instead_for_baseline="a Recall for each class, or a Cost of both kinds of error",
+        )
 
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return [outcomes.classes[outcomes.position(self.label)]]

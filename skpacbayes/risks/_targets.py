@@ -85,15 +85,22 @@ class Outcomes:
     subgroups: NDArray | None = None  # positions in `subgroup_names`
     subgroup_names: tuple[Any, ...] = ()
     counts: NDArray | None = None  # how many alike each row stands for, where rows were tallied
+    time: NDArray | None = None  # dates or numbers, if the claims are about a period
+    baseline: "Outcomes | None" = None  # another model's, if the claims are about the difference
+    # Only where some rows are copies. For each row, the position of the one that stands for all its
+    # copies, or -1 if none does, as for a copy of a prior row.
+    originals: NDArray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: NDArray) -> "Outcomes":
         """Select rows by position."""
-        names = ("y", "predicted", "scores", "groups", "subgroups", "counts")
+        names = ("y", "predicted", "scores", "groups", "subgroups", "counts", "time")
         by_row = {name: getattr(self, name) for name in names}
-        return replace(self, **{name: v[rows] for name, v in by_row.items() if v is not None})
+        taken = {name: values[rows] for name, values in by_row.items() if values is not None}
+        baseline = None if self.baseline is None else self.baseline.take(rows)
+        return replace(self, **taken, baseline=baseline, originals=None)
 
     @property
     def classes(self) -> NDArray:
@@ -143,6 +150,11 @@ class Outcomes:
     def names(self) -> list[Any]:
         """The first of the classes, for a message."""
         return [plain(label) for label in self.classes[:20]]
+
+
+def is_original(originals: NDArray) -> NDArray:
+    """Mark the rows that stand for their copies."""
+    return originals == np.arange(len(originals))
 
 
 def plain(label: Any) -> Any:

@@ -35,5 +35,8 @@ class ProblemLoss(Loss):
     def _losses(self, outcomes: Outcomes) -> NDArray:
         return checked_losses(self.function, outcomes.y, outcomes.predicted)
 
+    def _details(self, outcomes: Outcomes, rows: NDArray) -> dict[str, Any]:
+        return {}  # a problem's loss has no cap of the user's
+
     def _record(self) -> dict[str, Any]:
         return {**super()._record(), "function": self.name}

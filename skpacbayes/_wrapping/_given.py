@@ -1,0 +1,110 @@
+"""Read answers that were given without their model, as a file of predictions holds them."""
+
+import warnings
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .._core._arguments import hint_at_spellings
+from .._core._containers import computed_together
+from ..risks import Risk
+from ..risks._base import needs_scores
+from ..risks._targets import Outcomes, distinct, is_structured, plain
+from ._answers import read_scores, read_targets, values_of
+
+_IF_MISSING = {
+    "y_true": "Leave those rows out, if their targets are missing at random.",
+    "y_score": "Give those rows the least score.",
+}
+_NO_ANSWER = (
+    "Leaving those rows out would flatter the model, so fill in an answer that counts as wrong, "
+    'such as "none".'
+)
+
+
+def read_columns(**columns: Any) -> dict[str, NDArray]:
+    """Make arrays of values that belong together row by row. Those that are None are left out."""
+    given = {name: values for name, values in columns.items() if values is not None}
+    given = dict(zip(given, computed_together(*given.values()), strict=True))
+    arrays = {name: _as_column(values, name) for name, values in given.items()}
+    (first, n), *others = ((name, len(values)) for name, values in arrays.items())
+    for name, length in others:
+        if length != n:
+            raise ValueError(f"{first} has {n:,} rows, but {name} has {length:,}.")
+    if not n:
+        raise ValueError(f"{first} has no rows.")
+    _refuse_other_indexes(given)
+    for name, values in arrays.items():
+        if count := _count_missing(values):
+            fix = _IF_MISSING.get(name, _NO_ANSWER if name in ("y_pred", "baseline") else "")
+            raise ValueError(
+                f"{name} has {count:,} missing values, among {n:,} rows. {fix}".strip()
+            )
+    return arrays
+
+
+def _as_column(values: Any, name: str) -> NDArray:
+    if callable(values) or hasattr(values, "predict"):
+        raise ValueError(f"{name} must hold a value for each row. For a model, use certify.")
+    if isinstance(values, str) or not (array := values_of(values)).ndim:
+        raise ValueError(f"{name} must hold a value for each row; got {values!r}.")
+    return array
+
+
+def _refuse_other_indexes(columns: dict[str, Any]) -> None:
+    """Rows are matched by position, so pandas' labels must not say otherwise."""
+    indexes = [(name, values.index) for name, values in columns.items() if hasattr(values, "iloc")]
+    for name, index in indexes[1:]:
+        first, expected = indexes[0]
+        if not index.equals(expected):
+            count = sum(a != b for a, b in zip(map(str, index), map(str, expected), strict=True))
+            raise ValueError(
+                f"The index of {name} differs from that of {first} in {count:,} of {len(index):,} "
+                f"rows. Pass {name}.loc[{first}.index] to match them by label, or "
+                f"{name}.to_numpy() to match them by position."
+            )
+
+
+def _count_missing(values: NDArray) -> int:
+    if values.dtype == object:
+        import pandas as pd  # slow to import, but only it knows every kind of gap
+
+        gaps = pd.isna(values)
+    else:
+        gaps = values != values
+    return int(gaps.reshape(len(values), -1).any(axis=1).sum())
+
+
+def given_outcomes(
+    y_true: NDArray, y_pred: NDArray | None, y_score: NDArray | None, risks: list[Risk]
+) -> Outcomes:
+    """Set answers and scores beside their targets, as `outcomes_of` does for a model."""
+    ranked = [needs_scores([risk]) for risk in risks]
+    if any(ranked) and y_score is None:
+        raise ValueError("An AUC needs scores: pass y_score.")
+    if not all(ranked) and y_pred is None:
+        raise ValueError("Pass the answers as y_pred. Only an AUC can do with y_score alone.")
+    codes, kind = read_targets(None, y_true, y_true if y_pred is None else y_pred, risks)
+    hint_at_spellings(kind.classes)
+    if y_pred is not None and len(kind.classes):
+        _hint_at_types(y_pred, kind.classes)
+    scores = None
+    if any(ranked):
+        scores = read_scores(y_score, y_true, len(kind.classes))
+    return Outcomes(codes, kind, y_pred, scores)
+
+
+def _hint_at_types(answers: NDArray, classes: NDArray) -> None:
+    """Warn of an answer such as "1" among the labels 0 and 1, which counts as wrong."""
+    if answers.dtype != object or is_structured(answers):
+        return
+    by_text = {str(plain(label)).casefold(): label for label in classes.tolist()}
+    for answer in answers[distinct(answers)[0]]:
+        label = by_text.get(str(plain(answer)).strip().casefold(), answer)
+        if isinstance(label, str) != isinstance(answer, str):
+            warnings.warn(
+                f"The answer {answer!r} and the label {label!r} differ only in type, so that "
+                "answer counts as wrong. If they are one, give them one type.",
+                stacklevel=2,
+            )
+            return
