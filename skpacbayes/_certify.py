@@ -207,7 +207,7 @@ def certify_model(model: Any, X: Any, y: Any, request: Request, X_train: Any = N
     targets = Targets(outcomes.y, outcomes.kind)
     sample = make_sample(X, targets, groups=request.groups, subgroups=request.subgroups)
     case = Case(model, sample, trained_on=trained_on)
-    checks = run_checks(case)
+    checks = run_checks(case, independent=request.time is None)
     baseline = None
     if _is_model(request.baseline):
         baseline = describe(request.baseline)
@@ -218,8 +218,8 @@ def certify_model(model: Any, X: Any, y: Any, request: Request, X_train: Any = N
         answers = read_columns(y=y, baseline=request.baseline)["baseline"]
         outcomes = replace(outcomes, baseline=_baseline_outcomes(y, answers, risks))
     outcomes = _with_groups_and_time(outcomes, request)
-    if request.time is None:
-        outcomes = replace(outcomes, originals=sample.originals)
+    if request.time is None and request.groups is None:
+        outcomes = replace(outcomes, originals=replace(sample, hashes=case.hashes).originals)
     certificate = issue_certificate(
         _bounded(outcomes, request),
         model=describe(model),
@@ -228,6 +228,7 @@ def certify_model(model: Any, X: Any, y: Any, request: Request, X_train: Any = N
         model_digest=_answers_digest(outcomes),
         assumptions=FIXED_MODEL + (("given_baseline",) if baseline == _UNNAMED else ()),
         X=X,
+        period=case.period,
     )
     return withdraw_if_breached(certificate, checks)
 

@@ -82,9 +82,7 @@ class ThresholdCertifier(Certifier):
     def bound(self, scope: Scope) -> Bound:
         """Check the threshold again, and state the target."""
         if not self._allows(scope):
-            if scope.originals is None:
-                raise ValueError("the threshold does not guarantee the target")
-            return Bound(1.0, scope.mean_loss(), {})  # copies came to light after it was chosen
+            raise ValueError("the threshold does not guarantee the target")
         assert scope.losses is not None
         q = scope.mean_loss()
         terms = {"empirical_loss": q, "errors": int(np.count_nonzero(scope.losses))}
@@ -127,7 +125,7 @@ class RecallCertifier(ThresholdCertifier):
             return held_out
         # Its rank among that class's scores was fixed beforehand; the count of errors was not.
         allowed = allowed_misses(scope.n, self.limit, self.delta)
-        value = binomial_tail_bound(max(allowed, held_out.terms["errors"]), scope.n, scope.delta)
+        value = binomial_tail_bound(allowed, scope.n, scope.delta)
         return Bound(value, held_out.estimate, {"allowed_errors": allowed})
 
     def details(self, scope: Scope) -> dict[str, Any]:
@@ -143,8 +141,6 @@ class RecallCertifier(ThresholdCertifier):
             counted = is_original(scope.originals)
         others = counted & (self.y != self.scored.above)
         n_others, delta = int(others.sum()), scope.delta / 3
-        if not (scope.n and self._allows(scope)):
-            return 0.0
         allowed = allowed_misses(scope.n, self.limit, self.delta)
         recall = 1 - binomial_tail_bound(allowed, scope.n, delta)
         rest = binomial_tail_bound(n_others, scope.n + n_others, delta)

@@ -1,8 +1,8 @@
 """The contract between an estimator and the driver.
 
 An estimator composes a `Method` from its parameters. The method trains a `Fitted`, and measures it
-to give a `Proof`. That is all that a fit needs. A method may also be `Searchable`, to save work in
-a search, and `Streamable`, to take more rows than memory holds.
+to give a `Proof`. That is all that a fit needs. A method may also be `Calibrated`, to meet a
+target; `Streamable`, to take more rows than memory holds; and `Searchable`, to save a search work.
 """
 
 from abc import ABC, abstractmethod
@@ -92,6 +92,14 @@ class Method(ABC):
     def counted_rows(self, X: Any, y: Any) -> NDArray | None:
         """Mark the rows that make the sample, each by itself. None stands for all."""
         return None
+
+
+class Calibrated(ABC):
+    """A method whose training ends by choosing a cut on the bound rows, so as to meet a target."""
+
+    @abstractmethod
+    def calibrate(self, fitted: Any, sample: Sample, task: Task) -> Fitted:
+        """Choose the cut. It is called again if the trained model shows more rows to be copies."""
 
 
 class Streamable(ABC):

@@ -87,8 +87,8 @@ class Task:
     ) -> "Task":
         """Set an estimator's task on the bound rows."""
         outcomes, risks = sample.outcomes(sample.bound), risks_of(estimator)
-        outcomes = replace(outcomes, originals=sample.originals)
         task = cls.on(outcomes, risks, estimator.delta, payment, recorded)
+        task = task.with_copies(sample.originals)
         return replace(task, emphasis=sample.emphasis) if task.objective == Error() else task
 
     @classmethod
@@ -108,9 +108,7 @@ class Task:
         }
         if outcomes.baseline is not None:
             named = {name: against_baseline(risk) for name, risk in named.items()}
-        if recorded is not None and recorded.date is None:  # before 0.4, copies had no second bound
-            outcomes = replace(outcomes, originals=None)
-        return cls(outcomes, named, delta, payment, recorded)
+        return cls(outcomes, named, delta, payment, recorded).with_copies(outcomes.originals)
 
     @property
     def first(self) -> Risk:
@@ -143,6 +141,14 @@ class Task:
     def paying(self, **costs: float) -> "Task":
         """Add the cost of further choices. A cost that is named twice is charged once."""
         return replace(self, costs={**self.costs, **costs})
+
+    def with_copies(self, originals: NDArray | None) -> "Task":
+        """Give a task that knows which rows are copies, as `Outcomes` notes it."""
+        if self.recorded is not None and self.recorded.date is None:
+            originals = None  # a certificate from before 0.4 has no second bound to verify
+        if originals is self.outcomes.originals:
+            return self
+        return replace(self, outcomes=replace(self.outcomes, originals=originals))
 
     def with_answers(self, predicted: Any, scores: NDArray | None = None) -> "Task":
         """Give a copy whose scopes have losses, from the answers of a model on these rows."""

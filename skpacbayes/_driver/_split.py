@@ -20,8 +20,11 @@ from .._core._containers import (
     take,
 )
 from .._core._fingerprint import digest
+from .._core._method import Calibrated
 from .._core._nesting import leading_steps, unwrap
+from .._core._parameters import set_attributes
 from .._core._sample import Sample, draw_seed, settled
+from .._leaks import Case
 from .._selection._pairwise import takes_kernel
 from .._streaming._blocks import Blocks
 from .._streaming._draw import Draw
@@ -76,7 +79,19 @@ class Split:
     sample: Sample
     random_state: Any
 
-    def certify(self, winner: Winner) -> Certificate:
+    def allow_for_copies(self, winner: Winner, case: Case) -> Winner:
+        """Take as copies all the rows that the trained model reads alike, as behind an id."""
+        task, method, sample = winner.task, winner.candidate.method, winner.sample
+        if sample.rows.groups is not None or case.hashes is self.sample.hashes:
+            return winner
+        task = task.with_copies(replace(self.sample, hashes=case.hashes).originals)
+        if not isinstance(method, Calibrated) or task is winner.task or task.recorded is not None:
+            return replace(winner, task=task)
+        fitted = method.calibrate(winner.fitted, sample, task)
+        set_attributes(winner.estimator, fitted.attributes())
+        return replace(winner, task=task, fitted=fitted, proof=method.proof(fitted, sample))
+
+    def certify(self, winner: Winner, period: tuple[str, str] | None = None) -> Certificate:
         """Bound the winner's risks on the bound rows."""
         sample, seed = winner.sample, self.random_state
         assumptions = winner.proof.assumptions
@@ -89,6 +104,7 @@ class Split:
             model_digest=digest(*winner.fitted.arrays(sample)),
             assumptions=assumptions,
             X=self.sample.rows.X,
+            period=period,
             everyone=sample.outcomes(sample.rows).take(np.arange(sample.n_given)),
             seed=int(seed) if isinstance(seed, Integral) else None,
         )
@@ -105,7 +121,7 @@ class StreamedSplit(Split):
     draw: Draw
     recorded: Certificate | None  # the one that is being verified
 
-    def certify(self, winner: Winner) -> Certificate:
+    def certify(self, winner: Winner, period: tuple[str, str] | None = None) -> Certificate:
         """Certify on the drawn rows, for the Gibbs bound, and then stream over the others."""
         inner = super().certify(winner)
         certificate, self.sketch = self.draw.certificate(

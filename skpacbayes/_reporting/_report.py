@@ -110,7 +110,7 @@ def _headline(c: Record, is_informative: bool) -> str:
         f"{'classifier' if c['classes'] else 'model'}'s {description} {where} is {limit(stated)}"
     )
     sentence += ", and every claim below holds." if others or first["subgroups"] else "."
-    sentences = [sentence, cap_note(first)]
+    sentences = [sentence]
     if c["baseline"] is not None:
         sentences.append(f"So it is {comparison(first)}.")
     elif not is_informative and first["constant"] is None:
@@ -118,6 +118,7 @@ def _headline(c: Record, is_informative: bool) -> str:
     elif not is_informative:
         guessing = figure(first, first["constant"])
         sentences.append(f"This is uninformative: guessing reaches {guessing}.")
+    sentences.append(cap_note(first))
     if _is_of_period(c):
         sentences.append("This promises nothing about the future.")
     return " ".join(filter(None, sentences))

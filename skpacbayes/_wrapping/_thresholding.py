@@ -24,7 +24,7 @@ from .._certifiers._threshold import (
 )
 from .._certifiers._threshold_tests import likeliest_start
 from .._core._containers import unseen_categories
-from .._core._method import Fitted, Method, Path, PathPolicy, Proof, Searchable
+from .._core._method import Calibrated, Fitted, Method, Path, PathPolicy, Proof, Searchable
 from .._core._sample import Sample, stream
 from .._core._task import Task
 from ..risks import Recall
@@ -102,7 +102,7 @@ class Thresholded(Fitted):
 
 
 @dataclass(frozen=True, eq=False)
-class Thresholding(Method, Searchable):
+class Thresholding(Method, Calibrated, Searchable):
     """The fields are the parameters of `ThresholdClassifier`, with its one risk as an object."""
 
     estimator: Any
@@ -163,13 +163,19 @@ class Thresholding(Method, Searchable):
         if not hasattr(trained.model, "predict_proba"):
             refuse_pairwise_scores(getattr(trained.model, "decision_function", None))
         fitted = Thresholded(trained, sample.classes, label, abstain, sample.seed)
-        certifier = self._certifier(fitted, sample)
-        refuse_mixing(lambda X: fitted.score(X).score, sample.bound.X)
+        with unseen_categories():
+            refuse_mixing(lambda X: fitted.score(X).score, sample.bound.X)
         # A sampler's rows have other shares of the classes, and would mislead.
-        if isinstance(certifier, SequenceCertifier) and sample.emphasis is None:
+        if not isinstance(self.risk, Recall) and sample.emphasis is None:
             start = self._learn_start(fitted, sample.prior_only(), len(sample.bound))
-            fitted, certifier = replace(fitted, start=start), replace(certifier, start=start)
-        return replace(fitted, threshold=self._choose(certifier, sample, task))
+            fitted = replace(fitted, start=start)
+        return self.calibrate(fitted, sample, task)
+
+    def calibrate(self, fitted: Thresholded, sample: Sample, task: Task) -> Thresholded:
+        """Choose the threshold."""
+        return replace(
+            fitted, threshold=self._choose(self._certifier(fitted, sample), sample, task)
+        )
 
     def _learn_start(self, fitted: Thresholded, prior: Sample, n: int) -> int | None:
         """Choose where the tests of n bound rows begin, by the prior rows' out-of-fold scores."""
