@@ -65,6 +65,18 @@ def test_rbf_blocks_of_any_size_keep_the_digits_of_timestamps(dtype, error, widt
     np.testing.assert_allclose(sums, expected[rows] @ coef, rtol=0, atol=30 * error)
 
 
+@pytest.mark.parametrize(("columns", "share"), [(1, 1.0), (26, 0.1), (26, 1.0), (3, 0.0)])
+@pytest.mark.parametrize("n", [1, 257])
+@pytest.mark.parametrize("width", [3, 100])
+def test_compiled_rbf_sums_match_scipy_however_many_coefficients_are_zero(columns, share, n, width):
+    random = np.random.default_rng(0)
+    X, Z = (1.7e9 + random.normal(size=(rows, width)) / width**0.5 for rows in (n, 1100))
+    X[1:2] = 1e100
+    coef = random.normal(size=(1100, columns)) * (random.random((1100, columns)) < share)
+    sums = kernel("rbf").against(np.asfortranarray(Z), np.arange(1100)).apply(X, coef)
+    np.testing.assert_allclose(sums, np.exp(-cdist(X, Z, "sqeuclidean") / 8) @ coef, atol=1e-11)
+
+
 @pytest.mark.parametrize("container", CONTAINERS)
 @pytest.mark.parametrize(("dtype", "error"), [(np.float64, 1e-12), (np.float32, 1e-4)])
 @pytest.mark.parametrize("distance", [30.0, 1e3, 1e9, 1e25])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ._jit import compiled
 
-_HEIGHT = 32  # rows whose values stay in the cache from the product to the sum
+_HEIGHT = 128  # vectors whose values stay in the cache from the product to the sum
 _DOUBLE_FLOOR = -746.0  # exp of this rounds to 0
 _LN2 = log(2)
 # With |r| ≤ ln(2)/2, the terms that these series leave out are under the type's precision.
@@ -60,14 +60,27 @@ def single_values(wide: NDArray, columns: NDArray, least: float, out: NDArray) -
 
 
 @compiled
-def double_sums(wide: NDArray, columns: NDArray, coef: NDArray, out: NDArray) -> None:
-    """Write exp(wide @ columns) @ coef in float64."""
-    n = columns.shape[1]
-    buffer = np.empty(_HEIGHT * n)
-    for start in range(0, len(wide), _HEIGHT):
-        rows = wide[start : start + _HEIGHT]
-        values = buffer[: len(rows) * n]
-        tile = values.reshape(len(rows), n)
-        np.dot(rows, columns, tile)
+def double_sums(
+    vectors: NDArray, across: NDArray, coef: NDArray, dense: bool, sums: NDArray
+) -> None:
+    """Add coef.T @ exp(vectors @ across) to `sums`. Unless `dense`, skip the zeros of `coef`."""
+    columns, n = sums.shape
+    buffer, product = np.empty(_HEIGHT * n), np.empty((columns, n))
+    for start in range(0, len(vectors), _HEIGHT):
+        part = coef[start : start + _HEIGHT]
+        values = buffer[: len(part) * n]
+        tile = values.reshape(len(part), n)
+        np.dot(vectors[start : start + _HEIGHT], across, tile)
         exp_double(values)
-        np.dot(tile, coef, out[start : start + _HEIGHT])
+        if dense:
+            np.dot(part.T, tile, product)
+            for k in range(columns):
+                for i in range(n):
+                    sums[k, i] += product[k, i]
+            continue
+        for j in range(len(part)):
+            for k in range(columns):
+                factor = part[j, k]
+                if factor != 0:
+                    for i in range(n):
+                        sums[k, i] += factor * tile[j, i]

@@ -28,6 +28,7 @@ _TILE_ROWS, _TILE_COLUMNS = 256, 512  # a tile stays in the second-level cache
 FEW_ROWS, _FEW_VALUES = 1000, 2**20
 _SINGLE_FLOOR = -30.0  # its exp is far below float32's precision, yet its square is no denormal
 _CACHED_BYTES = 2**19
+_DENSE = 0.4  # the share of coefficients above which a matrix product beats skipping the zeros
 _MOST_GROWTH = 250  # or at the default width, every pair would be mended
 # Beyond these squared norms, |x|² - 2x·z + |z|² cancels too much for a near pair.
 _FAR = {np.dtype(np.float32): 1e2, np.dtype(np.float64): 1e3}
@@ -236,13 +237,14 @@ class GaussianBasis(_EuclideanBasis):
     def __init__(self, kernel: Kernel, Z: Any, index: NDArray, dtype: DTypeLike) -> None:
         super().__init__(kernel, Z, index, dtype)
         self.far = _FAR[self.dtype] / self.growth
-        # Rows that fit the cache, and have no far pairs to mend, take one compiled call a block.
-        small = self.centre is not None and self.scaled.nbytes <= _CACHED_BYTES
-        self.direct = small and self.norms.max() <= self.far
+        # With no far pairs to mend, a block's sums take one compiled call. So do its values in
+        # float32, if these rows fit the cache.
+        self.near = self.centre is not None and self.norms.max() <= self.far
+        self.direct = self.near and self.dtype == np.float32 and self.scaled.nbytes <= _CACHED_BYTES
         self.columns = np.ascontiguousarray(self.scaled.T) if self.direct else self.scaled.T
 
     def _values(self, prepared: Any, out: NDArray, large: bool) -> None:
-        if not (large and self.direct and self.dtype == np.float32 and out.flags.c_contiguous):
+        if not (large and self.direct and out.flags.c_contiguous):
             return super()._values(prepared, out, large)
         with loading:
             from ._compiled import single_values
@@ -250,12 +252,17 @@ class GaussianBasis(_EuclideanBasis):
         return single_values(prepared[1], self.columns, _SINGLE_FLOOR, out)
 
     def _sums(self, prepared: Any, coef: NDArray, out: NDArray, large: bool) -> None:
-        if not (large and self.direct and self.dtype == out.dtype == np.float64):
-            return super()._sums(prepared, coef, out, large)
+        if not (large and self.near and self.dtype == out.dtype == np.float64):
+            super()._sums(prepared, coef, out, large)
+            return
         with loading:
             from ._compiled import double_sums
 
-        return double_sums(prepared[1], self.columns, coef, out)
+        # With many classes a vector supports only a few of them. A sample of the rows tells.
+        dense = coef.shape[1] > 2 and np.mean(coef[::16] != 0) > _DENSE
+        sums = np.zeros(out.shape[::-1])
+        double_sums(self.scaled, np.ascontiguousarray(prepared[1].T), coef, bool(dense), sums)
+        out[...] = sums.T
 
     def _tile(self, prepared: Any, columns: slice, out: NDArray, large: bool) -> None:
         X, scaled, norms = prepared
