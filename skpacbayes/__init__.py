@@ -12,6 +12,7 @@ from ._estimators._probit import ProbitClassifier
 from ._estimators._svc import PACBayesSVC
 from ._estimators._tabular import TabularClassifier
 from ._estimators._threshold import ThresholdClassifier
+from ._monitor._monitor import RiskMonitor
 from ._selection._selector import PACBayesModelSelector
 from ._transfer import transfer_certificate
 from ._verification import verify_certificate
@@ -29,6 +30,7 @@ __all__ = [
     "ParzenClassifier",
     "PriorSVC",
     "ProbitClassifier",
+    "RiskMonitor",
     "TabularClassifier",
     "ThresholdClassifier",
     "bounds",

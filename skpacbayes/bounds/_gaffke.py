@@ -189,7 +189,7 @@ def _density_at_zero(scales: Floats, counts: Floats) -> tuple[float, float, floa
             break
         terms = min(ceil(terms * min(2, excess ** (1 / max(decay, 1)))), _MOST_TERMS)
 
-    t = spacing * np.arange(1, terms + 1)
+    t = spacing * np.arange(1, terms + 1, dtype=np.float64)
     logs, remainder = _log_characteristic(scales, counts, t)
     phi = np.exp(logs)
     slack = expm1(remainder + _ROUNDING * (1 + t[-1] * (counts * sizes).sum()))

@@ -1,4 +1,4 @@
-"""Pictures of a search and of a certificate, in the style of scikit-learn's ``Display`` classes.
+"""Pictures of searches, certificates and monitors, like scikit-learn's ``Display`` classes.
 
 Drawing needs matplotlib, which is the extra ``plot``.
 """
@@ -6,6 +6,7 @@ Drawing needs matplotlib, which is the extra ``plot``.
 from ._claims import ClaimsDisplay
 from ._grid import BoundGridDisplay
 from ._margins import MarginDisplay
+from ._monitor import MonitorDisplay
 from ._terms import BoundTermsDisplay
 from ._threshold import ThresholdDisplay
 
@@ -14,5 +15,6 @@ __all__ = [
     "BoundTermsDisplay",
     "ClaimsDisplay",
     "MarginDisplay",
+    "MonitorDisplay",
     "ThresholdDisplay",
 ]

@@ -1,0 +1,141 @@
+"""Read one batch into losses. Unlike a whole sample, it may lack any class or subgroup."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core._arguments import read_subgroups
+from .._core._containers import refuse_misaligned
+from .._wrapping._answers import read_targets, values_of
+from ..risks import Risk
+from ..risks._base import OfClass
+from ..risks._regression import Coverage
+from ..risks._targets import Classes, Outcomes, Places, TargetKind, Unnamed, folded, plain
+
+
+class Batch(NamedTuple):
+    """What the risks have measured on some rows."""
+
+    size: int
+    losses: dict[str, NDArray]  # by the risk's name: each row's loss, in [0, 1]
+    counted: dict[str, NDArray]  # and whether the row counts
+    subgroups: dict[Any, NDArray]  # marks the rows of each one that is present
+
+    def losses_of(self, name: str, subgroup: Any) -> NDArray:
+        """Give the losses that count for a risk, within a subgroup unless that is None."""
+        rows = self.counted[name]
+        if subgroup is not None:
+            rows = rows & self.subgroups.get(subgroup, False)
+        return self.losses[name][rows]
+
+
+def read_batch(
+    y_true: Any,
+    y_pred: Any,
+    subgroups: Any,
+    risks: Mapping[str, Risk],
+    classes: Sequence[Any],
+    *,
+    two_classes: bool,
+) -> Batch | None:
+    """Check a batch and measure it; None if it has no rows. `classes` are those known so far."""
+    refuse_misaligned(None, y_true, y_pred=y_pred, subgroups=subgroups)
+    y, answers = values_of(y_true), values_of(y_pred)
+    if not (y.ndim and y.shape[:1] == answers.shape[:1]):
+        raise ValueError(
+            "y_true and y_pred must be lists with one entry for each row, even for one row; got "
+            f"the shapes {y.shape} and {answers.shape}."
+        )
+    if not len(y):
+        return None
+    named = [label for risk in risks.values() for label in _labels_of(risk)]
+    outcomes = _outcomes(y, answers, list(risks.values()), named)
+    if two_classes:
+        is_text = isinstance(outcomes.names[0], str)
+        (outcomes if is_text else _with_classes(outcomes, [1])).position(Unnamed.POSITIVE)
+    with_named = outcomes
+    if len(outcomes.classes):
+        _check_labels(outcomes, risks.values(), [*classes, *named])
+        with_named = _with_classes(outcomes, named)
+    losses, counted = {}, {}
+    for name, risk in risks.items():
+        losses[name] = np.asarray(risk._losses(outcomes), float)
+        (counted[name],) = risk._parts(with_named)
+    if subgroups is None:
+        return Batch(len(y), losses, counted, {})
+    names, codes = read_subgroups(subgroups, len(y))
+    return Batch(len(y), losses, counted, {name: codes == k for k, name in enumerate(names)})
+
+
+def _outcomes(y: NDArray, answers: NDArray, risks: list[Risk], named: list[Any]) -> Outcomes:
+    if Coverage() in risks and len(risks) > 1:
+        intervals = Coverage()._intervals(Outcomes(y, TargetKind(), answers))
+        middles = _middles(intervals)
+        return Outcomes(*read_targets(None, y, middles, risks), middles, intervals)
+    # A batch may hold nothing but answers such as "refer", which are of another type than y.
+    words = set(_words_among(answers))
+    model = SimpleNamespace(classes_=y) if words and words <= set(named) else None
+    return Outcomes(*read_targets(model, y, answers, risks), answers)
+
+
+def _middles(intervals: NDArray) -> NDArray:
+    """Give the predictions on which some intervals are centred."""
+    if np.isinf(intervals).any():
+        raise ValueError(
+            "Some intervals are infinite, and the other risks need the predictions at their "
+            "middles. Watch those risks with a monitor of their own."
+        )
+    # The last digits are noise, which would push an error that is just within a tolerance out.
+    sizes = np.abs(intervals).max(axis=1, initial=1e-280)
+    scale = 10.0 ** (13 - np.ceil(np.log10(sizes)))
+    return np.round((intervals / 2).sum(axis=1) * scale) / scale
+
+
+def _check_labels(outcomes: Outcomes, risks: Iterable[Risk], known: list[Any]) -> None:
+    """Refuse labels among which a class that is absent today could never turn up."""
+    refuse_lookalikes(
+        [*map(plain, outcomes.classes), *_words_among(outcomes.predicted)], known, "label"
+    )
+    is_text = isinstance(outcomes.names[0], str)
+    for risk in risks:
+        if isinstance(risk, OfClass) and isinstance(plain(risk.label), str) != is_text:
+            outcomes.position(risk.label)
+
+
+def _words_among(answers: NDArray) -> list[str]:
+    if answers.dtype.kind not in "OU":
+        return []
+    return list(dict.fromkeys(own for own in answers.tolist() if isinstance(own, str)))
+
+
+def _labels_of(risk: Risk) -> list[Any]:
+    """List the labels and the answers that a risk names."""
+    record = risk._record()
+    priced = [label for *pair, _ in record.get("costs", ()) for label in pair]
+    return [*priced, *(record[key] for key in ("label", "abstain") if key in record)]
+
+
+def _with_classes(outcomes: Outcomes, labels: Iterable[Any]) -> Outcomes:
+    """Add labels that no row has to the classes. They go last, so the rows keep their codes."""
+    places = Places(outcomes.classes)
+    for label in labels:
+        places.add(label)
+    if len(places.labels) == len(outcomes.classes):
+        return outcomes
+    return replace(outcomes, kind=Classes(np.fromiter(places.labels, object)))
+
+
+def refuse_lookalikes(found: Iterable[Any], known: Collection[Any], what: str) -> None:
+    """Refuse a new value that is a known one but for its spelling, since it would never count."""
+    if new := [value for value in found if value not in known]:
+        spellings = {folded(value): value for value in known}
+        for value in new:
+            if folded(value) in spellings:
+                raise ValueError(
+                    f"This batch has the {what} {plain(value)!r}, but the monitor knows "
+                    f"{spellings[folded(value)]!r}. Case, spaces and type count."
+                )
