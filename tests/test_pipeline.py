@@ -124,7 +124,8 @@ def test_parameters_reach_their_steps_by_name_or_by_routing():
 @each(["prior", "compression", "holdout"])
 def test_a_step_that_cross_fits_gives_the_prior_its_crossed_rows(name, given):
     """Each shop has one row, so without cross-fitting its code is that row's label."""
-    frame = pd.DataFrame({"a": X[:, 0], "shop": np.arange(160).astype(str)})
+    shops = np.random.default_rng(0).choice(10**6, 160, replace=False)
+    frame = pd.DataFrame({"a": X[:, 0], "shop": [f"shop {number}" for number in shops]})
     encoder = TargetEncoder(smooth=0.1)
     columns = make_column_transformer((encoder, ["shop"]), remainder="passthrough")
     final = make(name, **{"max_picks": 0} if name == "compression" else {})

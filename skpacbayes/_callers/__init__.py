@@ -1,21 +1,12 @@
-"""scikit-learn's own tools around a fit: its pipelines and searches, read from the call stack.
+"""Those who call ``fit``: pipelines, searches, and any other estimator.
 
-Two of their habits can be certified. `_searches` counts the candidates of a search, so that the
-certificate pays for them, and `_scaler` fits a pipeline's scaler again on the prior rows. The
-checks in `_leaks` report all the others.
+Only what is known to be safe is trusted. `_stack` finds the callers and sums them up as `Callers`,
+from which the checks in `_leaks` report the rest. `_learning` lists the steps that learn nothing,
+and `_code` reads the methods of a step or a caller that is on no list. Two habits can be certified:
+`_searches` counts a search's candidates, so that the certificate pays for them, and `_scaler` fits
+a pipeline's scaler again on the prior rows.
 """
 
-from dataclasses import dataclass, field
-from typing import Any
+from ._stack import Callers, find_callers
 
-from ._searches import Searches
-from ._stack import Call
-
-
-@dataclass(frozen=True, eq=False)
-class Callers:
-    """What is known of those who are fitting an estimator. By default, that there are none."""
-
-    calls: tuple[Call, ...] = ()
-    searches: Searches = field(default_factory=Searches)
-    scaler: Any = None  # the pipeline's fitted scaler, if it is to be fitted again
+__all__ = ["Callers", "find_callers"]

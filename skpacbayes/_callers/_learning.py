@@ -1,23 +1,54 @@
-"""Tell whether fitting has left anything of the rows in a pipeline's step. In doubt, it has."""
+"""Tell whether fitting may have left anything of the rows in a pipeline's step. In doubt, it has.
 
-import re
+A step is blind if its exact type is listed, if it is frozen, or if its fitting does nothing but
+``return self``. A subclass is not its parent, since it may fit in its own way.
+"""
+
 from collections.abc import Callable
-from inspect import signature
+from inspect import unwrap
+from types import CodeType
 from typing import Any
 
-import joblib
-from sklearn.base import BaseEstimator, clone
-from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.utils import get_tags
+from sklearn.base import TransformerMixin
 
-_BOOKKEEPING = (
-    "n_features_in_",
-    "feature_names_in_",
-    "_sklearn_output_config",
-    "_metadata_request",
-)
+from .._core._nesting import PIPELINES, exact_type
+from ._code import keeps_state, returns_self, returns_transform
+
+
+def is_blind(step: Any) -> bool:
+    """Say whether a fitted step is known to hold nothing that came from its rows."""
+    if isinstance(step, str | None):
+        return True
+    if (kind := exact_type(step)) in _BLIND:
+        return _BLIND[kind](step)
+    return _does_not_fit(step)
+
+
+def _does_not_fit(step: Any) -> bool:
+    fit, fit_transform, transform = (_code(step, n) for n in ("fit", "fit_transform", "transform"))
+    if fit is None or transform is None or not returns_self(fit):
+        return False
+    if keeps_state(transform):  # it may learn from the first rows that it meets
+        return False
+    if not hasattr(step, "fit_transform") or fit_transform is _code(TransformerMixin()):
+        return True
+    return fit_transform is not None and returns_transform(fit_transform)
+
+
+def _code(step: Any, name: str = "fit_transform") -> CodeType | None:
+    """Give the code of a step's own method, inside the wrapper that ``set_output`` needs."""
+    method: Any = getattr(step, name, None)
+    if getattr(method, "__self__", None) is not step or not hasattr(method, "__func__"):
+        return None
+
+    def is_the_users(function: Any) -> bool:
+        return not getattr(function, "__globals__", {}).get("__name__", "").startswith("sklearn.")
+
+    return getattr(unwrap(method.__func__, stop=is_the_users), "__code__", None)
+
+
+def _always(step: Any) -> bool:
+    return True
 
 
 def _lists_categories(encoder: Any) -> bool:
@@ -31,89 +62,73 @@ def _only_fills(imputer: Any) -> bool:
     return len(imputer.get_feature_names_out()) == imputer.n_features_in_  # none dropped as empty
 
 
-# scikit-learn's steps whose fitted state follows from their settings and the number of columns.
-_BLIND: dict[str, Callable[[Any], bool]] = {
-    "PolynomialFeatures": lambda step: True,
-    "GaussianRandomProjection": lambda step: True,
-    "SparseRandomProjection": lambda step: True,
-    "PolynomialCountSketch": lambda step: True,
-    "SkewedChi2Sampler": lambda step: True,
-    "RBFSampler": lambda step: step.gamma != "scale",
-    "OneHotEncoder": _lists_categories,
-    "OrdinalEncoder": _lists_categories,
-    "StandardScaler": lambda step: not (step.with_mean or step.with_std),
-    "SimpleImputer": _only_fills,
-    "CountVectorizer": lambda step: step.vocabulary is not None,
-    "TfidfVectorizer": lambda step: step.vocabulary is not None and not step.use_idf,
-    "TfidfTransformer": lambda step: not step.use_idf,
-}
-
-_SKRUB_PICKERS = ("SelectCols", "DropCols", "Drop", "ApplyToCols")
-# skrub's selectors that go by the columns' names or types, and not by their values.
-_BY_SCHEMA = {
-    *("all", "cols", "glob", "regex", "filter_names", "has_dtype"),
-    *("numeric", "integer", "float", "boolean", "string", "categorical", "any_date"),
-}
+def _all_blind(named_parts: list[tuple[Any, ...]]) -> bool:
+    return all(is_blind(part) for _, part, *_ in named_parts)
 
 
-def has_learnt(step: Any) -> bool:
-    """Say whether a fitted step holds anything that may have come from its rows."""
-    if isinstance(step, str | None | FrozenEstimator):
-        return False
-    if isinstance(step, Pipeline | FeatureUnion):
-        parts = step.steps if isinstance(step, Pipeline) else step.transformer_list
-        return any(has_learnt(part) for _, part in parts)
-    if isinstance(step, ColumnTransformer):
-        # A function of the user's may have picked the columns by their values.
-        pickers = [columns for *_, columns in step.transformers if callable(columns)]
-        by_name = all(isinstance(picker, make_column_selector) for picker in pickers)
-        return not by_name or any(has_learnt(part) for _, part, _ in step.transformers_)
-    if type(step).__module__.startswith("skrub") and type(step).__name__ in _SKRUB_PICKERS:
-        return _picker_has_learnt(step)
-    if isinstance(step, BaseEstimator) and not get_tags(step).requires_fit:
-        return False
-    if (name := sklearn_name(type(step))) in _BLIND:
-        return not _BLIND[name](step)
-    try:
-        return _has_changed(step)
-    except Exception:  # it cannot be cloned, or its state cannot be compared
-        return True
+def _transforms_columns_blindly(step: Any) -> bool:
+    # A function of the user's may have picked the columns by their values.
+    pickers = {exact_type(columns) for *_, columns in step.transformers if callable(columns)}
+    return pickers <= {"sklearn.make_column_selector"} and _all_blind(step.transformers_)
 
 
-def _picker_has_learnt(step: Any) -> bool:
-    """Judge a step of skrub's that picks columns, and may apply a transformer to them."""
+def _applies_blindly(step: Any) -> bool:
     state = vars(step)
-    words = re.sub(r"'[^']*'", "", repr([state.get("cols"), state.get("exclude_cols")]))
-    if set(re.findall(r"(\w+)\(", words)) - _BY_SCHEMA - {"Index", "array"}:
-        return True
     parts = [state.get("transformer_"), *state.get("transformers_", {}).values()]
-    return any(map(has_learnt, parts))
+    by_schema = _by_schema(step.cols) and _by_schema(state.get("exclude_cols"))
+    return by_schema and any(part is not None for part in parts) and all(map(is_blind, parts))
 
 
-def sklearn_name(kind: type) -> str:
-    """Give the name of a class of scikit-learn's, without importing it; of any other, nothing."""
-    return kind.__name__ if kind.__module__.startswith("sklearn.") else ""
+_TYPES = {
+    "has_dtype",
+    "numeric",
+    "integer",
+    "float",
+    "boolean",
+    "string",
+    "categorical",
+    "any_date",
+}
 
 
-def sklearn_names(model: Any) -> set[str]:
-    """Give the names of the classes of scikit-learn's that a model is an instance of."""
-    return set(map(sklearn_name, type(model).__mro__))
+def _by_schema(columns: Any) -> bool:
+    """Say whether skrub picks these columns by their names or types, and not by their values."""
+    kind = exact_type(columns)
+    if kind in ("skrub.Inv", "skrub.And", "skrub.Or", "skrub.Sub", "skrub.XOr"):
+        return all(map(_by_schema, vars(columns).values()))
+    if kind == "skrub.Filter":
+        return vars(columns).get("name") in _TYPES
+    is_names = columns is None or hasattr(type(columns), "__len__")
+    return is_names or kind in ("skrub.All", "skrub.Cols", "skrub.NameFilter")
 
 
-def _has_changed(step: Any) -> bool:
-    """Compare a step with a new one, since not everybody marks what is learnt with a "_"."""
-    state = {
-        name: value
-        for name, value in getattr(step, "__dict__", {}).items()
-        if name not in _BOOKKEEPING and not (value is True and "fitted" in name)
-    }
-    if hasattr(step, "get_params"):
-        new = clone(step)
-    else:
-        settings = signature(type(step)).parameters.keys() & state.keys()
-        new = type(step)(**{name: clone(state[name], safe=False) for name in settings})
-    return not all(name in vars(new) and _same(v, vars(new)[name]) for name, v in state.items())
-
-
-def _same(one: Any, other: Any) -> bool:
-    return one is other or joblib.hash(one) == joblib.hash(other)
+# Steps whose fitted state may follow from their settings and the columns' names, and when it does.
+_BLIND: dict[str, Callable[[Any], bool]] = {
+    **dict.fromkeys(PIPELINES, lambda step: _all_blind(step.steps)),
+    "sklearn.FeatureUnion": lambda step: _all_blind(step.transformer_list),
+    "sklearn.ColumnTransformer": _transforms_columns_blindly,
+    "sklearn.FrozenEstimator": _always,
+    "sklearn.FunctionTransformer": _always,
+    "sklearn.Normalizer": _always,
+    "sklearn.Binarizer": _always,
+    "sklearn.PolynomialFeatures": _always,
+    "sklearn.GaussianRandomProjection": _always,
+    "sklearn.SparseRandomProjection": _always,
+    "sklearn.PolynomialCountSketch": _always,
+    "sklearn.AdditiveChi2Sampler": _always,
+    "sklearn.SkewedChi2Sampler": _always,
+    "sklearn.FeatureHasher": _always,
+    "sklearn.HashingVectorizer": _always,
+    "sklearn.RBFSampler": lambda step: step.gamma != "scale",
+    "sklearn.OneHotEncoder": _lists_categories,
+    "sklearn.OrdinalEncoder": _lists_categories,
+    "sklearn.StandardScaler": lambda step: not (step.with_mean or step.with_std),
+    "sklearn.SimpleImputer": _only_fills,
+    "sklearn.CountVectorizer": lambda step: step.vocabulary is not None,
+    "sklearn.TfidfVectorizer": lambda step: step.vocabulary is not None and not step.use_idf,
+    "sklearn.TfidfTransformer": lambda step: not step.use_idf,
+    "skrub.Drop": _always,
+    "skrub.SelectCols": lambda step: _by_schema(step.cols),
+    "skrub.DropCols": lambda step: _by_schema(step.cols),
+    "skrub.ApplyToCols": _applies_blindly,
+}

@@ -4,7 +4,6 @@ These scalers shift and stretch each column. The first fit has seen the bound ro
 behind it can be chosen so that the two together are the scaler of the raw prior rows.
 """
 
-from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -12,28 +11,13 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from .._core._nesting import is_search
-from ._stack import Call
-
 # Exactly these classes, since a subclass may transform in its own way.
 _SCALERS = StandardScaler, RobustScaler, MaxAbsScaler, MinMaxScaler
 
 
-def scaler_in_front(calls: Sequence[Call]) -> Any:
-    """Find the scaler whose output is the estimator's X, by types and settings alone."""
-    for call in calls:
-        if call.finished_steps:
-            step = call.finished_steps[-1]
-            covered = type(step) in _SCALERS and not getattr(step, "clip", False)
-            return step if covered and _is_last(call) else None
-        # A search, or a pipeline without steps, hands its rows on as they are.
-        if not (is_search(call.caller) or _is_last(call)):
-            return None
-    return None
-
-
-def _is_last(call: Call) -> bool:
-    return call.is_plain_pipeline and call.caller.steps[-1][1] is call.callee
+def is_cancellable(step: Any) -> bool:
+    """Say whether a step is such a scaler, by its type and settings alone."""
+    return type(step) in _SCALERS and not getattr(step, "clip", False)
 
 
 def second_scaler(first: Any, prior: Any) -> Any:

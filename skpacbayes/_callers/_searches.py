@@ -6,26 +6,27 @@ at once, however the winner is picked. Nested and successive searches multiply.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
-from sklearn.pipeline import Pipeline
 
 from .._core._containers import indexable_rows, is_outside_memory
-from .._core._fingerprint import overlaps, row_hashes, sketch
-from .._core._nesting import grid_of, is_search
-from ._learning import sklearn_name
-from ._stack import Call
+from .._core._fingerprint import digest, row_hashes, sketch
+from .._core._nesting import exact_type, grid_of
+
+_ENOUGH = 10  # rows that a sketch must be able to speak of, to call a sample new
 
 
 class RemembersSearches:
     """Keep, through refits and clones, which searches chose the settings, and on which rows."""
 
-    # Each has a "count" of candidates, None if it has none, and sketches of its "rows".
+    # Each has a "count" of candidates, None if it has none, sketches of its "rows", and from
+    # format 4 a digest of their "targets".
     _searches: Sequence[Mapping[str, Any]] = ()
 
     def __sklearn_clone__(self) -> Any:
@@ -44,41 +45,45 @@ class Searches:
     inputs: tuple[Any, ...] = ()  # the X of those that are under way, and of any pipelines
 
     @classmethod
-    def around(
-        cls, holder: Any, estimators: Sequence[Any], X: Any, calls: Sequence[Call]
-    ) -> "Searches":
-        """Find the searches that are fitting `holder`, and those that chose any of its settings."""
-        searching = [call for call in calls if is_search(call.caller)]
-        piped = [call.X for call in calls if isinstance(call.caller, Pipeline)]
+    def under_way(cls, counts: Sequence[int | None], inputs: Sequence[Any]) -> "Searches":
+        """Start from the searches that are fitting an estimator."""
+        return cls(_product(counts), 1, tuple(inputs))
+
+    def with_earlier(self, holder: Any, estimators: Sequence[Any], X: Any, y: Any) -> "Searches":
+        """Add those that chose any of `holder`'s settings, unless these rows are surely new."""
         own = _remembered(holder) if all(holder is not e for e in estimators) else []
         records = [[*own, *_remembered(*_with_wrapped(estimator))] for estimator in estimators]
-        hashes = list(_hashes([X, *piped])) if any(records) else []
+        if not any(records):
+            return self
+        hashes, targets = list(_hashes([X, *self.inputs])), _targets_digest(y)
 
-        def is_on_these_rows(record: Mapping[str, Any]) -> bool:
-            seen = (overlaps(known, rows) for known in record["rows"] for rows in hashes)
-            return is_outside_memory(X) or any(seen)  # too large to look, and paying is always safe
+        def is_on_other_rows(record: Mapping[str, Any]) -> bool:
+            if is_outside_memory(X) or not hashes:  # they cannot be looked at
+                return False
+            # The same targets in the same order show rows whose columns have been changed.
+            if targets is not None and record.get("targets") == targets:
+                return False
+            return all(_are_new(rows, known) for known in record["rows"] for rows in hashes)
 
         # Each candidate has its own share of δ, so needs only its own searches paid for.
-        counts = [_product(r["count"] for r in own if is_on_these_rows(r)) for own in records]
-        return cls(
-            _product(_count(call.caller) for call in searching),
-            None if None in counts else max(filter(None, counts)),
-            (*(call.X for call in searching), *piped),
-        )
+        counts = [_product(r["count"] for r in own if not is_on_other_rows(r)) for own in records]
+        return replace(self, earlier=None if None in counts else max(filter(None, counts)))
 
     @property
     def count(self) -> int | None:
         """The number of ways in which the rows could have chosen the settings."""
         return _product([self.now, self.earlier])
 
-    def remember(self, holder: Any, winner: Any, n_candidates: int, rows: dict[str, Any]) -> None:
+    def remember(
+        self, holder: Any, winner: Any, n_candidates: int, rows: dict[str, Any], y: Any
+    ) -> None:
         """Have later fits on these `rows` pay too: for these searches, and for our own."""
         if self.now == n_candidates == 1 and not _remembered(holder):
             return
-        sketches = [rows, *map(sketch, _hashes(self.inputs))]
+        sample = {"rows": [rows, *map(sketch, _hashes(self.inputs))], "targets": _targets_digest(y)}
 
         def record(count: int | None) -> list[dict[str, Any]]:
-            return [] if count == 1 else [{"count": count, "rows": sketches}]
+            return [] if count == 1 else [{"count": count, **sample}]
 
         outer = [] if holder is winner else _remembered(holder)
         count = _product([self.now, n_candidates])
@@ -87,18 +92,16 @@ class Searches:
             holder._searches = [*outer, *record(self.now)]
 
 
-def _count(search: Any) -> int | None:
-    """Count the candidates, unless the search may invent some from the rows, as a subclass may."""
-    name, settings = sklearn_name(type(search)), vars(search)
-    grids = grid_of(search)
-    if name in ("GridSearchCV", "RandomizedSearchCV"):
-        count = settings.get("n_iter") or len(ParameterGrid(grids))
-    elif name in ("HalvingGridSearchCV", "HalvingRandomSearchCV"):
+def count_candidates(search: Any) -> int | None:
+    """Count a listed search's candidates. Any other, even a subclass, may invent some."""
+    kind, grids = exact_type(search), grid_of(search)
+    if kind in ("sklearn.GridSearchCV", "sklearn.RandomizedSearchCV"):
+        count = vars(search).get("n_iter") or len(ParameterGrid(grids))
+    elif kind in ("sklearn.HalvingGridSearchCV", "sklearn.HalvingRandomSearchCV"):
         rounds = 1 if search.resource == "n_samples" else len(search.n_candidates_)
         count = search.n_candidates_[0] * rounds
-    else:  # a study that is handed in may hold earlier trials
-        single = settings.get("n_iter", settings.get("n_trials")) == 1 and not settings.get("study")
-        return 1 if single else None
+    else:
+        return None
     # The winner would state its own δ, while the others' add to the chance of a false bound.
     return None if count > 1 and _varies_delta(search.estimator, grids) else count
 
@@ -138,8 +141,25 @@ def _remembered(*models: Any) -> list[Mapping[str, Any]]:
     return [record for m in models if isinstance(m, RemembersSearches) for record in m._searches]
 
 
+def _are_new(hashes: NDArray, known: Mapping[str, Any]) -> bool:
+    """Say whether rows are known to be none of a sketched sample's.
+
+    A row that it has too may be a chance repeat, but nobody can tell. A sketch keeps only the least
+    hashes, so it speaks only of the rows whose hashes are as small.
+    """
+    kept = known["hashes"]
+    comparable = hashes if known["complete"] else hashes[hashes <= kept[-1]]
+    has_enough = known["complete"] or len(comparable) >= _ENOUGH
+    return has_enough and not np.isin(comparable, kept, kind="sort").any()
+
+
+def _targets_digest(y: Any) -> str | None:
+    # The hashes' high and low halves, since a digest goes by floats.
+    return next((digest(*divmod(hashes, np.uint64(2**32))) for hashes in _hashes([y])), None)
+
+
 def _hashes(inputs: Iterable[Any]) -> Iterator[NDArray]:
-    for X in (X for X in inputs if not is_outside_memory(X)):
+    for X in (X for X in inputs if X is not None and not is_outside_memory(X)):
         # A pipeline's first step may take what is no table of rows, such as a dict of columns.
         with suppress(TypeError, ValueError, IndexError):
             yield row_hashes(indexable_rows(X))

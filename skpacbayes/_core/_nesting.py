@@ -1,5 +1,6 @@
 """Find the model that answers, inside any pipelines, searches and frozen wrappers."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sklearn.frozen import FrozenEstimator
@@ -7,6 +8,7 @@ from sklearn.pipeline import Pipeline
 
 Steps = list[tuple[str, Any]]
 
+PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline", "skpacbayes.Pipeline")
 _GRIDS = ("param_distributions", "param_grid", "search_spaces")
 
 
@@ -79,6 +81,12 @@ def unwrap(model: Any, *, certified: bool = False) -> Nesting:
         layers.append(model)
 
 
+def exact_type(model: Any) -> str:
+    """Name an object's own class with its package, as in "sklearn.PCA", without importing it."""
+    kind = type(model)
+    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+
+
 def is_search(model: Any) -> bool:
     """Recognise a cross-validated search, of any library."""
     settings = getattr(model, "__dict__", {})
@@ -99,6 +107,17 @@ def leading_steps(model: Any) -> Steps:
     """Give the steps before a pipeline's last, if there are any that do something."""
     steps = list(model.steps[:-1]) if isinstance(model, Pipeline) else []
     return steps if any(not isinstance(step, str | None) for _, step in steps) else []
+
+
+def flattened(steps: Iterable[Any]) -> list[Any]:
+    """Put a nested pipeline's steps in its place, and leave out those that stand for no step."""
+    found: list[Any] = []
+    for step in steps:
+        if exact_type(step) in PIPELINES:
+            found += flattened(inner for _, inner in step.steps)
+        elif not isinstance(step, str | None):
+            found.append(step)
+    return found
 
 
 def is_sampler(step: Any) -> bool:

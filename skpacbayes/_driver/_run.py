@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
-from .._callers import Callers
-from .._callers._scaler import scaler_in_front
-from .._callers._searches import Searches
-from .._callers._stack import enclosing_calls
+from .._callers import Callers, find_callers
 from .._certificate import Certificate, withdraw_if_breached
 from .._core._parameters import set_attributes
 from .._core._sample import Sample
@@ -41,8 +38,9 @@ def run(trainer: Trainer, data: Data, callers: Callers) -> CertifiedFit:
     """Go from rows to a certificate."""
     split = split_rows(data, trainer.candidates)  # blindly, into prior rows and bound rows
     winner = trainer.run(split.sample)  # shares δ among the candidates, trains, keeps the best
-    certificate = split.certify(winner)  # shares the winner's δ among its risks, and bounds them
     case = Case(winner.model, split.sample, winner.estimator, winner.sample, callers)
+    winner = split.allow_for_copies(winner, case)
+    certificate = split.certify(winner, case.period)  # shares δ among the risks, and bounds them
     return CertifiedFit(withdraw_if_breached(certificate, run_checks(case)), winner, split)
 
 
@@ -53,16 +51,20 @@ def fit(
 
     `holder` is a selector, a pipeline, or the one candidate's estimator itself.
     """
-    calls = enclosing_calls(holder)
-    searches = Searches.around(holder, [c.estimator for c in candidates], data.X, calls)
-    covered = not data.fit_params and all(c.can_rescale for c in candidates)
-    if (scaler := scaler_in_front(calls) if covered else None) is not None:
-        candidates = [replace(candidate, scaler=scaler) for candidate in candidates]
+    callers = find_callers()
+    estimators = [candidate.estimator for candidate in candidates]
+    searches = callers.searches.with_earlier(holder, estimators, data.X, data.y)
+    callers = replace(callers, searches=searches)
+    if callers.scaler is not None:
+        if not data.fit_params and all(candidate.can_rescale for candidate in candidates):
+            candidates = [replace(candidate, scaler=callers.scaler) for candidate in candidates]
+        else:
+            callers = replace(callers, scaler=None)
     search = Search(candidates, options, outer_count=searches.count or 1)
-    certified = run(search, data, Callers(calls, searches, scaler))
+    certified = run(search, data, callers)
     estimator, kept = certified.winner.estimator, certified.split.attributes()
     set_attributes(estimator, {**kept, "certificate_": certified.certificate})
-    searches.remember(holder, estimator, len(candidates), kept["_rows_"])
+    searches.remember(holder, estimator, len(candidates), kept["_rows_"], data.y)
     return certified, search
 
 

@@ -2,40 +2,59 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
-from sklearn.model_selection import TimeSeriesSplit
-from sklearn.pipeline import Pipeline
 
-from .._callers._learning import has_learnt, sklearn_names
+from .._callers._learning import is_blind
 from .._callers._scaler import rounding_left
-from .._callers._stack import Call
-from .._core._containers import count_rows, indexable_rows, is_lazy, is_outside_memory, take
+from .._core._containers import count_rows, indexable_rows, is_lazy, take
 from .._core._fingerprint import overlaps, row_hashes, sketch
-from .._core._nesting import is_search
+from .._core._nesting import is_sampler
 from .._core._probe import mixes_rows
-from ._case import CLEAR, Case, Check, Finding, finding, numbers_of
+from ._case import CLEAR, Case, Check, Finding, finding
 
-# A step, or a meta-estimator, that has learnt from all the rows before the estimator got them.
+# A step or a caller that may have learnt from all the rows before the estimator got them.
 
 
 def earlier_fit(case: Case) -> Finding | None:
-    """Name the first such step."""
-    for call in case.callers.calls:
-        steps = (s for s in call.finished_steps if not hasattr(s, "fit_resample"))
-        learnt = [step for step in steps if step is not case.callers.scaler and has_learnt(step)]
-        for step in learnt or [call.caller] * _learns_features(call):
+    """Name the first step that is not known to be blind."""
+    for step in _transformers(case.callers.steps, case):
+        if not is_blind(step):
             name = type(getattr(step, "transformer", step)).__name__  # skrub wraps its steps
             return Finding(f"an earlier step, {name}, was fitted on the rows that test the model")
-    return CLEAR if any(call.finished_steps for call in case.callers.calls) else None
+    return CLEAR if case.callers.steps else None
 
 
-def _learns_features(call: Call) -> bool:
-    names, last = sklearn_names(call.caller), vars(call.caller).get("final_estimator_")
-    return "RFE" in names or ("StackingClassifier" in names and last is call.callee)
+def _transformers(steps: list[Any], case: Case) -> list[Any]:
+    """Leave out the samplers and the cancelled scaler, which have checks of their own."""
+    return [step for step in steps if step is not case.callers.scaler and not is_sampler(step)]
+
+
+# What these do to the rows is known, so other checks report them, with the assumption they break.
+_DRAW_ROWS = {"BaggingClassifier", "BaggingRegressor"}
+_MIX_ROWS = {"AdaBoostClassifier", "AdaBoostRegressor", "SelfTrainingClassifier"}
+
+
+def unknown_caller(case: Case) -> Finding | None:
+    """Name the outermost caller that is not known to hand its rows on untouched."""
+    for name in case.callers.strangers:
+        if name not in _DRAW_ROWS | _MIX_ROWS:
+            return Finding(
+                f"{name} works on the rows that test the model before it calls fit, so it may have "
+                "changed them or learnt from them"
+            )
+    return None
+
+
+def skrub_plan(case: Case) -> Finding | None:
+    """Report a fit inside a plan, whose steps, choices and groups are all out of sight."""
+    if not case.callers.in_plan:
+        return None
+    return Finding("skrub called fit, and may have learnt from the rows that test the model")
 
 
 # A scaler whose first fit has cost digits, so that fitting it again does not cancel it.
@@ -63,79 +82,43 @@ def scaler_rounding(case: Case) -> Finding | None:
 
 
 def resampled_rows(case: Case) -> Finding | None:
-    """Look for a sampler among the earlier steps, and for a caller that hands rows on twice."""
-    calls = case.callers.calls
-    steps = [step for call in calls for step in call.finished_steps]
-    # A pipeline's steps may make rows equal, and a search only cuts folds.
-    links = [
-        (call.X, passed)
-        for call, passed in zip(calls, [case.sample.rows.X, *(c.X for c in calls)], strict=False)
-        if not (isinstance(call.caller, Pipeline) or is_search(call.caller))
-        and all(hasattr(X, "shape") and not is_outside_memory(X) for X in (call.X, passed))
-    ]
-    if not (steps or links):
+    """Look for a sampler among the earlier steps, and for an ensemble that repeats rows."""
+    steps, drawn = case.callers.steps, _DRAW_ROWS.intersection(case.callers.strangers)
+    if not (steps or drawn):
         return None
     return finding(
-        any(hasattr(step, "fit_resample") for step in steps) or any(_drew(*own) for own in links),
+        drawn or any(map(is_sampler, steps)),
         "the rows were resampled before they reached the estimator",
     )
-
-
-def _drew(got: Any, passed: Any) -> bool:
-    """Say whether a caller has passed some rows on more often than it got them."""
-    if got is passed or len(np.unique(hashes := row_hashes(passed))) == len(hashes):
-        return False
-    if (more := _more_often(row_hashes(got), hashes)) is not None:
-        return more
-    # It may have picked columns too. Then trace the most varied one back.
-    before, after = numbers_of(got), numbers_of(passed)
-    if before is None or after is None:
-        return False
-    column = max(after.table.T, key=lambda values: len(np.unique(values)))
-    found = {_more_often(row_hashes(source), row_hashes(column)) for source in before.table.T}
-    return len(np.unique(column)) >= 20 and found - {None} == {True}
-
-
-def _more_often(got: NDArray, passed: NDArray) -> bool | None:
-    """Compare the counts of hashes, or give None if `passed` are not all among `got`."""
-    (known, had), (kinds, counts) = (np.unique(own, return_counts=True) for own in (got, passed))
-    if not np.isin(kinds, known, kind="sort").all():
-        return None
-    return bool((counts > had[np.searchsorted(known, kinds)]).any())
 
 
 # An earlier step or an ensemble that makes something of a row by looking at the other rows.
 
 
-# They set each row's weight or label by a model of all the rows.
-_ENSEMBLES = {"AdaBoostClassifier", "SelfTrainingClassifier"}
-
-
 def mixed_rows(case: Case) -> Finding | None:
     """Run the earlier steps on a few rows, together and apart."""
-    calls = case.callers.calls
-    ensemble = any(_ENSEMBLES & sklearn_names(call.caller) for call in calls)
-    if not (ensemble or any(call.finished_steps for call in calls)):
+    callers = case.callers
+    ensemble = _MIX_ROWS.intersection(callers.strangers)
+    if not (ensemble or callers.steps):
         return None
     return finding(
-        ensemble or any(_steps_mix(call, case.callers.scaler) for call in calls),
+        ensemble or any(_mix(_transformers(own.steps, case), own.X) for own in callers.pipelines),
         "what an earlier step or an ensemble makes of a row depends on the other rows",
     )
 
 
-def _steps_mix(call: Call, scaler: Any) -> bool:
-    steps = [s for s in call.finished_steps if s is not scaler and not hasattr(s, "fit_resample")]
-    if not steps or call.X is None:
+def _mix(steps: list[Any], X: Any) -> bool:
+    if not steps:
         return False
-
-    def transform(rows: Any) -> Any:
-        for step in steps:
-            rows = step.transform(rows)
-        return rows
-
     with suppress(Exception):  # steps that cannot take fewer rows can hardly treat each by itself
-        return mixes_rows(transform, indexable_rows(_some_rows(call.X)))
+        return mixes_rows(partial(_through, steps), indexable_rows(_some_rows(X)))
     return True
+
+
+def _through(steps: list[Any], X: Any) -> Any:
+    for step in steps:
+        X = step.transform(X)
+    return X
 
 
 def _some_rows(X: Any) -> Any:
@@ -165,14 +148,11 @@ def unpaid_search(case: Case) -> Finding | None:
 
 def dependence_in_search(case: Case) -> Finding | None:
     """Look at the search's splitter and groups. Without routing, only the splitter gets those."""
-    searches = [call for call in case.callers.calls if is_search(call.caller)]
-    if not searches or case.sample.rows.groups is not None:
+    dependent = case.callers.splits_dependent_rows
+    if dependent is None or case.sample.rows.groups is not None:
         return None
     return finding(
-        any(
-            call.params.get("groups") is not None or isinstance(call.caller.cv, TimeSeriesSplit)
-            for call in searches
-        ),
+        dependent,
         "the search splits by group or in time, but the bound counts every row as independent",
     )
 
@@ -232,8 +212,19 @@ CALLER_CHECKS: dict[Callable[[Case], Finding | None], Check] = {
     earlier_fit: Check(
         "no_earlier_fit",
         "steps of a pipeline that were fitted on these rows",
-        f"{_OUR_PIPELINE} fits its steps on the prior rows only. Wrap any other meta-estimator in "
-        "HoldoutClassifier.",
+        f"{_OUR_PIPELINE} fits its steps on the prior rows only.",
+    ),
+    unknown_caller: Check(
+        "no_earlier_fit",
+        "callers that work on the rows before they call fit",
+        "Wrap that caller in HoldoutClassifier, or make its work a step of a pipeline from "
+        "`skpacbayes.pipeline`; or have it pass X, y and the weights straight on.",
+    ),
+    skrub_plan: Check(
+        "no_earlier_fit",
+        "a plan of skrub's around the fit",
+        "Put the steps in a pipeline from `skpacbayes.pipeline`, and fit that outside the plan; or "
+        "pass the fitted plan's answers on new rows to certify_predictions.",
     ),
     scaler_rounding: Check(
         "no_earlier_fit",

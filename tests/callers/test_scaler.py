@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from samples import ESTIMATORS, blobs, each, figures, make
+from samples import ESTIMATORS, SOLVED, blobs, each, figures, make
 from scipy import sparse
 from scipy.stats import binom, norm
 from sklearn.base import clone
@@ -67,7 +67,8 @@ def test_each_scaler_gives_the_selectors_model(name):
 
 @each(ESTIMATORS)
 def test_each_estimator_gives_the_selectors_model(name):
-    assert_equals_the_selectors(make_pipeline(StandardScaler(), make(name)))
+    exact = {"tol": 1e-6} if name in SOLVED else {}
+    assert_equals_the_selectors(make_pipeline(StandardScaler(), make(name, **exact)))
 
 
 def test_other_containers_and_layouts(tmp_path):

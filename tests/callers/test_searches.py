@@ -21,7 +21,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import HoldoutClassifier, PACBayesModelSelector, verify_certificate
-from skpacbayes._callers import _searches
+from skpacbayes._callers import _stack
+from skpacbayes._core._fingerprint import row_hashes
 
 X, y = blobs(120)
 NEW = blobs(120, seed=1)
@@ -130,11 +131,18 @@ def test_the_selectors_winner_pays_for_its_grid_when_fitted_again(refit):
     assert count_of(clone(search.best_estimator_).fit(X, y)) == 4
 
 
-def test_new_rows_of_few_kinds_are_not_taken_for_the_old():
-    rows = (np.arange(120) % 2.0)[:, None]
-    winner = make("selector").fit(rows, y).best_estimator_
-    assert count_of(clone(winner).fit(rows, y)) == 2
-    assert count_of(clone(winner).fit(np.random.default_rng(0).permutation(rows), y)) == 1
+def test_a_winner_that_cannot_tell_whether_it_has_met_the_rows_pays():
+    rng = np.random.default_rng(0)
+    lattice = rng.integers(2, size=(120, 6))
+    winner = make("selector").fit(lattice[:110], y[:110]).best_estimator_
+    assert count_of(clone(winner).fit(lattice, y)) == 2
+    winner = make("selector").fit(X, y).best_estimator_
+    assert count_of(clone(winner).fit(2 * X[:, :1], y)) == 2  # the targets show the same rows
+    many, labels = blobs(6000, seed=2)
+    winner = make("selector", kernel="linear").fit(many, labels).best_estimator_
+    unknown = ~np.isin(row_hashes(many), winner._rows_["hashes"])
+    assert count_of(clone(winner).fit(many[unknown][:100], labels[unknown][:100])) == 2
+    assert count_of(clone(winner).fit(*blobs(1000, seed=3))) == 1
 
 
 def test_a_scaler_may_stand_inside_the_search_or_before_it():
@@ -194,5 +202,5 @@ def test_the_luckiest_candidates_bound_holds_over_redraws(pytestconfig, table_ro
 
 
 def test_an_unpaid_search_is_caught(monkeypatch):
-    monkeypatch.setattr(_searches, "_count", lambda search: 1)
+    monkeypatch.setattr(_stack, "count_candidates", lambda search: 1)
     assert false_winners(50) > binom.isf(1e-3, 50, 0.1)

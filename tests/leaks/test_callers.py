@@ -2,7 +2,7 @@
 
 import copy
 import pickle
-from functools import cache
+from functools import cache, wraps
 
 import joblib
 import numpy as np
@@ -11,7 +11,7 @@ import pytest
 from samples import ESTIMATORS, blobs, certified, each, figures, make
 from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import AdaBoostClassifier, StackingClassifier
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
@@ -26,7 +26,7 @@ from sklearn.model_selection import (
     cross_val_score,
     cross_validate,
 )
-from sklearn.pipeline import Pipeline, make_pipeline, make_union
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import (
     FunctionTransformer,
     Normalizer,
@@ -103,7 +103,7 @@ class Stateless(TransformerMixin, BaseEstimator):
         self.table = {"a": np.arange(3)}
 
     def fit(self, X, y=None):
-        self.n_features_in_, self.is_fitted_ = X.shape[1], True
+        """Learn nothing."""
         return self
 
     def transform(self, X):
@@ -149,9 +149,58 @@ class FitsItsParameter(HoldsAScaler):
         self.scaler = scaler
 
 
-class CannotBeCloned(Stateless):
-    def __init__(self, factor=2.0):
-        self.factor = [factor]
+class InItsClass(Stateless):
+    def fit(self, X, y=None):
+        InItsClass.mean = X.mean()
+        return self
+
+
+class InFitTransform(Stateless):
+    def fit_transform(self, X, y=None):
+        self.factor = X.std()
+        return self.transform(X)
+
+
+class GetsTheLabels(Stateless):
+    def fit_transform(self, X, y=None):
+        return self.transform(X, y)
+
+    def transform(self, X, y=None):
+        return X if y is None else X + y[:, None]
+
+
+class AtItsFirstCall(Stateless):
+    def transform(self, X):
+        if not hasattr(self, "mean"):
+            self.mean = X.mean()
+        return X - self.mean
+
+
+def also_learning(method):
+    @wraps(method)
+    def fit(self, X, y=None):
+        self.factor = X.std()
+        return method(self, X, y)
+
+    return fit
+
+
+class Decorated(Stateless):
+    fit = also_learning(Stateless.fit)
+
+
+class OwnFitTransform(Stateless):
+    def fit_transform(self, X, y=None, **params):
+        return self.fit(X, y, **params).transform(X)
+
+
+class OnlyTransforms(Stateless):
+    def fit_transform(self, X, y=None):
+        return self.transform(X)
+
+
+def subclass(kind):
+    return type(kind.__name__, (kind,), {"__module__": __name__})
 
 
 def frozen():
@@ -169,7 +218,16 @@ LEARNING = {
     "unmarked": Unmarked,
     "holds_a_scaler": HoldsAScaler,
     "fits_its_parameter": lambda: FitsItsParameter(StandardScaler()),
-    "cannot_be_cloned": CannotBeCloned,
+    "in_its_class": InItsClass,
+    "in_fit_transform": InFitTransform,
+    "gets_the_labels": GetsTheLabels,
+    "at_its_first_call": AtItsFirstCall,
+    "decorated": Decorated,
+    "sub_function": subclass(FunctionTransformer),
+    "sub_frozen": lambda: subclass(FrozenEstimator)(frozen().estimator),
+    "sub_pipeline": lambda: subclass(Pipeline)([("a", Normalizer())]),
+    "sub_union": lambda: subclass(FeatureUnion)([("a", Normalizer())]),
+    "sub_columns": lambda: subclass(ColumnTransformer)([("a", Normalizer(), [0, 1])]),
 }
 BLIND = {
     "passthrough": lambda: "passthrough",
@@ -180,6 +238,8 @@ BLIND = {
     "frozen": frozen,
     "own": Stateless,
     "bare": Bare,
+    "own_fit_transform": OwnFitTransform,
+    "only_transforms": OnlyTransforms,
     "nested": lambda: make_pipeline(Stateless(), frozen()),
     "union": lambda: make_union(Normalizer(), frozen(), Stateless()),
     "columns": lambda: make_column_transformer((Stateless(), [0]), remainder="passthrough"),

@@ -8,7 +8,7 @@ from sklearn.multiclass import OneVsOneClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from skpacbayes import PriorSVC
+from skpacbayes import CertificateWarning, PriorSVC
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(300, 4)), RNG.integers(2, size=300)
@@ -47,18 +47,15 @@ def test_columns_picked_by_name_or_type_are_not_learnt(skrub):
     for columns in (["a", "b"], "a", FRAME.columns[:2], pick.glob("[ab]") & pick.numeric()):
         assert not breaches(skrub.SelectCols(columns))
         assert not breaches(skrub.DropCols(columns))
-    assert breaches(skrub.DropCols(pick.has_nulls())) == ("no_earlier_fit",)
+    assert not breaches(skrub.ApplyToCols(FunctionTransformer(np.tanh), cols=~pick.cols("a")))
+    assert breaches(skrub.ApplyToCols(StandardScaler(), cols="a")) == ("no_earlier_fit",)
+    for columns in (pick.has_nulls(), pick.glob("a") & pick.filter(lambda c: c.std() > 2)):
+        assert breaches(skrub.DropCols(columns)) == ("no_earlier_fit",)
 
 
-def test_a_plan_is_a_breach_where_a_step_before_the_model_learns(skrub):
-    def breaches(plan):
-        last = plan.skb.apply(PriorSVC(), y=skrub.y()).skb.set_name("model")
+def test_a_fit_inside_a_plan_is_not_known_to_be_safe(skrub):
+    for rows in (skrub.X(), skrub.X().skb.apply(StandardScaler())):
+        last = rows.skb.apply(PriorSVC(), y=skrub.y()).skb.set_name("model")
         learner = last.skb.make_learner().fit({"X": FRAME, "y": Y})
-        return learner.find_fitted_estimator("model").certificate_.breaches
-
-    rows = skrub.X()
-    assert not breaches(rows[["a", "b"]].skb.apply(skrub.DropCols("a")))
-    assert not breaches(rows.skb.apply(FunctionTransformer(np.tanh)).skb.drop("a"))
-    assert breaches(rows.skb.apply(StandardScaler())) == ("no_earlier_fit",)
-    branch = rows[["a"]].skb.apply(skrub.TableVectorizer())
-    assert breaches(rows[["b"]].skb.concat([branch], axis=1).abs()) == ("no_earlier_fit",)
+        with pytest.warns(CertificateWarning, match="skrub called fit.*skpacbayes.pipeline"):
+            assert learner.find_fitted_estimator("model").certificate_.risk_bound == 1
