@@ -40,7 +40,7 @@ def train_clone(estimator: Any, sample: Sample, risk: Risk | None = None) -> Tra
         if shape[0] != shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix; got {shape}.")
     prior, bound = sample.prior, sample.bound
-    trained = _train(estimator, prior, sample.classes, risk)
+    trained = train_on(estimator, prior, sample.classes, risk)
     refuse_mixing(trained.model, trained.columns((prior if len(prior) else bound).X))
     if trained.costs is not None:
         refuse_mixing(trained.predict, prior.X)
@@ -50,12 +50,15 @@ def train_clone(estimator: Any, sample: Sample, risk: Risk | None = None) -> Tra
     return replace(trained, assumptions=tuple(assumptions))
 
 
-def frozen_warning() -> Warning:
+def with_frozen_note(trained: TrainedModel) -> TrainedModel:
     """Warn that a hold-out cannot keep its bound rows from a model that is already trained."""
-    return CertificateWarning(
+    if "unseen_rows" not in trained.assumptions:
+        return trained
+    note = CertificateWarning(
         "The wrapped model is frozen, so it was trained elsewhere. The certificate is false if "
         "it has seen any of these rows. If it has not, certify(model, X, y) counts them all."
     )
+    return replace(trained, notes=(*trained.notes, note))
 
 
 def cross_validated(estimator: Any, prior: Sample, risk: Risk) -> tuple[NDArray, NDArray]:
@@ -72,17 +75,20 @@ def cross_validated(estimator: Any, prior: Sample, risk: Risk) -> tuple[NDArray,
 
 
 def fold_models(
-    estimator: Any, prior: Sample, risk: Risk | None = None
+    estimator: Any, prior: Sample, risk: Risk | None = None, n_folds: int = FOLDS
 ) -> Iterator[tuple[NDArray, TrainedModel]]:
     """Yield each fold of the prior rows, with a clone that is trained on the others."""
     rows = prior.rows
-    folds = rows.folds(FOLDS, prior.seed)
+    folds = rows.folds(n_folds, prior.seed)
     for fold in np.unique(folds) if folds.any() else ():
         others = rows.take(np.flatnonzero(folds != fold))
-        yield np.flatnonzero(folds == fold), _train(estimator, others, prior.classes, risk)
+        yield np.flatnonzero(folds == fold), train_on(estimator, others, prior.classes, risk)
 
 
-def _train(estimator: Any, rows: SampleRows, classes: NDArray, risk: Risk | None) -> TrainedModel:
+def train_on(
+    estimator: Any, rows: SampleRows, classes: Any = (), risk: Risk | None = None
+) -> TrainedModel:
+    """Train a clone on some rows: a classifier of `classes`, or without any a regressor."""
     columns = rows.index if get_tags(estimator).input_tags.pairwise else None
     if isinstance(estimator, FrozenEstimator):
         return TrainedModel(estimator, columns)
@@ -91,7 +97,12 @@ def _train(estimator: Any, rows: SampleRows, classes: NDArray, risk: Risk | None
             "There are no prior rows to train the wrapped model on: it needs two groups or more, "
             "and a prior_mask must mark some rows."
         )
-    X, y = TrainedModel(None, columns).columns(rows.X), classes[rows.y]
+    X = TrainedModel(None, columns).columns(rows.X)
+    if not len(classes):
+        model = clone(estimator)  # it gets copies, since it may work in place
+        model.fit(deepcopy(X), rows.y.copy(), **_fit_params(estimator, rows))
+        return TrainedModel(model, columns)
+    y = classes[rows.y]
     if len(np.unique(rows.y[rows.weight > 0])) < 2 and not is_frozen(estimator):
         only = y[np.full(len(y), rows.weight.argmax())]
         note = UserWarning(
@@ -203,10 +214,7 @@ class HoldOut(Method, Searchable):
     def train(self, sample: Sample, task: Task) -> TrainedModel:
         """Train a clone, unless the model is frozen; the user is told of that."""
         trained = train_clone(self.estimator, sample, task.first)
-        trained = replace(trained, ranks=needs_scores(task.risks.values()))
-        if "unseen_rows" in trained.assumptions:
-            return replace(trained, notes=(*trained.notes, frozen_warning()))
-        return trained
+        return with_frozen_note(replace(trained, ranks=needs_scores(task.risks.values())))
 
     def proof(self, fitted: TrainedModel, sample: Sample) -> Proof:
         """Put the model to the test of the bound rows."""

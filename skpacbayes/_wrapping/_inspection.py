@@ -17,19 +17,22 @@ from .._core._containers import indexable_rows, is_outside_memory, take
 from .._core._nesting import unwrap
 from .._core._probe import MIXING_FIX, mixes_rows
 
+_KINDS = ("classifier", "regressor")
+
 # What can be seen from outside a model: its kind, and whether it mixes rows.
 
 
-def check_wrapped(estimator: Any) -> None:
-    """Refuse what is plainly no classifier. Some searches do not pass their estimator's type on."""
+def check_wrapped(estimator: Any, expected: str = "classifier") -> None:
+    """Refuse a model of another kind. Some searches do not pass their estimator's type on."""
     kind: Any = None
     if hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type):
         inner = getattr(estimator, "estimator", None)
         kind = get_tags(estimator).estimator_type or (
             None if inner is None else get_tags(inner).estimator_type
         )
-    if kind != "classifier":
-        raise ValueError(f"estimator must be a classifier; got {estimator!r}.")
+    if kind != expected:
+        hint = f" For a {kind}, use Holdout{kind.title()}." if kind in _KINDS else ""
+        raise ValueError(f"estimator must be a {expected}; got {estimator!r}.{hint}")
 
 
 def wrapped_has(method: str) -> Callable[[Any], bool]:
@@ -48,7 +51,7 @@ def refuse_mixing(model: Any, X: Any) -> None:
     if not getattr(model, "_row_by_row", False) and _mixes(model, X):
         raise ValueError(
             "The model treats a row differently alone and in a batch, so predict would not be "
-            f"the classifier that was certified. {MIXING_FIX} Where nearest neighbours tie, "
+            f"the model that was certified. {MIXING_FIX} Where nearest neighbours tie, "
             'rounding can do this too: use algorithm="ball_tree".'
         )
 

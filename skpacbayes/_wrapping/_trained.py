@@ -22,7 +22,7 @@ NEVER = -1e30  # the score of a class that the model does not know
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel(Fitted):
-    """Another library's classifier, and what it takes to speak to it."""
+    """Another library's model, and what it takes to speak to it."""
 
     model: Any
     kernel_columns: NDArray | None = None  # of a precomputed kernel: those of its training rows
@@ -69,7 +69,7 @@ class TrainedModel(Fitted):
         return check_array(X, accept_sparse="csr")[:, self.kernel_columns]
 
     def predict(self, X: Any) -> NDArray:
-        """Classify rows."""
+        """Answer rows."""
         if self.costs is not None:
             return self.known_classes[self._savings(self.columns(X)).argmax(axis=1)]
         answers = self.model.predict(self.columns(X))
@@ -79,8 +79,22 @@ class TrainedModel(Fitted):
 
     def answers(self, rows: SampleRows) -> NDArray:
         """Predict rows of the sample."""
-        with unseen_categories():  # a copy, since the model may work in place
-            return np.asarray(self.predict(deepcopy(rows.X))).reshape(len(rows))
+        with unseen_categories():
+            return self.answers_to(rows.X).reshape(len(rows))
+
+    def answers_to(self, X: Any) -> NDArray:
+        """Predict a copy of some rows, since the model may work in place."""
+        return np.asarray(self.predict(deepcopy(X)))
+
+    def numbers(self, rows: SampleRows) -> NDArray:
+        """Predict rows of the sample by a regressor, and check that it gives numbers."""
+        answers = self.answers(rows)
+        if answers.dtype.kind not in "biuf" or not np.isfinite(answers).all():
+            raise ValueError(
+                "The wrapped model must predict a finite number for every row, but some of its "
+                "predictions are NaN, infinite or no numbers."
+            )
+        return answers
 
     def scores(self, X: Any, classes: NDArray) -> NDArray:
         """Give the scores that an AUC reads, with a column for each of the `classes`."""
