@@ -57,6 +57,9 @@ class AUC(OfClass):
     def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return [outcomes.true[0]]
 
+    def _losses(self, outcomes: Outcomes) -> NDArray:
+        return np.zeros(len(outcomes))  # no row has a loss by itself; see `_units`
+
     def _units(self, outcomes: Outcomes, rows: NDArray, dealer: Outcomes) -> Units:
         few, own, rivals = self._sides(outcomes, rows)
         if not len(few):

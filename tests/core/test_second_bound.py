@@ -1,0 +1,123 @@
+"""Where some rows are copies, each bound is the greater of two."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import beta, binom
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+
+from skpacbayes import (
+    CompressionSVC,
+    HoldoutClassifier,
+    PACBayesModelSelector,
+    PriorSVC,
+    ThresholdClassifier,
+    certify,
+    verify_certificate,
+)
+from skpacbayes.risks import MAE
+
+NEAREST = KNeighborsClassifier(1, algorithm="kd_tree")
+
+
+def listed_twice(seed, n=600, copies=200, signal=0.0):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n, 4))
+    y = (signal * X[:, 0] + random.normal(size=n) > 0).astype(int)
+    rows = random.permutation(np.r_[:n, :copies])
+    return X[rows], y[rows], rows
+
+
+def tail(wrong):
+    return beta.isf(0.05, wrong.sum() + 1, len(wrong) - wrong.sum())
+
+
+@pytest.mark.parametrize("copies", [20, 200])
+def test_a_hold_out_gives_the_greater_of_two_binomial_tails(copies):
+    X, y, rows = listed_twice(0, copies=copies)
+    model = HoldoutClassifier(NEAREST, random_state=0).fit(X, y)
+    prior, wrong = model.prior_mask_, pd.Series(model.predict(X) != y, rows)
+    left = wrong[~prior & ~np.isin(rows, rows[prior])].groupby(level=0).first()
+    certificate = model.certificate_
+    assert certificate.risk_bound == pytest.approx(max(tail(wrong[~prior]), tail(left)))
+    assert f"Of the test rows, {np.sum(~prior) - len(left)} are copies" in str(certificate)
+    assert verify_certificate(model, X, y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        HoldoutClassifier(NEAREST),
+        PriorSVC(C=100, gamma=30),
+        CompressionSVC(C=100, gamma=30),
+        PACBayesModelSelector(PriorSVC(gamma=30), {"C": [10, 100]}, certify_all=True),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_model_that_memorises_noise_is_not_certified_by_its_copies(model):
+    X, y, _ = listed_twice(1, 1000, 400)
+    seed = {name: 0 for name in model.get_params() if name.endswith("random_state")}
+    certificate = model.set_params(**seed).fit(X, y).certificate_
+    assert min(certificate.risk_bound, certificate.gibbs_bound or 1) > 0.49
+    assert np.all(getattr(model, "results_", {"risk_bound": 1})["risk_bound"] > np.float64(0.49))
+    assert verify_certificate(model, X, y)
+
+
+def false_bounds(draws=60):
+    fits = (
+        HoldoutClassifier(NEAREST, delta=0.1, random_state=0).fit(*listed_twice(seed)[:2])
+        for seed in range(draws)
+    )
+    return sum(model.certificate_.risk_bound < 0.5 for model in fits)
+
+
+def test_the_greater_bound_holds_and_the_usual_one_alone_does_not(monkeypatch):
+    most = binom.isf(1e-3, 60, 0.1)
+    assert false_bounds() <= most
+    monkeypatch.setattr("skpacbayes._core._sample.find_originals", lambda *hashes: None)
+    assert false_bounds() > most
+
+
+@pytest.mark.parametrize(("risk", "target"), [("recall", 0.8), ("precision", 0.8)])
+@pytest.mark.parametrize("with_id", [False, True])
+def test_a_threshold_meets_its_target_both_ways(risk, target, with_id):
+    X, y, _ = listed_twice(2, 1500, 300, signal=3)
+    X, inner = pd.DataFrame(X).add_prefix("x"), LogisticRegression()
+    if with_id:
+        inner = make_pipeline(make_column_transformer(("passthrough", list(X))), inner)
+        X["id"] = np.arange(len(X))
+    model = ThresholdClassifier(inner, risk, target, random_state=0).fit(X, y)
+    certificate = model.certificate_
+    assert certificate.claims[risk].bound == target
+    assert certificate.terms["risk_bound.distinct"]["n"] < certificate.terms["risk_bound"]["n"]
+    assert verify_certificate(model, X, y)
+
+
+@pytest.mark.parametrize("risk", ["error", "balanced", MAE(2)], ids=repr)
+def test_streamed_rows_get_the_second_bound_too(risk):
+    X, y, _ = listed_twice(3, signal=2)
+    y = X[:, 1] if isinstance(risk, MAE) else y
+
+    def model(rows):
+        return (rows[:, 0] > 0).astype(int)
+
+    whole, streamed = (
+        certify(model, rows, y, risk=risk, subgroups=X[:, 2] > 0)
+        for rows in (X, da.from_array(X, (150, 4)))
+    )
+    assert streamed.terms.keys() == whole.terms.keys()
+    for name, terms in whole.terms.items():
+        assert streamed.terms[name]["n"] == terms["n"]
+        assert streamed.terms[name]["bound"] == pytest.approx(terms["bound"], rel=1e-3)
+    assert "200 are copies" in str(streamed)
+
+
+def test_on_a_small_lattice_the_usual_bound_stands_alone():
+    X = np.random.default_rng(0).integers(3, size=(600, 2))
+    certificate = HoldoutClassifier(NEAREST, random_state=0).fit(X, X[:, 0] > 0).certificate_
+    assert certificate.risk_bound < 0.02
+    assert "risk_bound.distinct" not in certificate.terms
