@@ -45,6 +45,7 @@ class Scope:
     # which counts each row once. That second scope alone has the `originals` of all the bound rows.
     distinct: "Scope | None" = None
     originals: NDArray | None = None
+    risk: Risk | None = None  # whose mean it is, or is a part of
 
     @property
     def versions(self) -> list["Scope"]:

@@ -205,6 +205,7 @@ class Task:
                 affordable=delta >= _LEAST_DELTA,
                 counts=counts,
                 estimate=estimate,
+                risk=risk,
             )
 
         scopes = []

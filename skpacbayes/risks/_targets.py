@@ -22,7 +22,7 @@ class TargetKind:
     @property
     def names(self) -> tuple[Any, ...]:
         """The classes, as a certificate writes them."""
-        return tuple(map(plain, self.classes.tolist()))
+        return tuple(map(plain, self.classes))
 
     @property
     def attributes(self) -> dict[str, Any]:
