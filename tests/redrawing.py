@@ -8,6 +8,7 @@ a true one at most once in 1,000. A bound that is never false takes 15 draws, a 
 from itertools import count
 from math import log
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from scipy.stats import binom
@@ -35,7 +36,10 @@ def redraw(draw, draws=None, *, is_false=bool, first_seed=0):
     """Call ``draw(seed)``, which gives a value for each bound, `draws` times or until settled."""
     found, failures, evidence = [], 0, 0.0
     for seed in count(first_seed):
-        found.append(np.atleast_1d(draw(seed)))
+        # A sample of a finite population repeats rows, and the second bound that those get would
+        # hide a fault in the first. It has tests of its own.
+        with patch("skpacbayes._core._sample.find_originals", return_value=None):
+            found.append(np.atleast_1d(draw(seed)))
         false = np.array([is_false(value) for value in found[-1]])
         failures += false
         if draws is None:

@@ -71,8 +71,8 @@ def test_a_zero_one_loss_gets_the_exact_binomial_tail(errors, n, delta):
 def test_the_kind_of_loss_settles_the_inequality_and_not_the_losses_seen():
     wrong = MODEL.predict(X) != Y
     own = certify(MODEL, X, Y, risk=Loss(lambda y, answer: y != answer))
-    assert own.method == "betting"
-    assert own.risk_bound == pytest.approx(chernoff(wrong.mean(), len(Y), 0.05))
+    assert own.method == "gaffke"
+    assert own.risk_bound == pytest.approx(tail(wrong.sum(), len(Y), 0.05))
     even = certify(MODEL, X, Y, risk=Cost({("bad", "good"): 3, ("good", "bad"): 3}))
     assert even.risk_bound == pytest.approx(3 * tail(wrong.sum(), len(Y), 0.05))
 

@@ -81,8 +81,10 @@ def check_certified_estimator(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a model that overfits on purpose has much to say
         fitted = _check_contract(model, take(X, first), take(y, first))
-        other_bound_rows = np.where(fitted.prior_mask_, first, second)
-        _check_prior(fitted, take(X, other_bound_rows), take(y, other_bound_rows))
+        # The bound rows only swap their targets, since other targets would give another split.
+        prior, swapped = fitted.prior_mask_, first.copy()
+        swapped[~prior] = first[~prior][::-1]
+        _check_prior(fitted, take(X, np.where(prior, first, second)), take(y, swapped))
         for source, fault in (
             (shuffled, "With shuffled targets, which a leak would memorise,"),
             (draw, "On fresh samples"),
@@ -125,8 +127,7 @@ def _check_contract(model: Any, X: Any, y: Any) -> Any:
 def _check_prior(fitted: Any, X: Any, y: Any) -> None:
     if hasattr(fitted, "prior_"):  # the library's own estimators have tests of their own for this
         _require(
-            joblib.hash(clone(fitted).fit(X, y, prior_mask=fitted.prior_mask_).prior_)
-            == joblib.hash(fitted.prior_),
+            joblib.hash(clone(fitted).fit(X, y).prior_) == joblib.hash(fitted.prior_),
             "The prior changed with the bound rows. It may depend on the prior rows alone.",
         )
 

@@ -1,6 +1,7 @@
 """The prior never sees a bound row. Each check is shown to fail when a leak is planted."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -68,6 +69,8 @@ def prior_of(model):
     return digest(*parts, final.sigma_)
 
 
+# Other counts of the classes would give another split.
+@patch("skpacbayes._core._arguments._checksum", lambda targets: 0)
 def prior_moves_with_the_bound_rows(model, shares=(0.5, 0.5)):
     X, y = blobs(120, shares=shares, radius=1)
     weight = np.ones(len(y))

@@ -54,6 +54,8 @@ def test_a_hopeless_programme_ends_with_a_true_certificate(name, params, n):
 @both_solvers([*SOLVED, "selector"])
 def test_stopping_early_warns_and_certifies_the_weights_returned(name, params, n):
     model = make(name, C=1e4, tol=1e-12, max_iter=2, **params)
+    if name == "selector":
+        model.set_params(param_grid={"C": [1e3, 1e4]})
     noisy = y[:n] ^ (np.arange(n) % 5 == 0)
     with pytest.warns(ConvergenceWarning, match="certificate holds"):
         model.fit(X[:n], noisy)

@@ -44,7 +44,7 @@ from skpacbayes import (
     verify_certificate,
 )
 from skpacbayes._certifiers._threshold_tests import likeliest_start, passing_counts, starts
-from skpacbayes.bounds import betting_bound
+from skpacbayes.bounds import gaffke_bound
 from skpacbayes.risks import Precision, Recall
 
 X, Y = blobs(800, radius=1.0)
@@ -161,14 +161,14 @@ def test_a_subgroup_of_prior_rows_only_is_not_passed_over():
         build("recall").fit(X, Y, subgroups=site)
 
 
-def test_a_recall_by_groups_takes_the_last_cut_that_the_betting_bound_allows():
+def test_a_recall_by_groups_takes_the_last_cut_that_gaffkes_bound_allows():
     rows, y = logistic(600)
     groups = np.arange(600) // 4
     model = build("recall", GIVEN).fit(rows, y, groups=groups)
     score = pd.Series(rows[y == 1, 0])
 
     def bound(cut):
-        return betting_bound((score < cut).groupby(groups[y == 1]).mean(), 0.05)
+        return gaffke_bound((score < cut).groupby(groups[y == 1]).mean(), 0.05)
 
     kept, next_one = np.sort(score[score >= model.threshold_])[:2]
     assert bound(kept) < 0.1 <= bound(next_one)
@@ -236,7 +236,7 @@ def test_a_learnt_start_gets_all_of_delta_and_sees_no_bound_row(kind):
     assert np.sum(score >= model.threshold_) == k
     assert verify_certificate(model, rows, y)
     rows[bound], y[bound] = logistic(bound.sum(), seed=1, slope=9)
-    assert start_of(model.fit(rows, y)) == start
+    assert start_of(model.fit(rows, y, prior_mask=~bound)) == start
 
 
 def test_a_class_that_only_a_bound_row_has_does_not_move_the_start():
@@ -488,7 +488,7 @@ def test_other_forms_of_rows(form, kind):
         "kernel": (rbf_kernel(X), SVC(kernel="precomputed")),
         "single": (X.astype(np.float32), LogisticRegression()),
     }[form]
-    model = build(kind, estimator).fit(rows, Y)
+    model = build(kind, estimator, random_state=1).fit(rows, Y)
     if kind == "recall":
         assert 0.9 < model.predict(rows)[Y == 1].mean() < 1
     else:
@@ -604,7 +604,16 @@ def excused(estimator):
 @pytest.mark.filterwarnings("ignore:Many rows of X are exact copies")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks(
-    [build("abstention", LogisticRegression(), target=0.999, delta=0.9, abstain=-9)],
+    [
+        build(
+            "abstention",
+            LogisticRegression(),
+            target=0.999,
+            delta=0.9,
+            abstain=-9,
+            prior_fraction=0.3,
+        )
+    ],
     expected_failed_checks=excused,
 )
 def test_estimator_checks(estimator, check):

@@ -55,9 +55,8 @@ def test_the_advised_rows_are_right_within_a_factor_of_two(risk):
 
 
 def test_rows_are_counted_with_those_that_train_and_groups_as_groups():
-    X, y = blobs(24, radius=0.8)
-    held = HoldoutClassifier(LogisticRegression(), random_state=0).fit(X, y).certificate_
-    alone = Certificate.from_dict(held.to_dict() | {"n_prior_rows": 0})
+    alone = repeated(2)
+    held = Certificate.from_dict(alone.to_dict() | {"n_prior_rows": 40})
     assert advised(held) == pytest.approx(2 * advised(alone), rel=0.1)
     assert "groups in all" in words(repeated(2, groups=np.arange(40) % 20))
 
@@ -93,7 +92,7 @@ def test_a_later_claim_gets_advice_too_and_a_sound_one_none():
 
 
 def test_other_causes_are_named():
-    silent = certify(lambda rows: 0 * rows, Y, Y, risk=Precision(1))
+    silent = certify(lambda rows: rows, Y, 0 * Y, risk=Recall(1))
     assert "none of them counts for this claim" in words(silent)
     lax = ThresholdClassifier(LogisticRegression(), risk=Precision(1), target=0.2, random_state=0)
     assert "Set a stricter one" in words(lax.fit(*blobs()).certificate_)

@@ -128,8 +128,8 @@ def test_a_class_among_the_bound_rows_does_not_steer_training(inner, risk):
     rows, y = X[:500], (np.arange(500) % 5 > 0).astype(int)
     model = HoldoutClassifier(inner, risk=risk, prior_fraction=0.1, random_state=0)
     before = model.fit(rows, y).predict(X)
-    y[np.flatnonzero(~model.prior_mask_)[:100]] = 2
-    np.testing.assert_array_equal(model.fit(rows, y).predict(X), before)
+    y[np.flatnonzero(~(mask := model.prior_mask_))[:100]] = 2
+    np.testing.assert_array_equal(model.fit(rows, y, prior_mask=mask).predict(X), before)
 
 
 def test_the_weights_of_a_cost_are_the_same_whichever_classes_turn_up():

@@ -119,7 +119,7 @@ def test_rows_that_are_sorted_by_score_get_a_fair_deal(sign):
     assert false <= 5
 
 
-@pytest.mark.parametrize("first", ["f1", "balanced"])
+@pytest.mark.parametrize("first", [F1("b"), "balanced"], ids=repr)
 def test_the_auc_is_that_of_the_scores_that_a_hold_out_shows(first):
     inner = BaggingClassifier(RidgeClassifier(), random_state=0)  # its votes rank otherwise
     model = HoldoutClassifier(inner, risk={"first": first, "auc": "roc_auc"}, random_state=0)
@@ -158,7 +158,7 @@ HOLD_OUTS = {
 @pytest.mark.parametrize("name", HOLD_OUTS)
 @pytest.mark.parametrize("order", [("roc_auc", "f1"), ("f1", "roc_auc")])
 def test_a_searched_hold_out_claims_what_certify_would(name, order):
-    (model, grid), risk = HOLD_OUTS[name], {key: key for key in order}
+    (model, grid), risk = HOLD_OUTS[name], {key: F1("b") if key == "f1" else key for key in order}
     search = PACBayesModelSelector(model.set_params(random_state=0), grid, scoring=risk)
     held = ~search.fit(X, Y, subgroups=SITE).prior_mask_
     bare = SimpleNamespace(predict=search.predict, decision_function=search.decision_function)
@@ -191,8 +191,7 @@ def test_a_selectors_score_of_a_cost_is_minus_its_mean():
 
 
 def test_a_raw_table_gets_every_named_risk():
-    names = ["balanced_accuracy", "f1", "roc_auc"]
-    model = TabularClassifier(risk=dict(zip(names, names, strict=True)), random_state=0)
+    model = TabularClassifier(risk=["balanced_accuracy", F1("b"), "roc_auc"], random_state=0)
     held = np.flatnonzero(~model.fit(X[:300], Y[:300]).prior_mask_)
     claims, truth, said = model.certificate_.claims, Y[held] == "b", model.predict(X[held]) == "b"
     scores = model.predict_proba(X[held])[:, 1]
@@ -205,20 +204,20 @@ def test_a_raw_table_gets_every_named_risk():
 def test_the_order_of_the_risks_is_stored():
     io = pytest.importorskip("skops.io")
     risk = {f"a long name for {name}": name for name in NAMES[::-1]}
-    model = HoldoutClassifier(LogisticRegression(), risk=risk).fit(X, Y)
+    model = HoldoutClassifier(LogisticRegression(), risk=risk).fit(X, Y == "b")
     stored = io.dumps(model)
     loaded = io.loads(stored, trusted=io.get_untrusted_types(data=stored))
     record = json.loads(json.dumps(loaded.certificate_.to_dict(), sort_keys=True))
     assert list(loaded.risk) == list(Certificate.from_dict(record).claims) == list(risk)
     assert repr(risk) in record["model"]
-    assert repr(risk) in certify(make_pipeline(model), *rows(50, 2)).model
+    assert repr(risk) in certify(make_pipeline(model), rows(50, 2)[0], np.arange(50) < 9).model
 
 
 def test_a_hold_outs_answers_follow_f1():
     data = rows(4000, 2, cuts=(2.2,))
     steered, plain = (
         HoldoutClassifier(LogisticRegression(), risk=risk, random_state=0).fit(*data)
-        for risk in ("f1", {"error": "error", "f1": "f1"})
+        for risk in (F1("b"), ["error", F1("b")])
     )
     assert steered.certificate_.claims["f1"].bound > 1.3 * plain.certificate_.claims["f1"].bound
 
@@ -249,9 +248,9 @@ def test_a_method_without_the_proof_names_one_that_has_it(name):
         with pytest.raises(ValueError, match=r"(or|call) certify"):
             model.fit(X, Y)
     with pytest.raises(ValueError, match="not proved for groups"):
-        certify(MODEL, X, Y, risk=name, groups=np.arange(900) // 3)
+        certify(LogisticRegression().fit(-X, Y == "b"), X, Y == "b", risk=name, groups=SITE)
     with pytest.raises(ValueError, match="not proved for groups"):
-        HoldoutClassifier(MODEL, risk=name).fit(X, Y, groups=np.arange(900) // 3)
+        HoldoutClassifier(MODEL, risk=name).fit(X, Y == "b", groups=np.arange(900) // 3)
 
 
 @pytest.mark.parametrize("name", NAMES[2:])

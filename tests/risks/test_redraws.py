@@ -255,7 +255,7 @@ def test_the_f1_and_auc_floors_hold(risk, case, draws, table_row):
 
 @pytest.mark.parametrize("case", ["rare", "common and tied"])
 def test_counting_pairs_as_rows_is_caught(case, monkeypatch, draws, table_row):
-    def pairs(risk, outcomes, rows):
+    def pairs(risk, outcomes, rows, dealer):
         scores, y = outcomes.scores.reshape(len(outcomes), -1)[:, -1], outcomes.y
         losses = (1 + np.sign(scores[y == 0] - scores[y == 1, None])).ravel() / 2
         return Units(np.zeros(len(losses), int), losses, losses.mean())

@@ -186,7 +186,9 @@ def test_a_fit_trains_on_a_draw_and_holds_out_the_rest(name, settings, tmp_path)
 def test_no_streamed_row_reaches_the_model():
     first = make("prior", kernel="linear", **SMALL).fit(*lazy(X, y))
     others = ~first.prior_mask_
-    second = clone(first).fit(*lazy(X + others[:, None], np.where(others, y[::-1], y)))
+    shuffled = y.copy()
+    shuffled[others] = y[others][::-1]  # other counts of the classes would give another draw
+    second = clone(first).fit(*lazy(X + others[:, None], shuffled))
     assert (first.decision_function(X) == second.decision_function(X)).all()
     assert second.certificate_.risk_bound > 2 * first.certificate_.risk_bound
 
