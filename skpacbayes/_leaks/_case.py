@@ -18,12 +18,9 @@ from ._columns import (
     dates_in_index,
     dropped_by,
     first_reader,
-    numbers_of,
     read_table,
     spread,
 )
-
-__all__ = ["CLEAR", "Case", "Check", "Finding", "finding", "numbers_of"]
 
 _GLANCE = 32  # rows, which rule out most columns as ids
 _FEWEST_FOR_IDS = 100  # rows. Among fewer, a measurement may well have no repeat
@@ -110,7 +107,7 @@ class Case:
             return self.sample.hashes
         if sparse.issparse(X):
             assert self.table.numbers is not None
-            kept = [] if cells.numbers is None else cells.numbers.columns
+            kept = () if cells.numbers is None else cells.numbers.columns
             left_out = np.setdiff1d(self.table.numbers.columns, kept)
             return row_hashes(sparse.csr_array(X)[:, np.delete(np.arange(X.shape[1]), left_out)])
         columns = [text.codes for text in cells.texts.values()]

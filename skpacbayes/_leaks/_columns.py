@@ -90,11 +90,6 @@ def read_table(X: Any) -> Table:
     return Table(_usable(table, np.array([*numbers])), dates, texts, names)
 
 
-def numbers_of(X: Any) -> Numbers | None:
-    """Read the numeric columns of X, if it has any."""
-    return read_table(X).numbers
-
-
 def dates_in_index(X: Any) -> list[NDArray]:
     """Read the levels of a pandas index that hold dates."""
     if not hasattr(X, "iloc") or X.index.dtype.kind in "iuf":
@@ -204,7 +199,8 @@ def _dropped_by_column_transformer(step: ColumnTransformer, names: list[Any]) ->
 
     fitted_names = getattr(step, "feature_names_in_", names)
     by_position = pd.Series(fitted_names, index=fitted_names)
-    listed, used = set(), set()
+    listed: set[Any] = set()
+    used: set[Any] = set()
     for name, transformer, columns in step.transformers_:
         if name == "remainder":
             continue

@@ -1,149 +1,212 @@
-"""Rows that were made from other rows, by copying or by interpolation."""
+"""Rows that were made from other rows, by copying or by interpolation.
 
+While most bound rows are no copies, the certificate allows for those that are, and nothing here
+objects. Beyond that, it is either a breach or a small lattice, whose rows repeat by chance.
+"""
+
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .._core._containers import take
-from .._core._fingerprint import as_array, is_numeric
-from ._case import CLEAR, Case, Finding, finding
-from ._columns import spread
-
-# Rows that repeat in a way that independent draws would not.
-
+from .._core._fingerprint import row_hashes
+from .._core._sample import codes_of, needs_second_bound
+from ._case import CLEAR, Case, Finding, finding, never_collides
+from ._columns import Table, spread
 
 COPIES = "many rows of X are exact copies of other rows, in a pattern that chance does not explain"
 
+_COPY_PROBES = 32  # repeated rows, whose near misses are counted
+_NEAR_MISSES = 3  # at least, of a typical row that repeats by chance
+_FINE_VALUES, _FINE_LENGTH = 40, 40  # of a column of measurements, and of a text in prose
+
+_LINE_GLANCE, _LINE_PROBES = 15, 300  # rows that are tried at first, and where one is in line
+_LINE_NEAREST, _LINE_COLUMNS = 4, 24
+_LINE_CELLS = 2**20
+
 
 def copied_rows(case: Case) -> Finding | None:
-    """Look for the patterns that stacking files, oversampling and the bootstrap leave."""
-    rows = case.sample.rows
-    if rows.groups is not None:
+    """Where most bound rows are copies, or most of one class, ask whether chance explains it."""
+    sample = case.sample
+    if sample.rows.groups is not None:
         return None
-    labels = case.labels
-    X, hashes = rows.X, case.hashes
-    if case.sample.mask_given:  # the user may copy the prior rows at will
-        # NumPy 2.0 overflows on 64-bit hashes with its other method.
-        kept = np.flatnonzero(np.isin(hashes, hashes[~case.sample.prior_mask], kind="sort"))
-        X, hashes, labels = take(X, kept), hashes[kept], labels[kept]
-    return finding(looks_copied(X, hashes, labels), COPIES)
-
-
-def looks_copied(X: Any, hashes: NDArray, labels: NDArray) -> bool:
-    """Say whether many rows repeat, and in a way that independent draws would not."""
+    hashes, labels, bound = case.hashes, case.labels, ~sample.prior_mask
     ordered = np.sort(hashes)
     if (ordered[1:] != ordered[:-1]).all():
-        return False
-    counts = np.unique(ordered, return_counts=True)[1]
-    if not _often_repeated(counts):
-        return False
-    _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
-    # A copy has the label of its original; another case with the same features often has not.
-    if np.mean(labels != labels[first][kinds]) > 0.01:
-        return False
-    return (
-        _too_even(counts)
-        or _in_some_classes_only(counts, labels[first])
-        or (counts.mean() < 2.5 and _equally_likely(counts) and _continuous(X, first))
-    )
+        return CLEAR
+    own = np.flatnonzero(bound)
+    left = own[np.unique(hashes[own], return_index=True)[1]]
+    # NumPy 2.0 overflows on 64-bit hashes with its other method.
+    left = left[~np.isin(hashes[left], hashes[~bound], kind="sort")]
+    suspects = _suspects(labels[own], labels[left], needs_second_bound(len(left), len(own)))
+    if len(left) == len(own) or not suspects:
+        return CLEAR
+    rows = np.arange(len(hashes))
+    if sample.mask_given:  # the user may copy the prior rows at will
+        rows = np.flatnonzero(np.isin(hashes, hashes[own], kind="sort"))
+    targets = labels if len(sample.classes) else row_hashes(sample.rows.y)
+    repeats = _Repeats(hashes[rows], labels[rows], targets[rows])
+    are_apart = partial(_lack_near_misses, sample.rows.X, case.cells, rows[repeats.first])
+    return finding(any(repeats.defy_chance(label, are_apart) for label in suspects), COPIES)
+
+
+def looks_copied(hashes: NDArray, labels: NDArray, *, has_second_bound: bool) -> bool:
+    """Ask the same of streamed rows, of which only hashes and labels are at hand."""
+    repeats = _Repeats(hashes, labels, labels)
+    suspects = _suspects(labels, repeats.labels, has_second_bound)
+    return any(repeats.defy_chance(label, lambda kinds: False) for label in suspects)
 
 
 def looks_stacked(counts: NDArray) -> bool:
-    """Say the same from the counts alone, which show stacked files but not oversampling."""
+    """Ask it of the counts alone, which show stacked files but not oversampling."""
     return _often_repeated(counts) and _too_even(counts)
 
 
+def _suspects(labels: NDArray, left: NDArray, has_second_bound: bool) -> list[int | None]:
+    """List the classes, and None for all rows, whose copies no bound allows for.
+
+    `left` holds the labels of the rows that are no copies. The second bound fails where one class
+    was copied far more than the others, since it then all but leaves that class out.
+    """
+    sizes = np.bincount(labels)
+    own = np.bincount(left, minlength=len(sizes))
+    is_far_more = 2 * own * (len(labels) - sizes) < (len(left) - own) * sizes
+    classes: list[Any] = np.flatnonzero(is_far_more).tolist()
+    # A file that is listed twice leaves exactly half, and is a breach with any estimator.
+    return classes if has_second_bound and 2 * len(left) > len(labels) else [None, *classes]
+
+
+class _Repeats:
+    """The distinct rows, which are called kinds here, and how often each occurs."""
+
+    def __init__(self, hashes: NDArray, labels: NDArray, targets: NDArray) -> None:
+        _, self.first, self.kinds, self.counts = np.unique(
+            hashes, return_index=True, return_inverse=True, return_counts=True
+        )
+        self.labels = labels[self.first]
+        self.targets = codes_of(targets)
+
+    def defy_chance(self, label: int | None, are_apart: Callable[[NDArray], bool]) -> bool:
+        """Say whether the rows of one class, or all rows, repeat as independent ones would not."""
+        scope = (
+            np.arange(len(self.counts)) if label is None else np.flatnonzero(self.labels == label)
+        )
+        counts = self.counts[scope]
+        if len(self.counts) < 20 or not _often_repeated(counts):
+            return False
+        pairs = self.kinds * (self.targets.max() + 1) + self.targets
+        if _too_even(np.unique(pairs, return_counts=True)[1]) or self._come_last():
+            return True
+        return self._share_targets() and (
+            _in_some_classes_only(self.counts, self.labels) or are_apart(scope[counts > 1])
+        )
+
+    def _share_targets(self) -> bool:
+        """A copy has the target of its original. Another case with equal features often has not."""
+        differing = np.count_nonzero(self.targets != self.targets[self.first][self.kinds])
+        by_chance = 1 - ((np.bincount(self.targets) / len(self.targets)) ** 2).sum()
+        return bool(differing <= 0.1 * by_chance * (len(self.kinds) - len(self.first)))
+
+    def _come_last(self) -> bool:
+        """Spot copies that were appended: new rows stop at once, where by chance they peter out."""
+        end = self.first.max() + 1
+        originals = self.first[self.kinds[end:]]
+        return bool(
+            len(np.unique(originals)) >= 40
+            and np.count_nonzero(self.first >= end - 40) >= 20
+            and np.mean(self.targets[end:] == self.targets[originals]) > 0.75
+        )
+
+
 def _often_repeated(counts: NDArray) -> bool:
-    # One common row, such as an empty text, is a feature of the population.
-    n = counts.sum()
-    return len(counts) >= 10 and bool(n - len(counts) - (counts.max() - 1) >= 0.2 * n)
-
-
-def _equally_likely(counts: NDArray) -> bool:
-    """Say whether rows repeat as if drawn from a list. Natural ones have common and rare kinds."""
-    return bool(counts.var() < 1.5 * (counts.mean() - 1))
+    # A few common rows, such as an empty text, are a feature of the population.
+    if np.count_nonzero(counts > 1) < 5:
+        return False
+    return bool(counts.sum() - len(counts) - (counts.max() - 1) >= 0.2 * counts.sum())
 
 
 def _too_even(counts: NDArray) -> bool:
     """Spot stacked files. By chance, rows seen k times come with rows seen k − 1 or k + 1 times."""
-    k = np.bincount(counts)[2:].argmax() + 2
+    k = np.bincount(counts, minlength=3)[2:].argmax() + 2
     fewer, usual, more = (int((counts == k + shift).sum()) for shift in (-1, 0, 1))
+    if len(counts) >= 30 and np.gcd.reduce(counts) > 1:
+        return True
     return usual >= 20 and usual**2 > 16 * (fewer + 1) * (more + 1)
 
 
 def _in_some_classes_only(counts: NDArray, labels: NDArray) -> bool:
-    """Spot oversampling: one class's rows hardly ever repeat, and most of another's do."""
+    """Spot oversampling: one class's rows hardly ever repeat, and another's do, all about alike."""
     distinct, repeated = np.bincount(labels), np.bincount(labels, counts > 1)
     never = (distinct >= 50) & (repeated <= 0.02 * distinct)
     mostly = np.flatnonzero((repeated >= 10) & (repeated >= 0.5 * distinct))
-    return bool(never.any()) and any(_equally_likely(counts[labels == k]) for k in mostly)
+    by_class = (counts[labels == k] for k in mostly)
+    return bool(never.any()) and any(own.var() < 1.5 * (own.mean() - 1) for own in by_class)
 
 
-def _continuous(X: Any, distinct: NDArray) -> bool:
-    """Say whether two unrelated columns each tell nearly all the distinct rows apart."""
-    if sparse.issparse(X) or len(distinct) < 100 or not is_numeric(table := as_array(X)):
+def _lack_near_misses(X: Any, table: Table, distinct: NDArray, repeated: NDArray) -> bool:
+    """Say whether few other rows nearly equal a repeated one.
+
+    Rows that often agree in every column by chance agree in all but one still more often.
+    `distinct` holds a position in X for each distinct row, and `repeated` picks among those.
+    """
+    if sparse.issparse(X) and (table.numbers is None or len(table.numbers.columns) < X.shape[1]):
+        cells, weights = sparse.csr_array(X)[distinct], np.full(X.shape[1], 0.5)
+    else:
+        cells, weights = _weighted_cells(table, distinct)
+    if not len(weights):
         return False
-    table = table[distinct[:1000]].reshape(min(len(distinct), 1000), -1)[:, :200]
-    ranks = [c.argsort().argsort() for c in table.T if len(np.unique(c)) > 0.95 * len(c)]
-    return len(ranks) > 1 and bool(np.abs(np.corrcoef(ranks)).min() < 0.5)
+    near = []
+    for kind in repeated[spread(len(repeated), _COPY_PROBES)]:
+        own = cells[np.full(len(distinct), kind)] if sparse.issparse(cells) else cells[kind]
+        near.append(np.count_nonzero((cells != own) @ weights <= 1) - 1)
+    return bool(np.median(near) < _NEAR_MISSES)
 
 
-# Copies of earlier rows at the end of X, where an oversampler puts them.
-
-
-_WINDOW = 40
-
-
-def appended_copies(case: Case) -> Finding | None:
-    """See whether new rows stop at once. Where rows repeat by chance, they peter out."""
-    sample, hashes = case.sample, case.hashes
-    if sample.rows.groups is not None or not len(sample.classes):
-        return None
-    if sample.prior_mask[-_WINDOW:].all() or not (hashes[:-1] == hashes[-1]).any():
-        return CLEAR
-    _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
-    end, labels = first.max() + 1, case.labels
-    tail = np.arange(end, len(hashes))
-    originals = first[kinds[tail]]
-    return finding(
-        len(np.unique(originals)) >= _WINDOW
-        and (first >= end - _WINDOW).sum() >= _WINDOW / 2
-        and (labels[tail] == labels[originals]).mean() > 0.9,
-        f"the last {len(tail)} rows of X are all exact copies of earlier ones",
-    )
-
-
-# Rows of some classes that were made on the line between two others, as SMOTE makes them.
-
-
-_FIRST, _PROBES = 15, 300  # rows that are tried at first, and where one of those is in line
-_NEAREST, _COLUMNS = 4, 24
-_CELLS = 2**20
+def _weighted_cells(table: Table, rows: NDArray) -> tuple[NDArray, NDArray]:
+    """Give some rows' cells, and what a difference in each column counts towards a miss of 1."""
+    columns, weights = [], []
+    numbers = table.numbers
+    for values in () if numbers is None else numbers.table[rows].T:
+        levels = np.unique(values)
+        columns.append(values)
+        if len(levels) <= 2:  # another category moves two indicators
+            weights.append(0.5)
+        elif len(levels) > _FINE_VALUES and not never_collides(levels):  # they are on no lattice
+            weights.append(2.0)
+        else:
+            weights.append(1.0)
+    for position, text in table.texts.items():
+        if numbers is None or position not in numbers.columns:
+            is_prose = np.mean([0, *map(len, text.examples)]) > _FINE_LENGTH
+            columns.append(text.codes[rows])
+            weights.append(2.0 if is_prose and len(text.cells) > _FINE_VALUES else 1.0)
+    return np.transpose(columns), np.array(weights)
 
 
 def interpolated_rows(case: Case) -> Finding | None:
-    """Look for a class whose rows often lie exactly in line, beside one whose rows do not."""
+    """Look for a class whose rows often lie exactly in line, as SMOTE's do, beside one without."""
     sample = case.sample
     if sample.rows.groups is not None or not len(sample.classes) or case.numbers is None:
         return None
     table, bound = case.numbers.table, np.flatnonzero(~sample.prior_mask)
     if len(bound) < 40:
         return None
-    rows = bound[spread(len(bound), _PROBES)]
+    rows = bound[spread(len(bound), _LINE_PROBES)]
     some = table[rows[:: 1 + len(rows) // 48]].astype(float, copy=False)
     # Columns of whole numbers or of categories are rounded again, and show nothing.
     ordered = np.sort(some, axis=0)
     kinds = ((ordered[1:] != ordered[:-1]) & (ordered[1:] != np.rint(ordered[1:]))).sum(axis=0)
-    columns = np.argsort(-kinds, kind="stable")[:_COLUMNS]
+    columns = np.argsort(-kinds, kind="stable")[:_LINE_COLUMNS]
     if (n_fine := int((kinds[columns] >= max(len(some) / 10, 3)).sum())) < 2:
         return None
     values = table.T[columns].astype(float, copy=False)  # a line for each column, which is quicker
     values -= some[0, columns, None]
     spans = (ordered[-1] - ordered[0])[columns, None]
     values *= 1 / np.where(spans > 1e-50, spans, np.inf)
-    first = np.append(rows[:: len(rows) // _FIRST], bound[-6:])  # a sampler appends its rows
+    first = np.append(rows[:: len(rows) // _LINE_GLANCE], bound[-6:])  # a sampler appends its rows
     if not _lines(values, first, n_fine).any():
         return CLEAR
     lines = _lines(values, rows, n_fine)
@@ -164,7 +227,7 @@ def interpolated_rows(case: Case) -> Finding | None:
 
 def _lines(values: NDArray, rows: NDArray, n_fine: int) -> NDArray:
     """Give, for each row, the direction that it shares with two of its nearest rows, or zeros."""
-    step = max(_CELLS // values.shape[1], 1)
+    step = max(_LINE_CELLS // values.shape[1], 1)
     sizes = np.einsum("ij,ij->j", values, values) / 2
     nearest = [_nearest(values, sizes, rows[i : i + step]) for i in range(0, len(rows), step)]
     ends = values.T[np.concatenate(nearest), :n_fine]
@@ -182,7 +245,7 @@ def _nearest(values: NDArray, sizes: NDArray, rows: NDArray) -> NDArray:
     each, found = np.arange(len(rows)), [rows]
     closeness = values.T[rows] @ values
     closeness -= sizes
-    for _ in range(_NEAREST):
+    for _ in range(_LINE_NEAREST):
         closeness[each, found[-1]] = -np.inf
         found.append(closeness.argmax(axis=1))
     return np.array(found[1:]).T

@@ -9,16 +9,18 @@ from scipy.stats import kendalltau
 
 from .._core._containers import take, with_column_of
 from .._core._fingerprint import digest, spelled_out
-from ._case import CLEAR, Case, Finding, finding
+from ._case import CLEAR, Case, Finding, finding, never_collides
 from ._columns import spread
 
-# Rows that are most like those next to them in X, as in a series or one patient's visits.
+_NEIGHBOUR_PLACES = 5  # within which a row is a neighbour
+_NEIGHBOUR_SHARE = 0.6  # real tables of independent rows reach about 0.5
+_NEIGHBOUR_GLANCE, _NEIGHBOUR_PROBES, _NEIGHBOUR_COLUMNS = 32, 192, 64
+_NEIGHBOUR_CLASS = 40  # rows at least. With fewer, sorting by label makes most of them neighbours
 
+_WINDOW_PROBES, _WINDOW_COLUMNS = 40, 32
 
-_PLACES = 5  # within which a row is a neighbour
-_SHARE = 0.6  # real tables of independent rows reach about 0.5
-_FIRST, _PROBES, _COLUMNS = 32, 192, 64
-_FEWEST = 40  # rows of a class. With fewer, sorting by label makes most of them neighbours
+_NUMBERED_PROBES = 256
+_ANSWERS = "predict", "decision_function", "predict_proba"  # for an AUC, there may be only scores
 
 
 def dependent_neighbours(case: Case) -> Finding | None:
@@ -27,24 +29,25 @@ def dependent_neighbours(case: Case) -> Finding | None:
     if sample.rows.groups is not None or case.numbers is None:
         return None
     table, counted = case.numbers.table, ~sample.prior_mask
-    far = min(max(len(table) // 32, 2 * _PLACES), 50)
-    counted &= (np.bincount(case.labels) >= _FEWEST)[case.labels]
-    if len(rows := np.flatnonzero(counted[far:-far]) + far) < _FEWEST:
+    far = min(max(len(table) // 32, 2 * _NEIGHBOUR_PLACES), 50)
+    counted &= (np.bincount(case.labels) >= _NEIGHBOUR_CLASS)[case.labels]
+    if len(rows := np.flatnonzero(counted[far:-far]) + far) < _NEIGHBOUR_CLASS:
         return None
-    table = table[:, :: -(-table.shape[1] // _COLUMNS)]
+    table = table[:, :: -(-table.shape[1] // _NEIGHBOUR_COLUMNS)]
     # Independent rows, sorted or not, are as like those some way off. That spares them the search.
-    if _compare(table, rows[spread(len(rows), _FIRST)], far)[1] < 0.45:
+    if _compare(table, rows[spread(len(rows), _NEIGHBOUR_GLANCE)], far)[1] < 0.45:
         return CLEAR
-    rows = rows[spread(len(rows), _PROBES)]
+    rows = rows[spread(len(rows), _NEIGHBOUR_PROBES)]
     weights, closer = _compare(table, rows, far)
     ranks = np.argsort(np.argsort(table[rows], axis=0), axis=0)
     weights[np.abs(np.corrcoef(rows, ranks.T)[0, 1:]) > 0.95] = 0  # it follows the sorting
     if closer < 0.5 or np.count_nonzero(weights) < 2:
         return CLEAR
+    key = _sorting_measurement(case.numbers.table)
     table = table[:, weights > 0].astype(float, copy=False) * np.sqrt(weights[weights > 0])
-    share = np.mean([_is_like_a_neighbour(table, row, far) for row in rows])
+    share = np.mean([_is_like_a_neighbour(table, row, far, key) for row in rows])
     return finding(
-        share > _SHARE,
+        share > _NEIGHBOUR_SHARE,
         f"{share:.0%} of the rows are most like a row next to them in X, as in a time series, or "
         "where one subject's rows stand together",
     )
@@ -62,7 +65,17 @@ def _compare(table: NDArray, rows: NDArray, far: int) -> tuple[NDArray, float]:
     return weights, np.mean(distances[:2].min(axis=0) < distances[2:].min(axis=0) / 2)
 
 
-def _is_like_a_neighbour(table: NDArray, row: int, far: int) -> bool:
+def _sorting_measurement(table: NDArray) -> NDArray | None:
+    """Find a column by which X is sorted, and which is no id or clock: those have even steps."""
+    for column in table.T:
+        steps = np.diff(column.astype(float, copy=False))
+        is_sorted = (steps >= 0).all() or (steps <= 0).all()
+        if is_sorted and (steps % 1).any() and not never_collides(np.unique(column)):
+            return column
+    return None
+
+
+def _is_like_a_neighbour(table: NDArray, row: int, far: int, key: NDArray | None) -> bool:
     steps, places = table - table[row], np.abs(np.arange(len(table)) - row)
     distances = np.einsum("ij,ij->i", steps, steps)
     # Sorted rows on a curve with several branches lie between their like before and after.
@@ -72,22 +85,24 @@ def _is_like_a_neighbour(table: NDArray, row: int, far: int) -> bool:
         return False
     # Sorting brings exact repeats together, and a lattice's rows that differ in one column.
     on_lattice = (steps[places > far] == 0).any(axis=0).all()
-    near = np.flatnonzero(places <= _PLACES)
+    near = np.flatnonzero(places <= _NEIGHBOUR_PLACES)
+    if key is not None:  # and rows that have the same value of what X is sorted by
+        near = near[key[near] != key[row]]
     nearest = distances[near[np.count_nonzero(steps[near], axis=1) > on_lattice]].min(
         initial=np.inf
     )
     # In a long block the most similar row may be further off, but all are far closer than others.
-    return bool(nearest < max(distances[places > _PLACES].min(), distances[places > far].min() / 4))
-
-
-# Rows that overlap: a column holds what another held in the row before.
-
-
-_WINDOW_PROBES, _WINDOW_COLUMNS = 40, 32
+    return bool(
+        nearest
+        < max(distances[places > _NEIGHBOUR_PLACES].min(), distances[places > far].min() / 4)
+    )
 
 
 def sliding_windows(case: Case) -> Finding | None:
-    """Match the columns' rises and falls, which survive scaling, with those one row earlier."""
+    """Look for a column that holds what another held in the row before.
+
+    It matches their rises and falls, which survive scaling.
+    """
     if case.sample.rows.groups is not None or case.numbers is None:
         return None
     table = case.numbers.table
@@ -115,15 +130,8 @@ def sliding_windows(case: Case) -> Finding | None:
     return CLEAR
 
 
-# A column that numbers the rows, and that the model uses. New rows will have other numbers.
-
-
-_SWAPPED = 256
-_METHODS = "predict", "decision_function", "predict_proba"  # for an AUC, it may have only scores
-
-
 def numbered_rows(case: Case) -> Finding | None:
-    """Give some rows each other's numbers, and compare the model's answers."""
+    """See whether the model uses a column that numbers the rows, by swapping some numbers."""
     if case.table.numbers is None or len(case.sample.rows) < 32:
         return None
     if not hasattr(case.model, "fit") and np.shape(case.sample.rows.X)[1:] in ((), (1,)):
@@ -139,8 +147,8 @@ def numbered_rows(case: Case) -> Finding | None:
 
 def _answers_depend(case: Case, position: int) -> bool:
     X, model = case.sample.rows.X, case.model
-    predict = next((getattr(model, name) for name in _METHODS if hasattr(model, name)), model)
-    rows = spread(len(case.sample.rows), _SWAPPED)
+    predict = next((getattr(model, name) for name in _ANSWERS if hasattr(model, name)), model)
+    rows = spread(len(case.sample.rows), _NUMBERED_PROBES)
     own, others = take(X, rows), take(X, np.roll(rows, len(rows) // 2))
 
     def answers(table: Any) -> str:

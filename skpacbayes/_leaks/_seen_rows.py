@@ -1,4 +1,4 @@
-"""A model that was trained beforehand, on rows that the bound counts."""
+"""A model that has met the bound rows before. Many models show no sign of it."""
 
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
@@ -15,22 +15,40 @@ from .._core._fingerprint import overlaps, row_hashes, shares_rows
 from .._core._nesting import last_step, leading_steps, unwrap, working_steps
 from .._core._sample import Sample
 from .._wrapping._inspection import is_frozen
-from ._case import Case, Finding, finding
+from ._case import CLEAR, Case, Finding
 from ._trees import fills_leaves, matches_leaf_sizes, respects_least_leaf, splits_between
 
-SEEN = "the model was trained on some of the rows that test it"
+_TRAINED = "the model was trained on some of the rows that test it"
+_FITTED = (
+    "some of the rows that test the model were given to its own fit, which has already used them, "
+    "as prior rows to train on or as bound rows for its certificate_"
+)
+# Either of those, for streamed rows and for a certificate that is passed on.
+SEEN = "some of the rows that test the model were already used to train it or to certify it"
+
+_MEMBERS = 3  # of an ensemble, which are looked into
+_TREES = 30
+_KEEPERS = {"n_neighbors", "kernel"}  # the parameters of models that keep their training rows
 
 
 def seen_rows(case: Case) -> Finding | None:
     """Look into the model given to `certify`, a frozen wrapped model, or a ``prior_model``."""
-    estimator, sample, seen = case.estimator, case.features or case.sample, None
+    estimator, sample = case.estimator, case.features or case.sample
     if estimator is None:
-        seen = has_met(case.model, sample.rows.X, sample.hashes, case.trained_on)
-    elif (given := getattr(estimator, "prior_model", None)) is not None:
-        seen = has_seen(given, sample.bound.X)
+        model = case.model
+        seen = has_met(model, sample.rows.X, sample.hashes, case.trained_on)
+    elif (model := getattr(estimator, "prior_model", None)) is not None:
+        seen = has_seen(model, sample.bound.X)
     elif {"estimator", "estimator_"} <= vars(estimator).keys() and is_frozen(estimator.estimator):
-        seen = _was_trained_on_bound_rows(estimator.estimator_, sample)
-    return None if seen is None else finding(seen, SEEN)
+        model = estimator.estimator_
+        seen = _was_trained_on_bound_rows(model, sample)
+    else:
+        return None
+    if not seen:
+        return None if seen is None else CLEAR
+    layers = unwrap(model.__self__ if ismethod(model) else model).layers
+    is_ours = any("_rows_" in getattr(layer, "__dict__", ()) for layer in layers)
+    return Finding(_FITTED if is_ours else _TRAINED)
 
 
 def has_met(model: Any, X: Any, hashes: NDArray, trained_on: NDArray | None) -> bool | None:
@@ -44,14 +62,6 @@ def _was_trained_on_bound_rows(model: Any, sample: Sample) -> bool | None:
     return has_seen(model, sample.bound.X) or (
         has_seen(model, sample.rows.X) and not has_seen(model, sample.prior.X)
     )
-
-
-# Look in a trained model for plain signs that it has met some rows. Many models show none.
-
-
-_MEMBERS = 3  # of an ensemble, which are looked into
-_TREES = 30
-_KEEPERS = {"n_neighbors", "kernel"}  # the parameters of models that keep their training rows
 
 
 def has_seen(model: Any, X: Any) -> bool | None:

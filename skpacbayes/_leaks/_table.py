@@ -5,28 +5,44 @@ from typing import Any
 
 from ._callers import CALLER_CHECKS
 from ._case import Case, Check, Finding
-from ._copies import appended_copies, copied_rows, interpolated_rows
+from ._copies import copied_rows, interpolated_rows
 from ._dependence import dependent_neighbours, numbered_rows, sliding_windows
+from ._labels import drifting_labels, ids_in_blocks
 from ._seen_rows import seen_rows
 
 _NO_COPIES = (
     "Copies are not independent rows: if these came from stacking, joining or oversampling, "
     "undo that, or pass groups that keep each row's copies together."
 )
+_IN_TIME = (
+    "train on the earlier rows, certify the later ones with certify(..., time=), and watch the "
+    "model with a RiskMonitor."
+)
 _GROUPS = (
-    "Pass groups, with one id for each series or subject; a single series has no certificate. If "
-    "the rows are independent and merely sorted, shuffle them."
+    "Pass groups, with one id for each series or subject. If the rows are independent and merely "
+    f"sorted, shuffle them. If they are a single series, {_IN_TIME}"
 )
 
 CHECKS: dict[Callable[[Case], Finding | None], Check] = {
     **CALLER_CHECKS,
     copied_rows: Check("iid_rows", "copies of rows", _NO_COPIES),
-    appended_copies: Check("iid_rows", "copies at the end of X", _NO_COPIES),
     interpolated_rows: Check(
         "iid_rows",
         "rows that were interpolated between others",
         "Pass the original rows, and put the sampler in a pipeline from `skpacbayes.pipeline`, "
         "which resamples the prior rows only.",
+    ),
+    drifting_labels: Check(
+        "iid_rows",
+        "targets that change with the date",
+        "If the table is a snapshot, and new rows will come from the same dates, shuffle it. If "
+        f"the model is to meet later rows, {_IN_TIME}",
+    ),
+    ids_in_blocks: Check(
+        "iid_rows",
+        "an id whose rows stand together",
+        "Pass that column as groups. If it is a category that new rows will have too, and X is "
+        "merely sorted by it, shuffle the rows.",
     ),
     dependent_neighbours: Check("iid_rows", "rows that resemble those next to them", _GROUPS),
     sliding_windows: Check("iid_rows", "sliding windows", _GROUPS),
@@ -37,7 +53,7 @@ CHECKS: dict[Callable[[Case], Finding | None], Check] = {
     ),
     seen_rows: Check(
         "unseen_rows",
-        "signs that the model was trained on these rows",
+        "signs that the model has met these rows",
         "Certify it on rows that it has never seen.",
     ),
 }

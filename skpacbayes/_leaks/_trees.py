@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import chdtr, pdtrc
 
-# Trees whose every leaf is reached, as it is by their training rows and by no others.
-
-
 _SURE_MISSES = 25  # of the leaves, which new rows would be expected not to reach
+_BOOTSTRAP_MISSES = np.exp(-1)  # the share of the rows that it leaves out, at least
+_SPLIT_ROWS = 200_000  # passed through a tree, in all
+_BOOSTING_STAGES = 100
+_BOOSTING_ROWS = 100_000  # beyond which looking costs seconds
+_BOOSTING_LEAVES = 60  # new rows leave about one leaf short for every few that they barely fill
 
 
 def fills_leaves(trees: list[Any], X: Any) -> bool:
@@ -31,14 +33,11 @@ def fills_leaves(trees: list[Any], X: Any) -> bool:
     return bool(spared * novelty > _SURE_MISSES)
 
 
-# Trees whose leaves get rows in proportion to their sizes, more exactly than chance allows.
-
-
-_LEFT_OUT = np.exp(-1)  # the share of the rows that a bootstrap misses, at least
-
-
 def matches_leaf_sizes(trees: list[Any], X: Any) -> bool:
-    """Say whether X is mostly the training rows. New rows' counts vary at least as Poisson's do."""
+    """Say whether the leaves get rows in proportion to their sizes, more exactly than by chance.
+
+    New rows' counts vary at least as Poisson's do.
+    """
     bootstrapped = len({tree.n_node_samples[0] for tree in trees}) > 1
     squares, noise, count = 0.0, 0.0, 0
     for tree in trees:
@@ -50,7 +49,7 @@ def matches_leaf_sizes(trees: list[Any], X: Any) -> bool:
         )
         squares += ((found - expected) ** 2 / expected).sum()
         # A bootstrap blurs the sizes, whichever rows come.
-        noise += bootstrapped * _LEFT_OUT * ratio * (1 - sizes[large] / sizes[0]).sum()
+        noise += bootstrapped * _BOOTSTRAP_MISSES * ratio * (1 - sizes[large] / sizes[0]).sum()
         count += large.sum()
     if (freedom := count / len(trees) - 1) < 10:
         return False
@@ -59,19 +58,16 @@ def matches_leaf_sizes(trees: list[Any], X: Any) -> bool:
     return bool(chdtr(freedom, left / len(trees)) < 1e-5)
 
 
-# Trees that split exactly halfway between two of the rows, as they do between training rows.
-
-
-_ROWS = 200_000  # passed through a tree, in all
-
-
 def splits_between(trees: list[Any], X: Any) -> bool:
-    """Count such splits against chance. It shows a partial overlap, but only in fine columns."""
+    """Say whether splits lie exactly halfway between two of the rows, more often than by chance.
+
+    It shows a partial overlap, but only in fine columns.
+    """
     if sparse.issparse(X):
         return False
     grains = np.array([_grain(column) for column in X.T])
     found: dict[tuple[int, float], tuple[bool, float]] = {}  # trees may share a split
-    for tree in trees[: max(_ROWS // len(X), 1)]:
+    for tree in trees[: max(_SPLIT_ROWS // len(X), 1)]:
         rows, nodes = tree.decision_path(X).nonzero()
         values, cuts = X[rows, np.maximum(tree.feature[nodes], 0)], tree.threshold
         below, above = np.full((2, tree.node_count), [[-np.inf], [np.inf]])
@@ -96,22 +92,17 @@ def _grain(column: NDArray) -> float:
     return np.quantile(np.diff(values), 0.05) if len(values) > 0.75 * len(column) + 5 else np.inf
 
 
-# Histogram boosting whose leaves all get ``min_samples_leaf`` rows, and many barely more.
-
-
-_STAGES = 100
-_MOST_ROWS = 100_000  # beyond which looking costs seconds
-_SURE_LEAVES = 60  # new rows leave about one leaf short for every few that they barely fill
-
-
 def respects_least_leaf(model: Any, X: Any) -> bool:
-    """Say whether X holds the training rows. The trees are private, so read their stages."""
+    """Say whether a histogram booster's leaves all get ``min_samples_leaf`` rows, many barely more.
+
+    Its trees are private, so this reads their stages.
+    """
     least = model.min_samples_leaf
-    if least < 5 or np.shape(X)[0] > _MOST_ROWS:  # an empty leaf cannot be seen
+    if least < 5 or np.shape(X)[0] > _BOOSTING_ROWS:  # an empty leaf cannot be seen
         return False
     staged = getattr(model, "staged_decision_function", model.staged_predict)
     barely_filled = set()
-    for before, after in pairwise(islice(staged(X), _STAGES)):
+    for before, after in pairwise(islice(staged(X), _BOOSTING_STAGES)):
         steps = (after - before).reshape(len(after), -1)[:, 0].round(9)  # one value for each leaf
         values, counts = np.unique(steps, return_counts=True)
         if counts.min() < least:
@@ -121,4 +112,4 @@ def respects_least_leaf(model: Any, X: Any) -> bool:
             np.flatnonzero(steps == value).tobytes()
             for value in values[counts <= least + least**0.5]
         }
-    return len(barely_filled) >= _SURE_LEAVES
+    return len(barely_filled) >= _BOOSTING_LEAVES

@@ -16,13 +16,12 @@ from .._core._sample import codes_of
 from .._core._task import NO_SEARCH, Task
 from .._leaks import record_of
 from .._leaks._case import finding
-from .._leaks._copies import COPIES, copied_rows
 from .._leaks._seen_rows import SEEN, seen_rows
 from .._wrapping._answers import FIXED_MODEL, MOST_CLASSES, read_targets
 from ..risks._base import Risk, Scale
 from ..risks._targets import Outcomes, TargetKind
 from ._blocks import Blocks
-from ._summary import Summary, Tally, check_excerpts, summarise
+from ._summary import Summary, Tally, check_rows, summarise
 
 
 def certify_streamed(
@@ -85,10 +84,9 @@ def certify_summary(
         X=summary.excerpts[0][0] if summary.excerpts else None,
         n_copies=n_copies,
     )
-    checks = [record_of(copied_rows, finding(summary.has_copies, COPIES))]
+    checks = check_rows(model, summary)
     if summary.seen is not None:
         checks.append(record_of(seen_rows, finding(summary.seen, SEEN)))
-    checks += check_excerpts(model, summary.excerpts, with_classes=summary.exact)
     return withdraw_if_breached(certificate, checks)
 
 

@@ -12,9 +12,11 @@ from .._core._arguments import Targets, make_sample, read_subgroups
 from .._core._containers import count_rows, stack, take
 from .._core._fingerprint import digest, row_hashes, shares_rows, spelled_out, tallied_sketch
 from .._core._sample import codes_of, needs_second_bound
-from .._leaks import Case, run_checks
-from .._leaks._copies import interpolated_rows, looks_copied, looks_stacked
+from .._leaks import Case, record_of, run_checks
+from .._leaks._case import CLEAR, Finding
+from .._leaks._copies import COPIES, copied_rows, interpolated_rows, looks_copied, looks_stacked
 from .._leaks._dependence import dependent_neighbours, numbered_rows, sliding_windows
+from .._leaks._labels import drifting_labels, ids_in_blocks
 from .._leaks._seen_rows import any_known, has_met
 from .._wrapping._answers import answers_of, for_digest, read_targets, targets_of
 from ..risks._base import Risk
@@ -100,7 +102,15 @@ def _joined(parts: Sequence[NDArray]) -> NDArray:
 
 
 _ROWS, _CELLS = 10_000, 2**18  # of all the excerpts together
-_CHECKS = interpolated_rows, dependent_neighbours, sliding_windows, numbered_rows
+_CHECKS = (
+    copied_rows,
+    interpolated_rows,
+    drifting_labels,
+    ids_in_blocks,
+    dependent_neighbours,
+    sliding_windows,
+    numbered_rows,
+)
 
 Excerpt = tuple[Any, NDArray]
 
@@ -114,18 +124,20 @@ def excerpt_of(X: Any, y: NDArray, n_blocks: int) -> tuple[Excerpt, ...]:
     return ((take(X, rows), y[rows]),) if size else ()
 
 
-def check_excerpts(
-    model: Any, excerpts: Sequence[Excerpt], *, with_classes: bool
-) -> list[dict[str, Any]]:
-    """Check the excerpts as one table. Where the data is small, they are all of it."""
-    if not excerpts:
-        return []
-    X = stack(*(rows for rows, _ in excerpts))
-    targets = Targets(np.zeros(X.shape[0]))
-    if with_classes:
-        first, codes = distinct(stack(*(y for _, y in excerpts)))
-        targets = Targets(codes, Classes(np.arange(len(first))))
-    return run_checks(Case(model, make_sample(X, targets)), _CHECKS)
+def check_rows(model: Any, summary: "Summary") -> list[dict[str, Any]]:
+    """Check the excerpts as one table, and the hashes. Of small data, the excerpts are all."""
+    checks = []
+    if summary.excerpts:
+        X = stack(*(rows for rows, _ in summary.excerpts))
+        y = _joined([own for _, own in summary.excerpts])
+        targets = Targets(y)
+        if summary.exact:
+            first, codes = distinct(y)
+            targets = Targets(codes, Classes(np.arange(len(first))))
+        checks = run_checks(Case(model, make_sample(X, targets)), _CHECKS)
+    if summary.has_copies:
+        return [record_of(copied_rows, Finding(COPIES)), *checks[1:]]
+    return checks or [record_of(copied_rows, CLEAR)]
 
 
 _HASHES = 2048
@@ -149,7 +161,6 @@ class Summary:
     data: tuple[str, ...]  # digests, a block each
     answers: tuple[str, ...]
     seen: bool | None  # None if that cannot be told
-    copied: bool
     excerpts: tuple[Excerpt, ...]
 
     @staticmethod
@@ -169,18 +180,18 @@ class Summary:
             tuple(own for part in parts for own in part.data),
             tuple(own for part in parts for own in part.answers),
             any_known(part.seen for part in parts),
-            any(part.copied for part in parts),
             tuple(own for part in parts for own in part.excerpts),
         )
 
     @property
     def has_copies(self) -> bool:
-        """Whether rows repeat suspiciously, within a block or from one to another."""
+        """Whether rows repeat, over all the blocks, in a way that no bound allows for."""
         (hashes, labels), counts = self.hashes
-        if self.copied or counts.sum() > _MOST_COPIES:
-            return self.copied or looks_stacked(self.by_row.counts)
+        has_second_bound = self.without_copies() is not None
+        if counts.sum() > _MOST_COPIES:
+            return not has_second_bound and looks_stacked(self.by_row.counts)
         rows, codes = np.repeat(hashes, counts), np.repeat(codes_of(labels), counts)
-        return looks_copied(rows, rows, codes)
+        return looks_copied(rows, codes, has_second_bound=has_second_bound)
 
     def without_copies(self) -> tuple[tuple[NDArray, ...], int] | None:
         """Give the `distinct` rows that are new to the model, without hashes, and count the rest.
@@ -290,6 +301,5 @@ class _Summariser:
             (digest(X, bound, codes, classes, names, strata, text=spelled_out),),
             (digest(for_digest(predicted)),),
             has_met(self.suspect, X, hashes, self.trained_on),
-            looks_copied(rows, hashes[bound], kind.strata(codes)),
             excerpt_of(rows, y, self.n_blocks),
         )

@@ -74,6 +74,21 @@ def test_sliding_windows(memory, width, stride):
         assert "sliding windows" in causes(fit(form, np.arange(len(X)) % 2).certificate_)
 
 
+def test_a_stray_cell_hides_no_series():
+    X, y = series(0.99)
+    frame = pd.DataFrame(X).add_prefix("x").astype(str)
+    frame.iloc[7] = "?"
+    assert "next to them" in causes(certify(constant, frame, y))
+
+
+def test_rows_that_tie_in_what_x_is_sorted_by_are_no_evidence():
+    X, y = visits(4)
+    X[:, 0] = np.sort(noise(500)).repeat(4)
+    assert not causes(certify(constant, X, y))
+    X[:, 0] = scale(np.arange(2000) // 4)  # but an id is evenly spaced
+    assert "next to them" in causes(certify(constant, X, y))
+
+
 def test_correlated_columns_of_independent_rows_are_no_windows():
     for seed in range(40):
         X = noise(42, 1, seed=seed) * (-1) ** np.arange(400) + noise(42, 400, seed=seed + 99) / 2

@@ -21,7 +21,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from skpacbayes import PACBayesModelSelector, PriorSVC, ThresholdClassifier, certify
+from skpacbayes import (
+    HoldoutClassifier,
+    PACBayesModelSelector,
+    PriorSVC,
+    ThresholdClassifier,
+    certify,
+)
 from skpacbayes.risks import Recall
 
 RNG = np.random.default_rng(0)
@@ -89,6 +95,15 @@ def test_a_frozen_model_under_a_threshold(name):
     assert seen(model.fit(X[OLD], Y[OLD]).certificate_)
     assert seen(model.fit(X[NEW], Y[NEW]).certificate_) is False
     assert seen(certify(model, X[OLD], Y[OLD]))
+
+
+def test_a_model_on_its_own_bound_rows_is_not_said_to_have_trained_on_them():
+    model = HoldoutClassifier(LogisticRegression(), random_state=0).fit(X, Y)
+    bound = ~model.prior_mask_
+    causes = [check["cause"] for check in certify(model, X[bound], Y[bound]).checks]
+    [cause] = filter(None, causes)
+    assert "given to its own fit" in cause
+    assert "was trained" not in cause
 
 
 def rule(rows):
