@@ -2,24 +2,26 @@
 
 import argparse
 import time
+from typing import Any
 
 import numpy as np
 from protocol import print_machine, print_table
 from scipy.optimize import brentq
-from scipy.stats import norm, rankdata
+from scipy.stats import multinomial, norm, rankdata
 from scipy.stats import t as student
 
-from skpacbayes import certify
+from skpacbayes import certify_predictions
 from skpacbayes.bounds import betting_bound, gaffke_bound
 
 DELTA, DRAWS = 0.05, 1000
+Z = norm.isf(DELTA)
 
 
-def compared(estimates: np.ndarray, truth: float, ours: list, *others: list) -> list[str]:
-    """Give our mean margin over each other's, and then how often each bound is below the truth."""
-    margins = [np.mean(np.array(own) - estimates) for own in (ours, *others)]
-    failures = [f"{np.mean(np.array(own) < truth):.1%}" for own in (ours, others[-1])]
-    return [*(f"{margins[0] / own:.2f}" for own in margins[1:]), *failures]
+def compared(estimates: Any, truth: float, *bounds: Any, chances: Any = None) -> list[str]:
+    """Give the first bound's mean margin over the others', and how often it and the last fail."""
+    ours, *others = (np.average(np.subtract(own, estimates), weights=chances) for own in bounds)
+    fails = (np.average(np.less(own, truth), weights=chances) for own in (bounds[0], bounds[-1]))
+    return [*(f"{ours / own:.2f}" for own in others), *(f"{own:.1%}" for own in fails)]
 
 
 def losses() -> None:
@@ -44,20 +46,25 @@ def tango(worse: int, better: int, n: int) -> float:
         spread = difference * (1 - difference)
         share = (np.sqrt(b * b + 8 * n * better * spread) - b) / (4 * n)
         deviation = np.sqrt(n * (2 * share + spread))
-        return worse - better - n * difference + norm.isf(DELTA) * deviation
+        return worse - better - n * difference + Z * deviation
 
     return brentq(score, (worse - better) / n + 1e-9, 1 - 1e-9)
 
 
 def differences() -> None:
-    random, table = np.random.default_rng(0), []
+    """Sum over every sample that has a chance to speak of, in place of drawing some."""
+    table = []
     for n in (200, 1000):
+        a, b = np.triu_indices(n + 1)
+        samples = np.column_stack([a, b - a, n - b])
         for worse, better in ((0.01, 0.03), (0.05, 0.05), (0.05, 0.15)):
-            counts = random.multinomial(n, [better, 1 - better - worse, worse], DRAWS)
+            chances = multinomial.pmf(samples, n, [better, 1 - better - worse, worse])
+            counts, chances = samples[chances > 1e-7], chances[chances > 1e-7]
             ours = [2 * gaffke_bound(np.repeat([0, 0.5, 1], own), DELTA) - 1 for own in counts]
             theirs = [tango(own[2], own[0], n) for own in counts]
             estimates = (counts[:, 2] - counts[:, 0]) / n
-            table.append((n, worse, better, *compared(estimates, worse - better, ours, theirs)))
+            figures = compared(estimates, worse - better, ours, theirs, chances=chances)
+            table.append((n, worse, better, *figures))
     header = ["rows", "only the model errs", "only the baseline errs", "over Tango's"]
     print_table("A difference in error", [*header, "ours fails", "Tango's fails"], table)
 
@@ -68,18 +75,17 @@ def aucs() -> None:
         y = np.repeat([1, 0], [positives, negatives])
         for auc in (0.7, 0.8, 0.9):
             estimates, ours, theirs = [], [], []
-            for _ in range(DRAWS // 5):
+            for _ in range(DRAWS // 2):
                 scores = random.normal(size=len(y)) + np.sqrt(2) * norm.ppf(auc) * y
                 ranks = rankdata(scores)
                 places = [
                     (ranks[y == k] - rankdata(scores[y == k])) / (y != k).sum() for k in (1, 0)
                 ]
                 deviation = np.sqrt(sum(own.var(ddof=1) / len(own) for own in places))
-                order = random.permutation(len(y))
-                certificate = certify(lambda X: X, scores[order], y[order], risk="roc_auc")
+                certificate = certify_predictions(y, y_score=scores, risk="roc_auc", delta=DELTA)
                 estimates.append(1 - places[0].mean())
                 ours.append(certificate.risk_bound)
-                theirs.append(estimates[-1] + norm.isf(DELTA) * deviation)
+                theirs.append(estimates[-1] + Z * deviation)
             figures = compared(np.array(estimates), 1 - auc, ours, theirs)
             table.append((f"{positives} + {negatives}", auc, *figures))
     print_table("An AUC", ["rows", "AUC", "over DeLong's", "ours fails", "DeLong's fails"], table)

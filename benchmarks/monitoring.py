@@ -11,8 +11,7 @@ from protocol import print_machine, print_table, short
 from scipy.special import gammainc, gammaln
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-import skpacbayes
-from skpacbayes import RiskMonitor
+from skpacbayes import RiskMonitor, certify_predictions
 from skpacbayes.bounds import binomial_tail_bound, chernoff_bound
 from skpacbayes.bounds._alarm import Wealth, log_gains, stakes_against
 from skpacbayes.bounds._period import period_bound
@@ -204,33 +203,43 @@ def periods(args: argparse.Namespace) -> None:
     print_table(f"Failures on the worst stream of {n} rows", ["bound", "fails"], table)
 
 
+def watched(certificate: Any, y: np.ndarray, answers: np.ndarray, size: int) -> RiskMonitor:
+    monitor = RiskMonitor.from_certificate(certificate, delta=DELTA)
+    for row in range(0, len(y), size):
+        monitor.update(y[row : row + size], answers[row : row + size])
+    return monitor
+
+
 def series(args: argparse.Namespace) -> None:
     table = []
     for name, batch in (("flights", 50), ("trains", 7)):
         frame = pd.read_csv(args.data / "series" / f"{name}.csv.gz")
         dates, y = pd.to_datetime(frame.iloc[:, 0]), frame["target"].to_numpy()
-        X = frame.iloc[:, 1:-1].assign(weekday=dates.dt.weekday)
+        X = frame.iloc[:, 1:-1].assign(weekday=dates.dt.day_of_week)
         X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
         for share in (0.2, 0.4, 0.6):
             start, stop = int(share * len(y)), int((share + 0.15) * len(y))
             model = HistGradientBoostingClassifier(random_state=0).fit(X[:start], y[:start])
             answers = model.predict(X)
             wrong, period = answers != y, slice(start, stop)
-            certificate = skpacbayes.certify_predictions(
+            certificate = certify_predictions(
                 y[period], answers[period], time=dates[period].to_numpy(), delta=DELTA
             )
-            monitor = RiskMonitor.from_certificate(certificate, delta=DELTA)
-            for row in range(stop, len(y), batch):
-                monitor.update(y[row : row + batch], answers[row : row + batch])
+            monitor, slow = (
+                watched(certificate, y[stop:], answers[stop:], size) for size in (batch, 30 * batch)
+            )
+            late = "–" if slow.alarm_at is None else dates[stop + slow.alarm_at - 1].date()
             began = rang = during = "–"
             if monitor.alarm_at is not None:
                 first, last = stop + monitor._watches[0].onset.row, stop + monitor.alarm_at
                 began, rang = (dates[row].date() for row in (first, last - 1))
                 during = short(wrong[first:last].mean())
             figures = wrong[period].mean(), certificate.risk_bound, wrong[stop:].mean()
-            table.append((name, dates[stop].date(), *map(short, figures), began, rang, during))
+            alarms = began, rang, during, late
+            table.append((name, dates[stop].date(), *map(short, figures), *alarms))
     header = ["series", "watched from", "period's error", "bound", "later error"]
-    print_table("Real series", [*header, "trouble began", "alarm", "error between"], table)
+    header += ["trouble began", "alarm", "error between", "alarm in large batches"]
+    print_table("Real series", header, table)
 
 
 def timing(args: argparse.Namespace) -> None:

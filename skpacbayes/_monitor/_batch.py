@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core._arguments import read_subgroups
-from .._core._containers import refuse_misaligned
-from .._wrapping._answers import read_targets, values_of
+from .._wrapping._answers import read_targets
+from .._wrapping._given import given_outcomes, read_columns
 from ..risks import Risk
 from ..risks._base import OfClass
 from ..risks._regression import Coverage
@@ -43,15 +43,12 @@ def read_batch(
     two_classes: bool,
 ) -> Batch | None:
     """Check a batch and measure it; None if it has no rows. `classes` are those known so far."""
-    refuse_misaligned(None, y_true, y_pred=y_pred, subgroups=subgroups)
-    y, answers = values_of(y_true), values_of(y_pred)
-    if not (y.ndim and y.shape[:1] == answers.shape[:1]):
-        raise ValueError(
-            "y_true and y_pred must be lists with one entry for each row, even for one row; got "
-            f"the shapes {y.shape} and {answers.shape}."
-        )
-    if not len(y):
+    if _is_empty(y_true) and _is_empty(y_pred):
         return None
+    if y_true is None or y_pred is None:
+        raise ValueError("A batch needs both y_true and y_pred; got None.")
+    columns = read_columns(y_true=y_true, y_pred=y_pred, subgroups=subgroups)
+    y, answers = columns["y_true"], columns["y_pred"]
     named = [label for risk in risks.values() for label in _labels_of(risk)]
     outcomes = _outcomes(y, answers, list(risks.values()), named)
     if two_classes:
@@ -67,19 +64,24 @@ def read_batch(
         (counted[name],) = risk._parts(with_named)
     if subgroups is None:
         return Batch(len(y), losses, counted, {})
-    names, codes = read_subgroups(subgroups, len(y))
+    names, codes = read_subgroups(columns["subgroups"], len(y))
     return Batch(len(y), losses, counted, {name: codes == k for k, name in enumerate(names)})
+
+
+def _is_empty(values: Any) -> bool:
+    shape = (len(values),) if isinstance(values, list | tuple) else getattr(values, "shape", ())
+    return shape[:1] == (0,)
 
 
 def _outcomes(y: NDArray, answers: NDArray, risks: list[Risk], named: list[Any]) -> Outcomes:
     if Coverage() in risks and len(risks) > 1:
         intervals = Coverage()._intervals(Outcomes(y, TargetKind(), answers))
-        middles = _middles(intervals)
-        return Outcomes(*read_targets(None, y, middles, risks), middles, intervals)
-    # A batch may hold nothing but answers such as "refer", which are of another type than y.
+        return replace(given_outcomes(y, _middles(intervals), None, risks), scores=intervals)
     words = set(_words_among(answers))
-    model = SimpleNamespace(classes_=y) if words and words <= set(named) else None
-    return Outcomes(*read_targets(model, y, answers, risks), answers)
+    if words and words <= set(named) and not isinstance(plain(y[0]), str):
+        # A batch may hold nothing but answers such as "refer", which are of another type than y.
+        return Outcomes(*read_targets(SimpleNamespace(classes_=y), y, answers, risks), answers)
+    return given_outcomes(y, answers, None, risks)
 
 
 def _middles(intervals: NDArray) -> NDArray:

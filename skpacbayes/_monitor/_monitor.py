@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any, Self
 
-import numpy as np
-
 from .._certificate import Certificate
 from .._certify import check_delta
 from .._core._arguments import MAX_SUBGROUPS
@@ -36,9 +34,9 @@ class RiskMonitor:
     limit : float or dict of str to float
         In the risk's own units: a ceiling on an error, a cost or a loss, and a floor on a recall,
         a precision or an F1 score. Several risks take a dict with their names.
-    risk : str, a risk or a dict of them, default="error"
-        What to watch: "error", "recall", "precision", "f1", or see `skpacbayes.risks`. An AUC and
-        a balanced error are no means over rows, and are refused.
+    risk : str, a risk, or a list or dict of them, default="error"
+        What to watch: "error", "recall", "precision", "f1", "coverage", or see `skpacbayes.risks`.
+        An AUC and a balanced error are no means over rows, and are refused.
     delta : float, default=0.05
         The probability of ever ringing falsely, shared among all the claims.
 
@@ -84,7 +82,8 @@ class RiskMonitor:
         """Watch each claim of a certificate, with its subgroups.
 
         The certificate's own δ and the monitor's add up to the chance of an alarm although nothing
-        has changed. A claim whose bound is trivial cannot break, and is left out.
+        has changed. The bound for a period promises nothing about later rows, and serves only as a
+        limit. A claim whose bound is trivial cannot break, and is left out.
 
         Parameters
         ----------
@@ -287,8 +286,8 @@ class RiskMonitor:
 
 def _refuse_accuracy(risk: Any) -> None:
     """Stop a floor of 0.9 from being read as a ceiling on the error, which would never ring."""
-    given = risk.values() if isinstance(risk, Mapping) else np.ravel(risk)
-    if any(own == "accuracy" for own in given):
+    given = risk.values() if isinstance(risk, Mapping) else risk
+    if "accuracy" in ([given] if isinstance(given, str | Risk) else given):
         raise ValueError(
             'The claim about accuracy is a ceiling on the error. Pass risk="error", with 1 minus '
             "the least accuracy as the limit."

@@ -45,6 +45,14 @@ def test_it_is_a_fair_game_at_the_limit_even_if_the_losses_cut_the_batches(ends_
     assert mean_wealth(0.2, lambda past: 0.21, ends_batch) > 1
 
 
+def test_the_limit_need_only_hold_on_average_within_each_batch():
+    def chance(past):
+        return 0.35 if len(past) % 2 else 0.05
+
+    assert mean_wealth(0.2, chance, lambda past: len(past) % 2 == 0) < 1
+    assert mean_wealth(0.2, chance, lambda past: True) > 1
+
+
 def false_alarms(limit, watched, delta=0.1):
     random, stakes = np.random.default_rng(0), stakes_against(watched)
     wealth, rung = Wealth.start(len(stakes)), np.zeros(1000, bool)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from skpacbayes import RiskMonitor, certify
+from skpacbayes import Certificate, RiskMonitor, certify_predictions
 from skpacbayes._certificate import amended
 from skpacbayes._monitor._watch import Mark, figure_between
 from skpacbayes.risks import (
@@ -48,10 +48,6 @@ def fed(monitor, *columns, size=50):
 def measured(monitor, k=0):
     watch = monitor._watches[k]
     return figure_between(Mark(), watch.now, monitor._risks[watch.name]._scale)
-
-
-def certified(y, answers, **settings):
-    return certify(lambda rows: answers[rows], np.arange(len(y)), y, **settings)
 
 
 def squared(y, answers):
@@ -111,7 +107,7 @@ def test_false_alarms_of_several_claims_with_subgroups_are_within_delta():
         for seed in range(100):
             y, answers = labelled(2000, error, seed)
             limits = {"error": 0.2, "recall": 0.8}
-            monitor = RiskMonitor(limits, risk={name: name for name in limits}, delta=0.2)
+            monitor = RiskMonitor(limits, risk=list(limits), delta=0.2)
             # Each batch has its errors first.
             order = np.lexsort([y == answers, np.arange(2000) // 400])
             rung.append(fed(monitor, y[order], answers[order], order % 3, size=400).alarm_at)
@@ -172,7 +168,7 @@ def test_single_rows_that_lack_a_class_measure_as_one_batch_does(kind, labels):
     assert (
         measured(monitor)
         == measured(whole)
-        == certified(y, answers, risk=kind(labels[1])).claims[kind._code].estimate
+        == certify_predictions(y, answers, risk=kind(labels[1])).claims[kind._code].estimate
     )
 
 
@@ -206,7 +202,7 @@ def test_intervals_serve_the_coverage_and_the_other_risks():
         monitor.update(y, answers)
     with pytest.raises(ValueError, match="infinite"):
         monitor.update([0.5], [[-np.inf, np.inf]])
-    assert RiskMonitor(0.9, risk=Coverage()).update(y, intervals).alarm_at == 500
+    assert RiskMonitor(0.9, risk="coverage").update(y, intervals).alarm_at == 500
 
 
 def test_a_late_subgroup_rings_although_all_the_rows_are_fine():
@@ -224,7 +220,7 @@ def test_a_certificate_is_watched_claim_by_claim():
     y[-1], answers[-1] = "yes", "no"
     sites = np.append(np.arange(2000) % 2, 7)  # the last has one row, and a trivial bound
     risk = {"error": "error", "found": Recall("yes")}
-    certificate = certified(y, answers, risk=risk, subgroups=sites)
+    certificate = certify_predictions(y, answers, risk=risk, subgroups=sites)
     monitor = RiskMonitor.from_certificate(certificate, delta=0.01)
     assert {(w.name, w.subgroup): w.limit for w in monitor._watches} == {
         (name, site): own.bound
@@ -245,7 +241,7 @@ def test_a_certificate_is_watched_claim_by_claim():
 def test_a_certificate_of_a_loss_needs_that_loss_again():
     y, answers = numbers(500, 0.1)
     loss = Loss(squared, 50)
-    certificate = certified(y, answers, risk={"mine": loss, "mae": MAE(9)})
+    certificate = certify_predictions(y, answers, risk={"mine": loss, "mae": MAE(9)})
     for risk in (loss, {"mine": loss}, {"mine": loss, "mae": MAE(9)}):
         assert RiskMonitor.from_certificate(certificate, risk=risk).update(y, y + 5).alarm_at == 500
     for risk in (None, Loss(squared, 60), Loss(np.subtract, 50)):
@@ -257,15 +253,15 @@ def test_a_certificate_of_a_loss_needs_that_loss_again():
 
 def test_certificates_that_cannot_be_watched_name_what_can():
     y, answers = labelled(200, 0.1)
-    plain = certified(y, answers)
+    plain = certify_predictions(y, answers)
     breach = {"code": "iid_rows", "subject": "order", "cause": "Sorted.", "fix": "Shuffle."}
     for certificate, message in [
-        (certified(y, answers, groups=np.arange(200) // 2), "one row of each new group"),
-        (certified(y, answers, risk="balanced"), "a Recall for each class"),
-        (certified(y, answers, risk=AUC(1)), "a Recall and a Precision"),
-        (certified(y, 1 - y), "trivial"),
+        (certify_predictions(y, answers, groups=np.arange(200) // 2), "one row of each new group"),
+        (certify_predictions(y, answers, risk="balanced"), "a Recall for each class"),
+        (certify_predictions(y, y_score=answers, risk=AUC(1)), "a Recall and a Precision"),
+        (certify_predictions(y, 1 - y), "trivial"),
         (amended(plain, breaches=("iid_rows",), checks=(breach,)), "Shuffle"),
-        (amended(plain, baseline="Old()"), "without baseline="),
+        (certify_predictions(y, answers, baseline=1 - y), "without baseline="),
         (plain.to_dict(), "takes a Certificate"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -276,9 +272,18 @@ def test_certificates_that_cannot_be_watched_name_what_can():
         RiskMonitor(plain)
 
 
+def test_a_period_is_watched_after_its_certificate_has_been_through_json():
+    y, answers = labelled(1000, 0.05, labels=("no", "yes"))
+    made = certify_predictions(y, answers, risk=["error", F1("yes")], time=np.arange(1000))
+    stored = Certificate.from_dict(json.loads(json.dumps(made.to_dict())))
+    monitor = fed(RiskMonitor.from_certificate(stored), *labelled(2000, 0.05, 1, ("no", "yes")))
+    assert monitor.alarm_at is None
+    assert fed(monitor, *labelled(500, 0.3, 2, ("no", "yes"))).alarm_at > 2000
+
+
 def test_a_trivial_claim_is_left_out_and_named():
     y, _ = labelled(200, 0.1)
-    certificate = certified(y, 0 * y, risk={"error": "error", "found": "recall"})
+    certificate = certify_predictions(y, 0 * y, risk={"error": "error", "found": "recall"})
     assert "bounds on ['found'] are trivial" in str(RiskMonitor.from_certificate(certificate))
 
 
@@ -308,7 +313,7 @@ def test_bad_settings_are_named(limit, settings, message):
 @pytest.mark.parametrize(
     ("y", "answers", "subgroups", "message"),
     [
-        ([0, 1], [0], ["a", "a"], "each row"),
+        ([0, 1], [0], ["a", "a"], "y_pred has 1"),
         (1, 1, ["a"], "each row"),
         ([0, np.nan], [0, 1], ["a", "new"], "missing"),
         ([0, 1], [0, None], ["a", "new"], "missing"),
@@ -320,7 +325,9 @@ def test_bad_settings_are_named(limit, settings, message):
         ([0, 1], [0, 1], None, "needs subgroups="),
         ([0, 1], [0, 1], ["new", None], "missing"),
         ([0, 1], [0, 1], ["new", "A "], "knows 'a'"),
-        ([0, 1], [0, 1], ["a"], "one entry per row"),
+        ([0, 1], [0, 1], ["a"], "subgroups has 1"),
+        ([], [0], ["a"], "y_pred has 1"),
+        ([0], None, ["a"], "needs both"),
         (pd.Series([0, 1]), pd.Series([0, 1], [1, 0]), ["a", "a"], "index"),
     ],
 )
