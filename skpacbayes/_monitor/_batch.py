@@ -1,5 +1,6 @@
 """Read one batch into losses. Unlike a whole sample, it may lack any class or subgroup."""
 
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import SimpleNamespace
@@ -99,9 +100,12 @@ def _middles(intervals: NDArray) -> NDArray:
 
 def _check_labels(outcomes: Outcomes, risks: Iterable[Risk], known: list[Any]) -> None:
     """Refuse labels among which a class that is absent today could never turn up."""
-    refuse_lookalikes(
-        [*map(plain, outcomes.classes), *_words_among(outcomes.predicted)], known, "label"
-    )
+    labels = map(plain, outcomes.classes[np.unique(outcomes.y)])
+    if hint := lookalike(labels, known, "label"):
+        raise ValueError(hint)
+    # A model that has begun to misspell its answers is what the alarm is for.
+    if hint := lookalike(_words_among(outcomes.predicted), known, "answer"):
+        warnings.warn(f"{hint} So that answer counts as wrong.", stacklevel=4)
     is_text = isinstance(outcomes.names[0], str)
     for risk in risks:
         if isinstance(risk, OfClass) and isinstance(plain(risk.label), str) != is_text:
@@ -131,13 +135,14 @@ def _with_classes(outcomes: Outcomes, labels: Iterable[Any]) -> Outcomes:
     return replace(outcomes, kind=Classes(np.fromiter(places.labels, object)))
 
 
-def refuse_lookalikes(found: Iterable[Any], known: Collection[Any], what: str) -> None:
-    """Refuse a new value that is a known one but for its spelling, since it would never count."""
+def lookalike(found: Iterable[Any], known: Collection[Any], what: str) -> str | None:
+    """Point out a new value that is a known one but for its spelling, and would never count."""
     if new := [value for value in found if value not in known]:
         spellings = {folded(value): value for value in known}
         for value in new:
             if folded(value) in spellings:
-                raise ValueError(
-                    f"This batch has the {what} {plain(value)!r}, but the monitor knows "
+                return (
+                    f"This batch has the {what} {value!r}, but the monitor knows "
                     f"{spellings[folded(value)]!r}. Case, spaces and type count."
                 )
+    return None

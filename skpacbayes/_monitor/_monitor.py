@@ -13,7 +13,7 @@ from ..risks import BalancedError, Risk
 from ..risks._base import OfClass, from_record, needs_scores
 from ..risks._names import named_risks
 from ..risks._targets import Unnamed
-from ._batch import Batch, read_batch, refuse_lookalikes
+from ._batch import Batch, lookalike, read_batch
 from ._text import as_text
 from ._watch import Watch, mean_at
 
@@ -73,7 +73,8 @@ class RiskMonitor:
         self._watches: list[Watch] = []
         for name, value in _limits_by_name(limit, risks).items():
             mean = _checked_mean(value, self._risks[name])
-            self._watches.append(Watch.start(name, None, float(value), mean, delta / len(risks)))
+            share = self._delta / len(risks)
+            self._watches.append(Watch.start(name, None, float(value), mean, share))
 
     @classmethod
     def from_certificate(
@@ -112,7 +113,7 @@ class RiskMonitor:
                 if (mean := mean_at(own.bound, risks[name]._scale)) < 1
             }
             # Half of a risk's share is for all the rows, and half for its subgroups.
-            share = delta / len(risks) / (2 if claim.subgroups else 1)
+            share = float(delta) / len(risks) / (2 if claim.subgroups else 1)
             for subgroup, (bound, mean) in means.items():
                 among = 1 if subgroup is None else len(means.keys() - {None})
                 watches.append(Watch.start(name, subgroup, bound, mean, share / among))
@@ -188,7 +189,8 @@ class RiskMonitor:
             )
         known = {watch.subgroup for watch in self._watches} - {None}
         new = [name for name in batch.subgroups if name not in known]
-        refuse_lookalikes(new, known, "subgroup")
+        if hint := lookalike(new, known, "subgroup"):
+            raise ValueError(hint)
         if self._subgroups == "listed":
             self._n_unwatched += sum(int(batch.subgroups[name].sum()) for name in new)
             return

@@ -71,12 +71,14 @@ def tallied_gaffke_bound(losses: ArrayLike, counts: ArrayLike | None, delta: flo
     if values[-1] == 0:
         return binomial_tail_bound(ones, n, delta)
 
-    bound = 1.0
+    bound, is_exact = 1.0, False
     if not ones:
         # P(U > u) is at most Π (1 − u)/(1 − ℓ), with equality where no loss is above u.
-        exponent = ((totals * np.log1p(-values)).sum() + log(delta)) / n
+        logs = np.log1p(-values)
+        exponent = ((totals * logs).sum() + log(delta)) / n
         bound = as_risk(np.asarray(-expm1(exponent * (1 + _ROUNDING))))
-    if ones or bound < values[-1]:
+        is_exact = exponent <= logs[-1]
+    if not is_exact:
         bound = _quantile(np.append(values, 1.0), np.append(totals, ones + 1), delta, bound)
 
     # Two models' differences in error are 0, ½ or 1, and P(U > ½) is McNemar's p-value. So that no

@@ -47,10 +47,10 @@ def test_it_is_a_fair_game_at_the_limit_even_if_the_losses_cut_the_batches(ends_
 
 def test_the_limit_need_only_hold_on_average_within_each_batch():
     def chance(past):
-        return 0.35 if len(past) % 2 else 0.05
+        return 0.25 if len(past) % 2 else 0.15
 
     assert mean_wealth(0.2, chance, lambda past: len(past) % 2 == 0) < 1
-    assert mean_wealth(0.2, chance, lambda past: True) > 1
+    assert mean_wealth(0.2, chance, lambda past: True, n=2) > 1
 
 
 def false_alarms(limit, watched, delta=0.1):

@@ -117,9 +117,10 @@ def test_it_is_the_quantile_of_dirichlet_draws(n):
 def test_it_is_the_binomial_tail_on_errors(k, n, delta):
     expected = binomial_tail_bound(k, n, delta)
     assert tallied_gaffke_bound([0, 1], [n - k, k], delta) == expected
-    # A loss that is not quite 0 takes the general route.
-    nearly = tallied_gaffke_bound([1e-300, 1], [n - k, k], delta)
-    assert nearly == pytest.approx(expected, rel=1e-7)
+    # Losses that are not quite 0 or 1 take the general route.
+    for values in ([1e-300, 1], [0, 1 - 2e-16]):
+        nearly = tallied_gaffke_bound(values, [n - k, k], delta)
+        assert nearly == pytest.approx(expected, rel=1e-7)
 
 
 def test_it_rises_with_each_loss_and_stays_under_the_betting_bound():

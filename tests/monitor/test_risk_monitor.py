@@ -345,3 +345,11 @@ def test_a_label_that_could_never_turn_up_is_refused():
         RiskMonitor(0.9, risk=Recall("sick")).update([0, 1], [0, 1])
     with pytest.raises(ValueError, match="Case, spaces and type count"):
         RiskMonitor(0.9, risk=Recall("sick")).update(["Sick"], ["well"])
+
+
+def test_a_misspelt_answer_counts_as_wrong_with_a_hint():
+    monitor = RiskMonitor(0.9, risk=Recall("sick"))
+    with pytest.warns(UserWarning, match="answer 'Sick', but the monitor knows 'sick'"):
+        monitor.update(["well"], ["Sick"])
+    with pytest.warns(UserWarning, match="spaces"):
+        assert monitor.update(["sick"] * 9, ["Sick"] * 9).alarm_at == 10
