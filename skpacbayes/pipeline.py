@@ -6,6 +6,7 @@ It is scikit-learn's in every other way. Swapping the import mends a pipeline th
 from functools import wraps
 from typing import Any, Self
 
+from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn import pipeline as plain
 from sklearn.base import clone
@@ -14,9 +15,10 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._certificate import Certificate, withdraw_if_breached
-from ._core._nesting import is_sampler, is_search, last_step, unwrap
+from ._certificate import Certificate
+from ._core._nesting import is_sampler, is_search, last_step, leading_steps, unwrap
 from ._core._parameters import fresh_fit
+from ._core._watch import as_changed, watch_nesting
 from ._driver._candidate import Candidate
 from ._driver._run import fit, warn_of
 from ._driver._search import SearchOptions
@@ -25,15 +27,9 @@ from ._driver._steps import fit_leading_steps, transform
 from ._selection._grid import final_step, listed
 from ._selection._selector import NO_CERTIFICATE_AFTER_REFIT, PACBayesModelSelector
 from .base import CertifiedEstimator
+from .base._estimator import refuse_own_answers
 
 __all__ = ["Pipeline", "make_pipeline"]
-
-_REFITTED_STEP = {
-    "code": "same_model",
-    "subject": "a last step that was fitted again",
-    "cause": "the last step was fitted again, apart from the steps before it",
-    "fix": "Fit the pipeline again, and give each pipeline an estimator of its own.",
-}
 
 
 def _prepares_rows(step: Any) -> bool:
@@ -123,6 +119,7 @@ class Pipeline(plain.Pipeline):
             else:
                 self._fit_before_search(data)
             self._certificate_ = unwrap(last, certified=True).certificate
+            watch_nesting(self)
         return self
 
     @available_if(lambda self: hasattr(plain.Pipeline(self.steps), "fit_transform"))
@@ -143,9 +140,30 @@ class Pipeline(plain.Pipeline):
 
     def _current_certificate(self) -> Any:
         held = unwrap(last_step(self), certified=True).certificate
-        if held is None or held == (vars(self).get("_certificate_") or held):  # a slice has none
-            return held
-        return withdraw_if_breached(held, [_REFITTED_STEP])
+        own = vars(self).get("_certificate_")  # a slice has none
+        return held if held is None or own is None or held == own else as_changed(held)
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        super().__setstate__(stored)
+        if "_certificate_" in stored:
+            watch_nesting(self)
+
+    @available_if(lambda self: hasattr(last_step(self), "predict_interval"))
+    def predict_interval(self, X: Any) -> NDArray:
+        """Transform the rows, and give the last step's guaranteed intervals.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows, in the form that the first step takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and the upper ends.
+        """
+        check_is_fitted(self)
+        return last_step(self).predict_interval(transform(leading_steps(self), X))
 
     predict = _skipping_samplers("predict")
     predict_proba = _skipping_samplers("predict_proba")
@@ -156,7 +174,7 @@ class Pipeline(plain.Pipeline):
 
     @property
     def _fits_on_prior_rows(self) -> bool:
-        """Whether it ends in a certified estimator. The checks for leaks ask too."""
+        """Whether it ends in a certified estimator."""
         if not (isinstance(self.steps, list | tuple) and self.steps):
             return False
         layers = unwrap(self).layers
@@ -173,6 +191,7 @@ class Pipeline(plain.Pipeline):
             ]
 
     def _check_settings(self) -> None:
+        refuse_own_answers(self)
         last = last_step(self)
         inner = getattr(last, "estimator", None) if is_search(last) else last
         if not isinstance(last, PACBayesModelSelector) and not isinstance(

@@ -46,10 +46,14 @@ class Nesting(NamedTuple):
 
         Our pipeline and our selector know of more that can void it, so the outermost one is asked.
         """
-        for layer in self.layers:
-            if hasattr(type(layer), "_current_certificate"):
-                return layer._current_certificate()
-        return getattr(self.final, "certificate_", None)
+        holders = [own for own in self.layers if hasattr(type(own), "_current_certificate")]
+        if holders:
+            held = holders[0]._current_certificate()
+        else:
+            held = getattr(self.final, "certificate_", None)
+        if held is None or not hasattr(self.final, "_unless_replaced"):
+            return held
+        return self.final._unless_replaced(held, self)
 
     def as_model(self) -> Any:
         """Join the steps and the innermost model, without what was between them."""

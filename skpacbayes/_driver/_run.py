@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, Protocol
 
 from .._callers import Callers, find_callers
 from .._certificate import Certificate, withdraw_if_breached
+from .._core._nesting import unwrap
 from .._core._parameters import set_attributes
 from .._core._sample import Sample
+from .._core._watch import steps_of, watch_pipelines
 from .._leaks import Case, run_checks
 from ._candidate import Candidate, Winner
 from ._search import Search, SearchOptions
@@ -64,6 +66,10 @@ def fit(
     certified = run(search, data, callers)
     estimator, kept = certified.winner.estimator, certified.split.attributes()
     set_attributes(estimator, {**kept, "certificate_": certified.certificate})
+    if not certified.certificate.breaches:
+        nesting = unwrap(certified.winner.model)
+        estimator._start_watch([*callers.steps, *steps_of(nesting)])
+        watch_pipelines(estimator, [*(own.pipeline for own in callers.pipelines), *nesting.layers])
     searches.remember(holder, estimator, len(candidates), kept["_rows_"], data.y)
     return certified, search
 

@@ -16,7 +16,7 @@ from ..base import CertifiedClassifier
 class HoldoutClassifier(WrapperMixin, CertifiedClassifier):
     """Train any classifier on the prior rows, and certify it by its errors on the rest.
 
-    The bound is the exact binomial tail, or the betting bound for groups and for losses other
+    The bound is the exact binomial tail, or Gaffke's bound for groups and for losses other
     than 0 or 1. Whatever happens inside `estimator` is free: preprocessing, feature selection,
     even a ``GridSearchCV``. In the selector, the grid is searched by cross-validation inside the
     prior rows. For a model that is already trained, use `certify`.
@@ -42,7 +42,9 @@ class HoldoutClassifier(WrapperMixin, CertifiedClassifier):
     certificate_ : Certificate
         The guaranteed error rate.
     estimator_ : classifier
-        The trained clone, or with a warning a constant one if the prior rows have one class.
+        The trained clone, or with a warning a constant one if the prior rows have one class. Behind
+        a scaler in scikit-learn's pipeline, it takes rows as that scaler would give them if it had
+        been fitted on the prior rows. Fitting it again voids the certificate.
     classes_ : ndarray of shape (n_classes,)
         The labels. One that the prior rows lack is never predicted.
     prior_mask_ : ndarray of bool, shape (n_samples,)

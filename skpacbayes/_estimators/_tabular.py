@@ -155,6 +155,7 @@ class TabularClassifier(CertifiedClassifier):
 
             self.estimator_ = Stack()
             self.estimator_.__setstate__(current_stack(record))
+            self._start_watch()
 
     def _method(self) -> HoldOut:
         from .._tabular._stack import Stack

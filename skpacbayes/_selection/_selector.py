@@ -1,6 +1,6 @@
 """The drop-in replacement for ``GridSearchCV``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
@@ -10,24 +10,20 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._callers._searches import RemembersSearches
-from .._certificate import Certificate, trivial_bound, warn_if_void, withdraw_if_breached
-from .._core._nesting import last_step, leading_steps
+from .._certificate import Certificate, trivial_bound, warn_if_void
+from .._core._nesting import last_step, leading_steps, unwrap
 from .._core._parameters import BOOLEAN, COUNT, SHARED_RULES, check_parameters, fresh_fit, one_of
+from .._core._watch import as_changed, watch_nesting
 from .._driver._run import CertifiedFit, fit, warn_of
 from .._driver._search import Search, SearchOptions
-from .._driver._split import Data
+from .._driver._split import Data, StreamedSplit
 from .._driver._steps import transform
 from .._storage import Versioned
 from .._wrapping._inspection import without_empty_rows
+from ..base._estimator import refuse_own_answers
 from ._grid import list_candidates, listed
 from ._results import as_cv_results, measured_risk, score_of, tabulate, withdrawn
 
-_REFITTED_WINNER = {
-    "code": "same_model",
-    "subject": "a winner that was fitted again",
-    "cause": "the selector and its winner hold different certificates, as after a refit",
-    "fix": "Fit the selector again, and keep its winner as fitted.",
-}
 NO_CERTIFICATE_AFTER_REFIT = (
     "With refit=True, predict runs a model that trained on all the rows, and has no "
     "certificate. The certified winner is certified_estimator_ (its last step, if it "
@@ -52,8 +48,8 @@ def _final_has(method: str) -> Callable[["PACBayesModelSelector"], bool]:
     return check
 
 
-def _has_gibbs(selector: "PACBayesModelSelector") -> bool:
-    return not selector.refit and _final_has("predict_gibbs")(selector)
+def _certified_has(method: str) -> Callable[["PACBayesModelSelector"], bool]:
+    return lambda selector: not selector.refit and _final_has(method)(selector)
 
 
 class PACBayesModelSelector(
@@ -66,7 +62,8 @@ class PACBayesModelSelector(
     the search, by sharing δ out among the candidates, and the least bound wins. `PriorSVC` shares
     it unevenly, by a rough cross-validation inside the prior rows. `HoldoutClassifier`,
     `CompressionSVC`, and `ProbitClassifier` with a learnt prior choose by cross-validation there,
-    which costs nothing.
+    which costs nothing. So does `HoldoutRegressor`. It is ranked by its first risk, or else by its
+    intervals' mean width, which ``prior_risk`` then holds; `best_score_` is then the coverage.
 
     Parameters
     ----------
@@ -205,6 +202,7 @@ class PACBayesModelSelector(
         """
         with fresh_fit(self):
             check_parameters(self, _RULES)
+            refuse_own_answers(self)
             candidates = list_candidates(self.estimator, self.param_grid, self.scoring)
             data = Data(X, y, sample_weight, groups, subgroups, prior_mask, fit_params)
             options = SearchOptions(
@@ -226,15 +224,32 @@ class PACBayesModelSelector(
 
     def _keep(self, certified: CertifiedFit, search: Search) -> None:
         certificate, winner, split = certified
-        self.certified_estimator_ = self.best_estimator_ = winner.model
-        self.best_index_, self.best_params_ = winner.candidate.position, winner.candidate.params
-        self.prior_mask_, self._rows_ = (split.attributes()[k] for k in ("prior_mask_", "_rows_"))
-        params, trials = [c.params for c in search.candidates], list(search.trials.values())
+        self.certified_estimator_ = winner.model
+        self.best_estimator_ = winner.model
+        self.best_index_ = winner.candidate.position
+        self.best_params_ = winner.candidate.params
+        kept = split.attributes()
+        self.prior_mask_ = kept["prior_mask_"]
+        self._rows_ = kept["_rows_"]
+        self._certificate_ = certificate
+        params = [candidate.params for candidate in search.candidates]
+        trials = list(search.trials.values())
+        self._fit_times_ = [trial.seconds for trial in trials]
         self._results_ = tabulate(params, trials, self.criterion, trivial_bound(certificate))
-        self._certificate_, self._fit_times_ = certificate, [trial.seconds for trial in trials]
+        if not (certificate.breaches or isinstance(split, StreamedSplit)):
+            self._allow_for_copies(certificate)
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
             if hasattr(winner.model, name):
                 setattr(self, name, getattr(winner.model, name))
+
+    def _allow_for_copies(self, certificate: Certificate) -> None:
+        """Give up the trials' bounds, if the trained winner has shown copies that they missed."""
+        table, row = self._results_, self.best_index_
+        if certificate.risk_bound > table["risk_bound"][row] * (1 + 1e-9):
+            self._results_ = withdrawn(table, trivial_bound(certificate))
+            self._results_["risk_bound"][row] = certificate.risk_bound
+            if certificate.gibbs_bound is not None:
+                self._results_["gibbs_bound"][row] = certificate.gibbs_bound
 
     @property
     def certificate_(self) -> Certificate:
@@ -246,9 +261,8 @@ class PACBayesModelSelector(
 
     def _current_certificate(self) -> Certificate:
         check_is_fitted(self)
-        held = getattr(last_step(self.certified_estimator_), "certificate_", None)
-        refitted = held != self._certificate_
-        return withdraw_if_breached(self._certificate_, [_REFITTED_WINNER] if refitted else [])
+        is_same = unwrap(self.certified_estimator_).certificate == self._certificate_
+        return self._certificate_ if is_same else as_changed(self._certificate_)
 
     @property
     def results_(self) -> dict[str, Any]:
@@ -349,7 +363,7 @@ class PACBayesModelSelector(
         check_is_fitted(self)
         return self.best_estimator_.predict_proba(X)
 
-    @available_if(_has_gibbs)
+    @available_if(_certified_has("predict_gibbs"))
     def predict_gibbs(self, X: Any, random_state: Any = None) -> NDArray:
         """Run the winner's randomised classifier.
 
@@ -369,7 +383,35 @@ class PACBayesModelSelector(
         steps, final = leading_steps(self.best_estimator_), last_step(self.best_estimator_)
         return final.predict_gibbs(transform(steps, X), random_state)
 
+    @available_if(_certified_has("predict_interval"))
+    def predict_interval(self, X: Any) -> NDArray:
+        """Give the winner's guaranteed intervals.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and the upper ends.
+        """
+        check_is_fitted(self)
+        steps, final = leading_steps(self.best_estimator_), last_step(self.best_estimator_)
+        return final.predict_interval(transform(steps, X))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(listed(self.estimator)[0]).input_tags
+        inner = get_tags(listed(self.estimator)[0])
+        tags.input_tags = inner.input_tags
+        if inner.estimator_type == "regressor":
+            tags.estimator_type = "regressor"
+            tags.regressor_tags = inner.regressor_tags
+            tags.classifier_tags = None
         return tags
+
+    def __setstate__(self, stored: Mapping[str, Any]) -> None:
+        super().__setstate__(stored)
+        if "certified_estimator_" in vars(self):
+            watch_nesting(self)

@@ -14,6 +14,7 @@ from .._core._arguments import Targets, read_labels
 from .._core._containers import indexable_rows, is_lazy
 from .._core._method import Method
 from .._core._parameters import SHARED_RULES, Rule, check_parameters, fresh_fit, number
+from .._core._watch import DiesWithModel
 from .._driver._candidate import Candidate
 from .._driver._run import fit, warn_of
 from .._driver._search import SearchOptions
@@ -21,15 +22,17 @@ from .._driver._split import Data
 from .._storage import Versioned
 from .._wrapping._inspection import narrowed, without_empty_rows
 from ..risks._base import Detail
-from ..risks._names import named_risks
+from ..risks._names import risks_of
 from ._hooks import Hooks
 from ._records import Evidence, Rows
 
 _TRAINING_HOOKS = ("train_prior", "train", "evidence")
+# A kernel machine's predict calls decision_function, and an AUC is about either kind of score.
+_ANSWERING = ("predict", "predict_gibbs", "predict_interval", "decision_function", "predict_proba")
 _PARAMETERS = ("prior_fraction", "risk", "delta", "random_state")
 
 
-class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
+class CertifiedEstimator(RemembersSearches, DiesWithModel, Versioned, BaseEstimator):
     """The base of every certified estimator, for any kind of target. Subclass it for your own.
 
     Write `train_prior`, and you have a hold-out, for any risk but an AUC. To learn from the bound
@@ -187,7 +190,7 @@ class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
             warn_of(certified.winner.fitted.warnings(), stacklevel=3)
         return self
 
-    # The driver calls the four methods below, and no other private name of an estimator.
+    # The driver calls the four methods below, and starts the watch of `DiesWithModel`.
 
     def _method(self) -> Method:
         """Compose, from the parameters, the way to train and to prove.
@@ -213,7 +216,7 @@ class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
         method = self._method()
         _refuse_unused_hooks(self, method)
         covered = method.detail
-        for risk in named_risks(self.risk).values():
+        for risk in risks_of(self).values():
             if risk._needs.detail > covered:
                 others = "PriorSVC, " if risk._needs.detail == Detail.COSTS else ""
                 cause = "it trains on the bound rows, and its proof does not reach that risk"
@@ -250,12 +253,21 @@ class CertifiedEstimator(RemembersSearches, Versioned, BaseEstimator):
         return self._read(X, reset=False)
 
 
-def _written_hooks(estimator: CertifiedEstimator) -> set[str]:
+def _written_hooks(estimator: Any) -> set[str]:
     """Name the members that a subclass from outside the library has put in the place of ours."""
     owners: dict[str, type] = {}
     for kind in reversed(type(estimator).__mro__):
         owners |= dict.fromkeys(vars(kind), kind)
     return {name for name, kind in owners.items() if not kind.__module__.startswith("skpacbayes.")}
+
+
+def refuse_own_answers(model: Any) -> None:
+    """Refuse a subclass of our pipeline or selector that answers otherwise than its winner."""
+    for method in sorted(_written_hooks(model).intersection(_ANSWERING)):
+        raise TypeError(
+            f"{type(model).__name__} writes {method}, which the certificate of its parent class "
+            "would ignore. Call certify on the finished model."
+        )
 
 
 def _refuse_unused_hooks(estimator: CertifiedEstimator, method: Method) -> None:
@@ -268,9 +280,7 @@ def _refuse_unused_hooks(estimator: CertifiedEstimator, method: Method) -> None:
                 "that it trains. Put the rule there."
             )
         return
-    # A kernel machine's predict calls decision_function, and an AUC is about either kind of score.
-    answering = ("predict", "predict_gibbs", "decision_function", "predict_proba")
-    for hook in (hook for hook in (*_TRAINING_HOOKS, *answering) if hook in written):
+    for hook in (hook for hook in (*_TRAINING_HOOKS, *_ANSWERING) if hook in written):
         raise TypeError(
             f"{name} writes {hook}, which the certificate of its parent class would ignore. "
             "Subclass skpacbayes.base.CertifiedClassifier to train or to answer in your own way, "
