@@ -213,7 +213,8 @@ class Pipeline(plain.Pipeline):
         """Name routed parameters as ``step__parameter``, as they are without routing."""
         if not get_config()["enable_metadata_routing"]:
             return params
-        routed, named = process_routing(self, "fit", **params), dict[str, Any]()
+        routed = process_routing(self, "fit", **params)
+        named: dict[str, Any] = {}
         for name, _ in self.steps if params else ():
             for method in ("fit", "fit_transform"):
                 own = routed.get(name, {}).get(method, {})

@@ -108,8 +108,8 @@ def count_candidates(search: Any) -> int | None:
 
 def _varies_delta(base: Any, grids: Any) -> bool:
     """Say whether a grid sets δ, by name or by swapping in estimators that differ in it."""
-    grids, deltas = [grids] if isinstance(grids, Mapping) else grids, set[float]()
-    for grid in grids:
+    deltas: set[float] = set()
+    for grid in [grids] if isinstance(grids, Mapping) else grids:
         if any(key.split("__")[-1] == "delta" for key in grid):
             return True
         deltas |= _deltas(list(grid.values())) or _deltas(base)

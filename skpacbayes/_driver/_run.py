@@ -64,7 +64,8 @@ def fit(
             callers = replace(callers, scaler=None)
     search = Search(candidates, options, outer_count=searches.count or 1)
     certified = run(search, data, callers)
-    estimator, kept = certified.winner.estimator, certified.split.attributes()
+    estimator = certified.winner.estimator
+    kept = certified.split.attributes()
     set_attributes(estimator, {**kept, "certificate_": certified.certificate})
     if not certified.certificate.breaches:
         nesting = unwrap(certified.winner.model)

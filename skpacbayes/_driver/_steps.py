@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._callers._scaler import second_scaler
@@ -58,7 +59,8 @@ class FittedSteps:
         """Give a pipeline like `model`, with these steps before its last one."""
         if not leading_steps(model):
             return model
-        steps, joined = self.steps, copy(model)
+        steps = self.steps
+        joined = copy(model)
         if type(model) is Pipeline:  # scikit-learn's own does not skip samplers
             steps = [(name, "passthrough" if is_sampler(s) else s) for name, s in steps]
         joined.steps = [*steps, model.steps[-1]]
@@ -78,22 +80,31 @@ def fit_steps(candidate: Candidate, sample: Sample) -> FittedSteps:
 
 def fit_leading_steps(model: Pipeline, sample: Sample) -> FittedSteps:
     """Fit a pipeline's steps in place, as it would itself, but on the prior rows."""
-    prior, resampled = sample.prior, False
+    prior = sample.prior
     X, y = prior.X, sample.kind.decode(prior.y)
+    resampled = False
     fitted: Steps = []
     for position, (name, step) in enumerate(leading_steps(model)):
-        step, params = unwrapped(step), _params_of(name, prior.params)
+        step = unwrapped(step)
+        params = _params_of(name, prior.params)
+        _refuse_hidden_sampler(name, step)
         if is_sampler(step):
             if any(takes_kernel(other) for other in (model, model[-1])):
                 raise ValueError("A sampler cannot resample a precomputed kernel; use a callable.")
-            (X, y), resampled = step.fit_resample(deepcopy(X), y, **params), True
+            if not len(sample.classes):
+                raise ValueError(f"The sampler {name!r} needs classes, and these targets are none.")
+            X, y = step.fit_resample(deepcopy(X), y, **params)
+            resampled = True
         elif not isinstance(step, str | None):
-            if takes_kernel(step) and np.shape(X)[1:] == (len(sample.rows),) != (len(y),):
+            # A kernel between all the rows, of which only the prior rows' lines are here.
+            has_bound_columns = len(y) != len(sample.rows) and takes_kernel(step)
+            if has_bound_columns and np.shape(X)[1:] == (len(sample.rows),):
                 follower = working_steps(model.steps[position + 1 :])[0]
                 step = without_bound_columns(step, prior.index, follower)
             step, X = _fit_transform(step, deepcopy(X), y, params, model.memory)
         fitted.append((name, step))
-    run, X = partial(transform, fitted), indexable_rows(X)
+    run = partial(transform, fitted)
+    X = indexable_rows(X)
     if mixes_rows(run, prior.X):
         raise ValueError(
             "The pipeline's steps transform a row differently alone and in a batch, so predict "
@@ -103,6 +114,25 @@ def fit_leading_steps(model: Pipeline, sample: Sample) -> FittedSteps:
         return FittedSteps(fitted, X=X, y=sample.kind.encode(y))
     crossed = not takes_kernel(model[-1]) and gives_other_rows(run, prior.X, X)
     return FittedSteps(fitted, X=X if crossed else None)
+
+
+def _refuse_hidden_sampler(name: str, step: Any) -> None:
+    """Refuse a step that both resamples and transforms: new rows would pass or skip it whole."""
+    parts = _inside(step)
+    transforms = any(hasattr(part, "transform") for part in parts)
+    if transforms and any(map(is_sampler, parts)):
+        raise ValueError(
+            f"The step {name!r} both resamples rows and transforms them, as a nested pipeline with "
+            "a sampler does. List the sampler and the transformers in the outer pipeline."
+        )
+
+
+def _inside(step: Any) -> list[Any]:
+    if isinstance(step, FrozenEstimator) and is_sampler(step):
+        return _inside(step.estimator)
+    if isinstance(step, Pipeline):
+        return [part for _, inner in step.steps for part in _inside(inner)]
+    return [step]
 
 
 def _params_of(name: str, params: FitParams) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from .._callers._learning import is_blind
-from .._callers._scaler import rounding_left
+from .._callers._scaler import rounding_left, swamped_columns
 from .._core._containers import count_rows, indexable_rows, is_lazy, take
 from .._core._fingerprint import overlaps, row_hashes, sketch
 from .._core._nesting import is_sampler
@@ -70,12 +71,26 @@ def scaler_rounding(case: Case) -> Finding | None:
     row = take(case.sample.rows.X, np.arange(1))
     dtype = row.dtype if hasattr(row, "dtype") else np.asarray(row).dtype
     moved = np.nan_to_num(rounding_left(first, case.estimator._scaler_, dtype), posinf=1.0)
+    sample = case.sample
+    moved[swamped_columns(first, sample.rows.X, sample.prior.X, partial(_unscaled, case))] = np.inf
     column = getattr(first, "feature_names_in_", range(len(moved)))[int(moved.argmax())]
     return finding(
         moved.max() > _TOLERANCE,
         f"the pipeline's scaler has rounded away the prior rows' digits in column {column!r}, as "
         "an extreme value among the other rows, or float32, can make it do",
     )
+
+
+def _unscaled(case: Case) -> Any:
+    """Make the scaler's input for the prior rows again, unless a step has overwritten it."""
+    upstream = next(own for own in reversed(case.callers.pipelines) if own.steps)
+    *blind, scaler = upstream.steps
+    prior = case.sample.prior
+    with suppress(Exception):  # a search between the two may have handed on only some rows
+        raw = _through(blind, take(indexable_rows(upstream.X), prior.index))
+        if np.array_equal(row_hashes(scaler.transform(deepcopy(raw))), row_hashes(prior.X)):
+            return raw
+    return None
 
 
 # Rows that were resampled on their way to the estimator.

@@ -148,6 +148,38 @@ def test_an_outlier_that_swamps_the_prior_rows_is_a_breach(name, dtype, outlier)
         assert model[-1].certificate_.risk_bound == 1
 
 
+@pytest.mark.parametrize("copy", [True, False])
+@pytest.mark.parametrize(("dtype", "tiny"), [(np.float32, 1e-12), (np.float64, 1e-30)])
+def test_a_spike_that_flattens_a_column_is_a_breach(dtype, tiny, copy):
+    rows = np.column_stack([X[:, :2], tiny * (1 + X[:, 0] ** 2)]).astype(dtype)
+    rows[np.flatnonzero(~MASK)[0], 2] = 1
+    scaler = StandardScaler(copy=copy)
+    model = make_pipeline(FunctionTransformer(np.negative), scaler, make("prior")).fit(rows, y)
+    with pytest.warns(CertificateWarning, match="digits in column 2"):
+        assert model[-1].certificate_.risk_bound == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, int])
+@each(["standard", "unscaled", "robust", "min_max"])
+def test_the_prior_rows_value_in_a_flat_column_comes_out_as_exactly_zero(name, dtype):
+    rng = np.random.default_rng(0)
+    flags = np.where(MASK[:, None], 0, rng.integers(-3, 9, size=(120, 40)))
+    rows = np.column_stack([10 * X[:, :2], flags]).astype(dtype)
+    scaler = MinMaxScaler() if name == "min_max" else clone(SCALERS[name])
+    model = make_pipeline(scaler, make("prior")).fit(rows, y)
+    assert model[-1].certificate_.breaches == ()
+    assert not model[-1]._scaler_.transform(scaler.transform(rows[MASK]))[:, 2:].any()
+
+
+def test_so_does_a_value_that_is_the_prior_rows_mean():
+    levels = np.random.default_rng(0).integers(9, size=(120, 40))
+    levels[MASK] = np.resize([0, 1, 2], MASK.sum())[:, None]
+    rows = np.column_stack([X[:, :2], levels])
+    model = make_pipeline(StandardScaler(), make("prior")).fit(rows, y)
+    assert rows[MASK, 2].mean() == 1
+    assert not model[-1]._scaler_.transform(model[0].transform(np.ones((1, 42))))[:, 2:].any()
+
+
 class OwnScaler(StandardScaler):
     pass
 

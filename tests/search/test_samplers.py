@@ -75,7 +75,7 @@ def test_no_bound_row_shapes_the_resampled_prior():
     one = search(StandardScaler(), smote()).fit(X, y)
     mask = one.prior_mask_
     rows = np.where(mask[:, None], X, TEST[0][:240]), np.where(mask, y, TEST[1][:240])
-    other = search(StandardScaler(), smote()).fit(*rows)
+    other = search(StandardScaler(), smote()).fit(*rows, prior_mask=mask)
     np.testing.assert_array_equal(certified(one)._prior_["dual"], certified(other)._prior_["dual"])
 
 
@@ -114,3 +114,16 @@ def test_what_cannot_be_resampled_is_refused():
     model = make_pipeline(smote(), make("prior", kernel="precomputed"))
     with pytest.raises(ValueError, match="cannot resample a precomputed kernel"):
         PACBayesModelSelector(model, {}).fit(X @ X.T, y)
+
+
+def test_a_nested_pipeline_may_hold_samplers_or_transformers_but_not_both():
+    for steps in ((StandardScaler(), under()), (under(), StandardScaler())):
+        for nested in (make_pipeline(*steps), pipeline.make_pipeline(make_pipeline(*steps))):
+            model = PACBayesModelSelector(pipeline.make_pipeline(nested, make("prior")), {})
+            with pytest.raises(ValueError, match="List the sampler and the transformers"):
+                model.fit(X, y)
+    nested, flat = (
+        PACBayesModelSelector(pipeline.make_pipeline(*steps, make("prior")), {}).fit(X, y)
+        for steps in ([make_pipeline(under(0.5), smote())], [under(0.5), smote()])
+    )
+    assert nested.certificate_ == flat.certificate_
