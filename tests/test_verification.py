@@ -174,6 +174,9 @@ def test_changed_weights_are_noticed(name):
 def test_a_holdouts_changed_estimator_is_noticed(name):
     model = fitted(name)
     certified(model).estimator_.fit(X, np.roll(y, 1))
+    with refused("refitted or replaced"):
+        verify_certificate(model, X, y)
+    certified(model)._watch_ = None  # as if it had been changed inside a file
     with refused("weights"):
         verify_certificate(model, X, y)
 
@@ -214,7 +217,7 @@ def test_changed_terms_are_noticed(name):
 def test_a_selector_and_its_winner_must_hold_one_certificate():
     model = fitted("selector")
     model.best_estimator_.certificate_ = replace(model.certificate_, risk_bound=0.0)
-    with refused("different certificates"):
+    with refused("refitted or replaced"):
         verify_certificate(model, X, y)
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.sparsefuncs import min_max_axis
 
@@ -26,14 +25,16 @@ def is_cancellable(step: Any) -> bool:
 
 def second_scaler(first: Any, prior: Any) -> Any:
     """Fit the map that takes the `first` scaler's output to that of one fitted on `prior` alone."""
-    second = clone(first).set_params(copy=True).fit(prior)
+    second = deepcopy(first)  # which is quicker than a clone, and fitting starts afresh
+    second.copy = True
+    second.fit(prior)
     if getattr(second, "with_mean", False):
         second.mean_ = _without_residue(second.mean_, np.asarray(prior))
     if first.scale_ is None:
         return second
     # A scaler leaves a column without spread in the units that it is given. They must be the raw
     # units, and not the first fit's.
-    raw = clone(first).fit(first.inverse_transform(deepcopy(prior)))
+    raw = deepcopy(first).fit(first.inverse_transform(deepcopy(prior)))
     second.scale_ = raw.scale_ / first.scale_
     if isinstance(second, MinMaxScaler):
         second.min_ = second.feature_range[0] - second.data_min_ * second.scale_

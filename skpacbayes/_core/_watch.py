@@ -46,7 +46,7 @@ class DiesWithModel:
         state = vars(self)
         if "certificate_" not in state:
             raise AttributeError(f"This {type(self).__name__} has no certificate_; fit it first.")
-        changed = "_watch_" in state and self._watch_.has_changed(self)
+        changed = state.get("_watch_") is not None and self._watch_.has_changed(self)
         return as_changed(state["certificate_"]) if changed else state["certificate_"]
 
     @certificate_.setter
@@ -128,6 +128,9 @@ class _Watch:
     def __init__(self, estimator: Any) -> None:
         self.parts = _Note(_parts(estimator))
         self.pipelines: weakref.WeakKeyDictionary[Any, _Note] = weakref.WeakKeyDictionary()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # for those who copy an estimator's ``__dict__`` and not its state
 
     def has_changed(self, estimator: Any) -> bool:
         """Compare. A pipeline that now ends in another estimator says nothing of this one."""
