@@ -6,15 +6,28 @@ at δ times ``weights[k]``, refuses weights that sum to more than 1, and keeps t
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from math import sqrt
-from typing import Any, NamedTuple
+from math import ceil, inf, sqrt
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-# What a search strategy is given, and what it gives back.
+_EVEN_SHARE = 0.1  # of the weight, in case the prior rows mislead
+_TOLERANCE = 0.5  # standard errors of an estimate, for each nat that a worse prior pays
+_GROWTH = 4  # of the rows, from one round of a race to the next
+_THINNING = 3  # after a later round, at most one in so many priors goes on
+
+
+class Estimates(Protocol):
+    """Runs `Searchable.estimate` on the prior rows."""
+
+    def __call__(self, among: NDArray | None = None, most_rows: int | None = None) -> NDArray:
+        """Estimate the priors that `among` marks, or all, from `most_rows` if that is given.
+
+        Each prior's risk is a share of the greatest loss. One that was left out, was pruned or has
+        failed gets infinity.
+        """
 
 
 class Priors(NamedTuple):
@@ -22,9 +35,7 @@ class Priors(NamedTuple):
 
     n_priors: int
     n_rows: int  # the prior rows
-    # Runs `Method.estimate` on those rows, and gives each prior's risk as a share of the greatest
-    # loss. One that was pruned or has failed gets infinity.
-    estimate: Callable[[], NDArray]
+    estimate: Estimates
 
 
 class Shares(NamedTuple):
@@ -48,24 +59,21 @@ class Strategy(ABC):
         """Give each prior its weight, and say which to certify."""
 
 
-# Certify every candidate. Each of G priors pays ln G.
-
-
 @dataclass(frozen=True)
 class EvenWeights(Strategy):
-    """Model selection by the bound alone, with no folds."""
+    """Select by the bound alone, with no folds. Each of G priors pays ln G."""
 
     def share(self, priors: Priors) -> Shares:
         """Divide δ evenly."""
         return Shares(np.full(priors.n_priors, 1 / priors.n_priors), np.ones(priors.n_priors, bool))
 
 
-# Choose one candidate by cross-validation inside the prior rows. It pays nothing.
-
-
 @dataclass(frozen=True)
 class ChooseOne(Strategy):
-    """Certify only the prior of least estimate, for a method whose bound follows that estimate."""
+    """Certify only the prior of least estimate, which pays nothing.
+
+    It suits a method whose bound follows that estimate.
+    """
 
     def share(self, priors: Priors) -> Shares:
         """Put all of δ on the first prior of least estimate."""
@@ -74,34 +82,13 @@ class ChooseOne(Strategy):
         return Shares(chosen.astype(float), chosen)
 
 
-# The one pruning rule: drop what is more than a standard error behind the best so far.
-#
-# It ends a walk up C, whether that estimates risks or bounds them, and `LearntWeights` applies it
-# to the finished estimates. It only saves time: a candidate that is dropped has been paid for.
-
-
-def standard_error(risk: float, n: int) -> float:
-    """Give that of a mean of n losses in [0, 1], and no less than one row's share."""
-    return sqrt(max(risk * (1 - risk), 1 / n) / n)
-
-
-def is_behind(risk: Any, best: float, n: int, allowance: float = 1.0) -> Any:
-    """Compare figures from n rows. `allowance` multiplies the standard error."""
-    return risk > best + allowance * standard_error(best, n)
-
-
-# Weight the candidates by the prior rows. A favoured one pays a nat or two, none over ln 10G.
-
-
-_EVEN_SHARE = 0.1  # of the weight, in case the prior rows mislead
-_TOLERANCE = 0.5  # standard errors of an estimate, for each nat that a worse prior pays
-
-
 @dataclass(frozen=True)
 class LearntWeights(Strategy):
     """Give most of δ to the priors of least estimate, and let the bound choose among them.
 
-    It suits estimates that are too rough to choose by, being from `most_rows` at most.
+    A favoured prior pays a nat or two, and none over ln 10G. The first estimates come from
+    `most_rows` at most. Where the prior rows are many more, the priors race on growing shares of
+    them, so that few have to train on all.
     """
 
     most_rows: int
@@ -109,10 +96,51 @@ class LearntWeights(Strategy):
     def share(self, priors: Priors) -> Shares:
         """Favour the priors near the best estimate, and certify those that are not behind it."""
         risks, n = priors.estimate(), priors.n_rows
-        if not np.isfinite(best := risks.min()):
+        if not np.isfinite(risks.min()):
             return EvenWeights().share(priors)
+        running = _near_best(risks, min(self.most_rows, n), n)
+        for rows in self._later_rounds(n):
+            if running.sum() == 1:
+                break
+            later = priors.estimate(running, rows)
+            if not np.isfinite(later.min()):
+                break
+            running = _near_best(later, rows, n) & _least(later, ceil(running.sum() / _THINNING))
+            risks = np.where(running, later, inf)
+        best = risks.min()
         favour = np.exp((best - risks) / (_TOLERANCE * standard_error(best, n)))
         weights = (1 - _EVEN_SHARE) * favour / favour.sum() + _EVEN_SHARE / len(risks)
-        # The rows that the estimates have not seen may reorder the priors, so allow for them.
-        seen = min(self.most_rows, n)
-        return Shares(weights * (1 - 1e-12), ~is_behind(risks, best, seen, sqrt(n / seen)))
+        return Shares(weights * (1 - 1e-12), running)
+
+    def _later_rounds(self, n_rows: int) -> list[int]:
+        """Give the rows of each round after the first. The last takes half of them all."""
+        rounds: list[int] = []
+        rows = n_rows // 2
+        while rows >= 2 * self.most_rows:
+            rounds.insert(0, rows)
+            rows //= _GROWTH
+        return rounds
+
+
+def _near_best(risks: NDArray, seen: int, n_rows: int) -> NDArray:
+    """Mark the risks that are not behind. Rows that are not yet `seen` may reorder them."""
+    return ~is_behind(risks, risks.min(), seen, allowance=sqrt(n_rows / seen))
+
+
+def _least(risks: NDArray, count: int) -> NDArray:
+    """Mark the `count` least risks. A tie goes to the first."""
+    return risks.argsort(kind="stable").argsort() < count
+
+
+def is_behind(risk: Any, best: float, n: int, allowance: float = 1.0) -> Any:
+    """Say whether a figure from n rows is more than `allowance` standard errors above the best.
+
+    This is the one pruning rule. It also ends a walk up C, whether that estimates risks or bounds
+    them. It only saves time: a candidate that is dropped has been paid for.
+    """
+    return risk > best + allowance * standard_error(best, n)
+
+
+def standard_error(risk: float, n: int) -> float:
+    """Give that of a mean of n losses in [0, 1], and no less than one row's share."""
+    return sqrt(max(risk * (1 - risk), 1 / n) / n)

@@ -166,6 +166,12 @@ class Searchable:
         """Estimate risks from a sample of prior rows, if `strategy` asks. ∞ stands for pruned."""
         raise NotImplementedError
 
+    def estimate_from(
+        self, most_rows: int, path: Sequence[Any], prior: Sample, task: Task
+    ) -> Sequence[float | Exception]:
+        """Estimate risks from a blind draw of so many prior rows, if `strategy` holds a race."""
+        raise NotImplementedError
+
     def train_path(
         self, path: Sequence[Any], sample: Sample, tasks: Sequence[Task], policy: PathPolicy
     ) -> Path:

@@ -95,12 +95,18 @@ def batched(candidates: Sequence[Candidate], size: int | None) -> list[list[Cand
     return batches
 
 
-def estimate_batch(methods: Sequence[Method], handle: SampleHandle, goal: Goal) -> list[Report]:
+def estimate_batch(
+    methods: Sequence[Method], handle: SampleHandle, goal: Goal, most_rows: int | None
+) -> list[Report]:
     """Estimate risks from a sample that holds the prior rows and nothing else."""
     start = perf_counter()
     try:
         prior = handle.get()
-        risks = as_searchable(methods[0]).estimate(methods, prior, Task.of(goal, prior))
+        first, task = as_searchable(methods[0]), Task.of(goal, prior)
+        if most_rows is None:
+            risks = first.estimate(methods, prior, task)
+        else:
+            risks = first.estimate_from(most_rows, methods, prior, task)
     except Exception as error:
         risks = [error] * len(methods)
     seconds = (perf_counter() - start) / len(methods)

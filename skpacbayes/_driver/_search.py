@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import inf, log
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from .._core._sample import Sample
 from .._core._task import Payment, Task
 from .._strategies import EvenWeights, Priors, Shares
 from ..risks._names import named_risks
-from ._batches import Entry, Goal, Trial, batched, certify_batch, estimate_batch
+from ._batches import Entry, Goal, Report, Trial, batched, certify_batch, estimate_batch
 from ._candidate import Candidate, Winner, grouped
 from ._parallel import SampleHandle, broadcast, results_of
 from ._steps import Inputs
@@ -60,7 +61,11 @@ class Search:
             ]
             return entries, policy, self.options.criterion
 
-        trained = self._map(entrants, certify_batch, arguments)
+        trained = (  # lazily, so that only the best model so far stays in memory
+            (candidate, report.trained, own)
+            for candidate, report, own in self._map(entrants, certify_batch, arguments)
+            if report.trained is not None and own is not None
+        )
         best = min(trained, key=lambda found: self._rank(found[0]), default=None)
         if best is None:
             raise self._cause()
@@ -90,28 +95,40 @@ class Search:
         strategy, *others = {c.searchable.strategy for same in priors for c in same}
         if others or self.options.certify_all or len(priors) == 1 or not n_prior_rows:
             strategy = EvenWeights()
-
-        def estimate() -> NDArray:  # the trials keep the estimates, for `results_` and training
-            list(self._map([same[0] for same in priors], estimate_batch, prior_only=True))
-            for first, *rest in priors:
-                self.trials |= {other.position: self.trials[first.position] for other in rest}
-            risks = np.array([self.trials[same[0].position].prior_risk for same in priors])
-            return np.nan_to_num(risks, nan=inf)
-
-        shares = strategy.share(Priors(len(priors), n_prior_rows, estimate))
+        shares = strategy.share(Priors(len(priors), n_prior_rows, partial(self._estimate, priors)))
         if (shares.weights < 0).any() or not shares.weights.sum() <= 1 + 1e-12:
             raise AssertionError(f"{strategy} gave weights that are no shares of delta.")
         return shares._replace(to_certify=shares.to_certify & (shares.weights > 0))
+
+    def _estimate(
+        self,
+        priors: list[list[Candidate]],
+        among: NDArray | None = None,
+        most_rows: int | None = None,
+    ) -> NDArray:
+        """Serve as a strategy's `Estimates`. The trials keep them, for `results_` and training."""
+        chosen = range(len(priors)) if among is None else np.flatnonzero(among)
+        firsts = {priors[k][0].position: k for k in chosen}
+        risks = np.full(len(priors), inf)
+        entrants = [priors[k][0] for k in chosen]
+        for first, report, _ in self._map(
+            entrants, estimate_batch, lambda _: (most_rows,), prior_only=True
+        ):
+            k = firsts[first.position]
+            if report.trial.status == "screened":
+                risks[k] = report.trial.prior_risk
+            self.trials |= {other.position: self.trials[first.position] for other in priors[k]}
+        return risks
 
     def _map(
         self,
         candidates: list[Candidate],
         work: Callable,
-        arguments: Callable[[list[Candidate]], Sequence[Any]] = lambda batch: (),
+        arguments: Callable[[list[Candidate]], Sequence[Any]],
         *,
         prior_only: bool = False,
-    ) -> Iterator[tuple[Candidate, TrainedCandidate, Sample]]:
-        """Run `work` on batches, note each trial, and yield each batch's best with its sample."""
+    ) -> Iterator[tuple[Candidate, Report, Sample | None]]:
+        """Run `work` on batches, and note and yield each candidate's report with its sample."""
         options, first = self.options, self.candidates[0].estimator
         goal = Goal(first.risk, first.delta)
         with tqdm(total=len(candidates), unit="candidate", disable=not options.verbose) as progress:
@@ -119,16 +136,17 @@ class Search:
                 try:
                     sample = self.inputs.sample_for(group[0], prior_only=prior_only)
                 except Exception as error:
-                    self.trials |= {c.position: Trial.failed(error) for c in group}
+                    for candidate in group:
+                        self._note(candidate, Trial.failed(error))
+                        yield candidate, Report(Trial.failed(error)), None
                     progress.update(len(group))
                     continue
                 batches = batched(group, options.batch_size)
                 calls = [([c.method for c in own], goal, *arguments(own)) for own in batches]
                 for batch, reports in zip(batches, self._results(work, calls, sample), strict=True):
-                    for candidate, (trial, result) in zip(batch, reports, strict=True):
-                        self._note(candidate, trial)
-                        if result is not None:
-                            yield candidate, result, sample
+                    for candidate, report in zip(batch, reports, strict=True):
+                        self._note(candidate, report.trial)
+                        yield candidate, report, sample
                     progress.update(len(batch))
 
     def _results(self, work: Callable, calls: list[tuple], sample: Sample) -> Iterator[Any]:
@@ -141,9 +159,11 @@ class Search:
             yield from results_of(work, sent, self.options.n_jobs, threads=threads)
 
     def _note(self, candidate: Candidate, trial: Trial) -> None:
+        """Record a trial, with the time of the earlier ones and the latest estimate."""
         if (earlier := self.trials[candidate.position]).status == "screened":
-            seconds = earlier.seconds + trial.seconds
-            trial = replace(trial, prior_risk=earlier.prior_risk, seconds=seconds)
+            trial = replace(trial, seconds=earlier.seconds + trial.seconds)
+            if trial.status != "screened":
+                trial = replace(trial, prior_risk=earlier.prior_risk)
         self.trials[candidate.position] = trial
 
     def _rank(self, candidate: Candidate) -> tuple[Any, ...]:

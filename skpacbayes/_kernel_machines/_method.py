@@ -15,7 +15,7 @@ from ._fitted import KernelFit, Training
 from ._kernels._threads import own_cores
 from ._learned import FeatureMap, Scale, learn_feature_map
 from ._path import PriorRule
-from ._screening import screen_svms
+from ._screening import ROUGH_ROWS, screen_svms
 from ._solvers._problem import Solution
 from ._space import SpaceSettings, data_width, ladder_width, rung_cost
 from ._units import CENTRING
@@ -68,10 +68,23 @@ class KernelMethod(Method, Searchable, Streamable):
         self, path: Sequence[Self], prior: Sample, task: Task, *, prune: bool = True
     ) -> list[float]:
         """Cross-validate the SVM of each C."""
+        most_rows = ROUGH_ROWS if self.prior.rough else None
+        return self.estimate_from(most_rows, path, prior, task, prune=prune)
+
+    def estimate_from(
+        self,
+        most_rows: int | None,
+        path: Sequence[Self],
+        prior: Sample,
+        task: Task,
+        *,
+        prune: bool = True,
+    ) -> list[float]:
+        """Cross-validate the SVM of each C: roughly on `most_rows`, or else in full."""
         settings, prior = self.in_feature_space(prior)
-        penalties, rule = [method.prior.C for method in path], self.prior
+        penalties = [method.prior.C for method in path]
         return screen_svms(
-            settings, penalties, rule.class_weight, prior, task, rough=rule.rough, prune=prune
+            settings, penalties, self.prior.class_weight, prior, task, most_rows, prune=prune
         )
 
     def refit(self, sample: Sample, task: Task, certified: Any) -> Fitted:

@@ -1,4 +1,7 @@
-"""Cross-validate and rank SVMs inside the prior rows, where that costs the certificate nothing."""
+"""Cross-validate and rank SVMs inside the prior rows, where that costs the certificate nothing.
+
+Nothing in this file is ever handed a bound row.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,15 +19,18 @@ from .._core._task import Task
 from .._strategies import is_behind
 from ..risks._base import Detail
 from ._kernels._threads import own_cores
-from ._solvers._problem import Solution
+from ._solvers._problem import Problem, Solution
+from ._solvers._working_set import KernelProblem
 from ._space import Space, SpaceSettings
-
-# Cross-validate SVMs inside the prior rows. Nothing in this file is ever handed a bound row.
-
 
 _ENOUGH_HELD_OUT = 3000  # rows; further folds would cost more than they tell
 _MAX_FOLD_WORK = 200_000  # rows times weight vectors in all folds, unless one fold has more
+_MOST_GRAM_ROWS = 4000
 _HELD_OUT_TOL = 0.01  # a duality gap that is far less than the noise of an estimate
+_SHARPNESS = 8.0  # the median margin, over the width in which a softened error fades
+# A rough estimate takes two folds of some of the rows, and so costs less than the fit itself.
+ROUGH_FOLDS = 2
+ROUGH_ROWS = 1500
 
 
 class HeldOut(NamedTuple):
@@ -58,13 +64,14 @@ class Folds:
         if len(self.known) < 2:
             return
         hinge = space.hinge(self.y, len(self.known), rows.training_weight(class_weight, classes))
-        signs, self.fold = hinge.y, rows.folds(n_folds, seed)
+        signs = hinge.y
+        self.fold = rows.folds(n_folds, seed)
         used = min(n_folds, ceil(_ENOUGH_HELD_OUT * n_folds / len(rows)))
         self.used = min(used, max(_MAX_FOLD_WORK // signs.size, 1))
         kept = np.repeat(self.fold != np.arange(self.used)[:, None], len(signs), axis=0)
         self.hinge = replace(hinge, y=np.tile(signs, (self.used, 1)), cost=kept * hinge.cost)
         effort = replace(space.effort, tol=max(space.effort.tol, _HELD_OUT_TOL))
-        self.problem = replace(space, effort=effort).problem(rows, "dual")
+        self.problem = _quickest_problem(replace(space, effort=effort), rows)
 
     def held_out(self, C: float, start: Solution | None = None) -> HeldOut:
         """Cross-validate the SVM of one penalty, from the solution of another if there is one."""
@@ -75,11 +82,23 @@ class Folds:
         solution = self.problem.solve(replace(self.hinge, cost=C * self.hinge.cost), start)
         held = np.flatnonzero(self.fold < self.used)
         scores = solution.scores.reshape(self.used, -1, len(y))[self.fold[held], :, held]
-        margins, table = (
-            leads(scores, y[held]).min(axis=1),
-            by_class(scores, known.tolist(), self.n_classes),
-        )
+        margins = leads(scores, y[held]).min(axis=1)
+        table = by_class(scores, known.tolist(), self.n_classes)
         return HeldOut(held, margins, known[winners(scores)], solution, table)
+
+
+def _quickest_problem(space: Space, rows: SampleRows) -> Problem:
+    """Set up a solver whose scores, and not its weights, are wanted.
+
+    At low rank a large C takes hundreds of passes over the features. If the rows are few, the same
+    programme is soon solved on the Gram matrix of those features.
+    """
+    landmarks = space.landmarks
+    if landmarks is None or len(rows) > min(4 * len(landmarks.index), _MOST_GRAM_ROWS):
+        return space.problem(rows, "dual")
+    features = landmarks.features(rows.X).astype(np.float32 if space.single else np.float64)
+    linear = replace(space.kernel, function="linear")
+    return KernelProblem(linear, features, rows.index, space.effort, single=space.single)
 
 
 def expected_error(
@@ -91,36 +110,35 @@ def expected_error(
     return float(unit_shares(len(found.rows), groups)[0] @ (found.margins <= 0))
 
 
-# Rank SVMs inside the prior rows, where a search costs the certificate nothing.
-
-
-_SHARPNESS = 8.0
-# A rough estimate takes two folds of at most so many rows, and so costs less than the fit itself.
-ROUGH_FOLDS, ROUGH_ROWS = 2, 1500
-
-
 def screen_svms(
     settings: SpaceSettings,
     penalties: Sequence[float],
     class_weight: Any,
     prior: Sample,
     task: Task,
+    most_rows: int | None,
     *,
-    rough: bool,
     prune: bool,
 ) -> list[float]:
-    """Cross-validate the SVMs of rising C, until one is behind the best. The rest score ∞."""
-    rows, rising, seed = prior.rows, sorted(set(penalties)), prior.seed
+    """Cross-validate the SVMs of rising C, until one is behind the best. The rest score ∞.
+
+    With `most_rows`, the estimates are rough. The width is that of all the prior rows even so.
+    """
+    rows, seed = prior.rows, prior.seed
+    n_folds = FOLDS if most_rows is None else ROUGH_FOLDS
+    if most_rows is not None and min(most_rows, len(rows)) <= n_folds * (
+        settings.n_components or 0
+    ):
+        # A fold has no more rows than components, so the quicker exact SVM has no higher rank.
+        settings = replace(settings, n_components=None)
     risks: dict[float, float] = {}
     with own_cores():
         space = settings.settle(rows, seed, paid=False)
-        if rough and len(rows) > ROUGH_ROWS:
-            rows = rows.take(np.sort(stream(seed, "rough").permutation(len(rows))[:ROUGH_ROWS]))
-        folds = Folds(
-            space, rows, prior.classes, class_weight, seed, ROUGH_FOLDS if rough else FOLDS
-        )
+        if most_rows is not None and len(rows) > most_rows:
+            rows = rows.take(np.sort(stream(seed, "rough").permutation(len(rows))[:most_rows]))
+        folds = Folds(space, rows, prior.classes, class_weight, seed, n_folds)
         solution = None
-        for C in rising:
+        for C in sorted(set(penalties)):
             found = folds.held_out(C, solution)
             held = replace(rows, X=rows.index).take(found.rows)  # their features are not needed
             risks[C] = _estimate(Task.on(prior.outcomes(held), task.risks, task.delta), found)
