@@ -39,13 +39,29 @@ class TunedLightGBM(ClassifierMixin, BaseEstimator):
             found = lightgbm.cv(params, data, _MAX_ROUNDS, folds, callbacks=[stop])
             losses = next(values for name, values in found.items() if name.endswith("-mean"))
             trials.append((min(losses), int(np.argmin(losses)) + 1, params))
-        _, rounds, params = min(trials, key=lambda trial: trial[0])
-        self.booster_ = lightgbm.train(params, data, rounds)
+        _, self.rounds_, self.params_ = min(trials, key=lambda trial: trial[0])
+        self.booster_ = lightgbm.train(self.params_, data, self.rounds_)
         return self
 
     def predict(self, X: pd.DataFrame) -> Any:
         p = self.booster_.predict(self._coded(X), num_threads=1)
         return self.classes_[p.argmax(axis=1) if p.ndim == 2 else (p > 0.5).astype(int)]
+
+    def codes(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Encode categories as whole numbers, from which LightGBM predicts soonest."""
+        found = {name: known.get_indexer(X[name]) for name, known in self.categories_.items()}
+        return X.assign(**found)
+
+    def on_codes(self, X: pd.DataFrame, y: Any) -> lightgbm.LGBMClassifier:
+        """Train the tuned settings again, for frames of `codes`."""
+        rival = lightgbm.LGBMClassifier(
+            n_estimators=self.rounds_,
+            num_leaves=self.params_["num_leaves"],
+            colsample_bytree=self.params_["feature_fraction"],
+            n_jobs=1,
+            verbose=-1,
+        )
+        return rival.fit(self.codes(X), y, categorical_feature=list(self.categories_))
 
     def _coded(self, X: pd.DataFrame) -> pd.DataFrame:
         coded = X.copy()

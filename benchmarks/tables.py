@@ -33,6 +33,7 @@ TABLES = ("adult", "chile", "churn", "credit", "diamonds", "hpc", "juice", "mort
 WHOLE = ("all-adult", "all-diamonds")
 MILLION = "million"
 ROWS, TEST_ROWS, DELTA = 3000, 10_000, 0.05
+SERVED_ROWS = 200
 OURS, RIVAL = "TabularClassifier", "LightGBM"
 METHODS: dict[str, Callable[..., Any]] = {
     OURS: partial(TabularClassifier, delta=DELTA),
@@ -84,6 +85,7 @@ def measure(method: str, name: str, folder: Path | None, seed: int, most: int) -
     model = METHODS[method](random_state=seed)
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # certificates hold regardless
+        warnings.filterwarnings("ignore", "The model leaves out")  # the digits' blank corners
         start = time.process_time()
         if method == OURS:
             bound = model.fit(X, y, prior_mask=prior).certificate_.risk_bound
@@ -95,6 +97,38 @@ def measure(method: str, name: str, folder: Path | None, seed: int, most: int) -
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # of the process; GB on Linux
     weights = getattr(model, "weights_", None)
     return {"bound": bound, "error": error, "seconds": seconds, "peak": peak, "weights": weights}
+
+
+def serving(name: str, folder: Path | None, most: int) -> dict:
+    """Give the median CPU milliseconds for one row: ours from the raw frame, LightGBM's encoded."""
+    X, y, prior, X_test, _ = split(name, folder, 0, most)
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The model leaves out")
+        ours = TabularClassifier(random_state=0).fit(X, y, prior_mask=prior)
+        tuned = TunedLightGBM().fit(X[prior], y[prior])
+        rival = tuned.on_codes(X[prior], y[prior])
+        coded = tuned.codes(X_test)
+        calls = {
+            OURS: (ours.predict, X_test),
+            "LGBMClassifier": (rival.predict, coded),
+            "its booster": (partial(rival.booster_.predict, num_threads=1), coded),
+        }
+        times: dict[str, list[float]] = {title: [] for title in calls}
+        for place in range(min(SERVED_ROWS, len(X_test))):  # in turns, so that all meet one load
+            for title, (predict, table) in calls.items():
+                row = table.iloc[[place]]
+                start = time.process_time()
+                predict(row)
+                times[title].append(1000 * (time.process_time() - start))
+    return {title: float(np.median(own)) for title, own in times.items()}
+
+
+def print_serving(found: dict[str, dict]) -> None:
+    titles = list(next(iter(found.values())))
+    rows = [[name, *(f"{own[title]:.2f}" for title in titles)] for name, own in found.items()]
+    means = [geometric_mean(own[title] for own in found.values()) for title in titles]
+    rows.append(["geometric mean", *(f"{mean:.2f}" for mean in means)])
+    print_table("CPU milliseconds for one row", ["", *titles], rows)
 
 
 def ratios(found: Found, sets: Sequence[str], method: str, field: str) -> list[float]:
@@ -132,15 +166,25 @@ def print_sets(found: Found, sets: Sequence[str], methods: Sequence[str]) -> Non
 def main() -> None:
     small = TABLES + SETS + MORE_SETS
     parser = arguments(__doc__, 10, (*small, *WHOLE, MILLION), METHODS)
-    parser.set_defaults(sets=small)
+    parser.add_argument("--serving", action="store_true", help="time one row instead")
+    parser.set_defaults(sets=None)
     args = parser.parse_args()
     source = "folder" if args.data else "openml"
     ledger = Ledger(args.results / f"tables-{source}{'-quick' if args.quick else ''}.jsonl")
+    most = 500 if args.quick else ROWS
+    args.sets = args.sets or (TABLES if args.serving else small)
+    if args.serving:
+        runs = {name: partial(serving, name, args.data, most) for name in args.sets}
+        print_machine()
+        print_serving({name: ledger.measure((name, "serving"), runs[name]) for name in runs})
+        return
+    if OURS in args.methods:  # so that no measured fit compiles or loads code
+        measure(OURS, args.sets[0], args.data, 0, 500)
     records: dict[tuple[str, str], list[dict]] = {}
     for seed in range(2 if args.quick else args.splits):
         for name in args.sets:
             for method in args.methods:
-                run = partial(measure, method, name, args.data, seed, 500 if args.quick else ROWS)
+                run = partial(measure, method, name, args.data, seed, most)
                 record = ledger.measure((name, method, seed), run)
                 records.setdefault((name, method), []).append(record)
     fields = ("bound", "error", "seconds", "peak")

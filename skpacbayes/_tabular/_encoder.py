@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ._cells import Column, warn
+from ._cells import COMMA, Column, warn
 from ._dates import as_datetime64
 from ._frames import Columns
 from ._parts import Part, count_codes, features, learn_parts, training_features
-from ._readings import Reading, cells_of, read_labels, read_values
+from ._readings import Reading, cells_of, may_be_thousands, read_labels, read_values
 from ._target import Target
 
 _PAIR_ROWS, _MAX_PAIRS = 2000, 10
@@ -51,6 +51,7 @@ def learn_encoding(columns: Columns, target: Target) -> tuple[Encoding, NDArray]
                 blocks.append(block[:, kept])
     readings = _readings(parts)
     _warn_of_left_out(ids, [name for name in columns if name not in readings and name not in ids])
+    _warn_of_mixed_marks(columns, readings)
     exact = _joined(blocks, len(target.y))
     pairs = _close_pairs(exact, _count_codes(parts), target)
     exact = _with_differences(exact, pairs)
@@ -213,6 +214,21 @@ def _warn_of_left_out(ids: Sequence[Any], idle: Sequence[Any]) -> None:
             "has one value, or has no category that comes again in another row or group. Drop "
             "them, or check that the file was read as you meant."
         )
+
+
+def _warn_of_mixed_marks(columns: Columns, readings: dict[Any, Reading]) -> None:
+    """In a file with decimal commas, ``read_csv`` turns a column of 700 and 1.400 into floats."""
+    commas = [name for name, reading in readings.items() if reading.get("style") == COMMA]
+    for name in readings if commas else ():
+        if columns[name].array.dtype.kind != "f":
+            continue
+        values = columns[name].array[np.isfinite(columns[name].array)]
+        fractions = values[values % 1 > 0]
+        if len(fractions) and may_be_thousands(fractions).all() and np.abs(values).max() < 1000:
+            warn(
+                f"Column {name!r} has {fractions[0]}, though {commas[0]!r} has decimal commas. If "
+                "its dot marks thousands, give read_csv decimal=',' and thousands='.'."
+            )
 
 
 def _warn_of_empty(columns: Columns, encoding: Encoding) -> None:

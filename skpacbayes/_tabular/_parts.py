@@ -17,18 +17,18 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils.extmath import randomized_svd
 
-from ._cells import Column, warn
+from ._cells import COMMA, Column, warn
 from ._dates import DAY, as_datetime64
 from ._readings import (
     FEW,
     Reading,
     described,
     learn_reading,
+    may_be_thousands,
     read_labels,
     read_units,
     read_values,
     unread,
-    warn_of_dots,
 )
 from ._target import Target
 
@@ -39,6 +39,7 @@ _ID_ROWS = 20
 _DISTINCT = 0.9  # of an id's rows, which leaves room for some that were entered twice
 _SURE = 3  # standard errors
 _RARE = 3  # rows, from so few of which a category's shares say little
+_MISSPELLED = 10  # distinct cells, which are no longer a slip
 _SPELLING_FEATURES, _SPELLING_ROWS = 30, 5000
 _GRAMS = {"analyzer": "char_wb", "ngram_range": (3, 4)}
 _LARGEST = 1e30  # so that a column's sum fits single precision
@@ -57,16 +58,36 @@ def learn_parts(column: Column, target: Target) -> list[Part] | None:
     values = read_values(column, reading)
     if reading["kind"] == "number" and _are_id_numbers(values[np.isfinite(values)]):
         return None
+    parts = _value_parts(column, reading, values, target)
+    return [*parts, *_code_parts(column, reading, values, target)]
+
+
+def _value_parts(
+    column: Column, reading: Reading, values: NDArray, target: Target
+) -> Iterator[Part]:
+    """Give the value, and the words that stand in its place: "many" says more than a gap does."""
     rest = unread(column, reading, values)
     as_words: Reading = {"kind": "text", "gaps": reading["gaps"]}
     words = read_labels(rest, as_words)
-    known_words = sorted(map(str, set(words))) if len(set(words)) <= FEW else None
-    parts = [{"kind": "value", "reading": reading, "words": known_words}]
-    if known_words is None:
-        parts += _text_parts(rest, words, as_words, target)
-    elif known_words:  # "many" is a missing number, but says more than a gap does
-        parts.append({"kind": "category", "reading": as_words, "labels": known_words})
-    return [*parts, *_code_parts(column, reading, values, target)]
+    counts = _counts(rest, words)
+    slips = [word for word, n in counts.items() if n == 1 and re.search(r"\d", word)]
+    expects_new = len(counts) > FEW or len(slips) > max(len(values) / 20, 2)
+    finite = values[np.isfinite(values)]
+    yield {
+        "kind": "value",
+        "reading": reading,
+        "words": None if expects_new else sorted(counts),
+        "in_thousands": bool((finite >= 1000).any() and not (finite % 1).any()),
+    }
+    if len(counts) > FEW:
+        yield from _text_parts(rest, words, as_words, target)
+    elif counts:
+        yield {"kind": "category", "reading": as_words, "labels": sorted(counts)}
+        if slips and len(column.cells) > FEW:
+            warn(
+                f"Column {column.name!r} is read as {described(reading)}, so a cell such as "
+                f"{slips[0]!r} counts as missing. Spell it as the others are spelled."
+            )
 
 
 def _are_id_numbers(values: NDArray) -> bool:
@@ -196,24 +217,51 @@ def features(column: Column, part: Part) -> NDArray:
         case "spelling":
             return column.spread(_spelling(read_labels(column, part["reading"]), part))
     values = read_values(column, part["reading"])
-    warn_of_dots(column, part["reading"])
+    _warn_of_dots(column, part, values)
     if np.isnan(values).any():
-        _warn_of_new_words(column, part, values)
+        _check_new_words(column, part, values)
     if part["reading"]["kind"] == "date":
         return _calendar(values)
     values[np.isinf(values)] = np.nan
     return np.maximum(np.minimum(values, _LARGEST), -_LARGEST)[:, None]
 
 
-def _warn_of_new_words(column: Column, part: Part, values: NDArray) -> None:
-    if part["words"] is None:  # it has parts for any text
+def _check_new_words(column: Column, part: Part, values: NDArray) -> None:
+    """Let a few unreadable cells count as missing, but not a batch in another spelling."""
+    if part["words"] is None:  # training has shown that new ones keep coming
         return
     reading = part["reading"]
-    words = read_labels(unread(column, reading, values), {"kind": "text", "gaps": ()})
-    if new := [word for word in words if word not in part["words"]]:
+    rest = unread(column, reading, values)
+    counts = _counts(rest, read_labels(rest, {"kind": "text", "gaps": ()}))
+    new = [word for word in counts if word not in part["words"]]
+    if not new:
+        return
+    learnt = f"Column {column.name!r} was learnt as {described(reading)}"
+    fix = "Spell it as the training rows were spelled, or parse the column first."
+    misspelled = [word for word in new if re.search(r"\d", word)]
+    n = sum(counts[word] for word in misspelled)
+    if len(misspelled) >= _MISSPELLED and n > len(values) / 4 and not reading.get("as_text"):
+        raise ValueError(f"{learnt}, and cannot read {n} cells such as {misspelled[0]!r}. {fix}")
+    warn(f"{learnt}, so a cell such as {new[0]!r} counts as missing. {fix}")
+
+
+def _warn_of_dots(column: Column, part: Part, values: NDArray) -> None:
+    """Name a cell such as 1.200, where training has shown no such decimal point."""
+    reading = part["reading"]
+    if reading["kind"] != "number" or reading.get("dots_group"):
+        return
+    if reading["style"] == COMMA:
+        texts = (cell for cell in column.cells if isinstance(cell, str))
+        odd = [text for text in texts if re.fullmatch(r"[-+]?[1-9]\d?\d?\.\d{3}", text)]
+    elif part["in_thousands"]:
+        with np.errstate(invalid="ignore"):  # of infinity
+            odd = values[may_be_thousands(values) & (values % 1 > 0)].tolist()
+    else:
+        return
+    if odd:
         warn(
-            f"Column {column.name!r} was learnt as {described(reading)}, so a cell such as "
-            f"{new[0]!r} counts as missing. Spell it as the training rows were spelled."
+            f"Column {column.name!r} had no decimal point in training, and now has {odd[0]!r}. It "
+            "is read as a fraction. If its dot marks thousands, give read_csv thousands='.'."
         )
 
 

@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from math import isnan
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,13 +41,13 @@ class Reading(TypedDict):
 
     kind: str  # "number", "date", "duration" or "text"
     gaps: Sequence[str]  # the texts that count as a real gap
+    as_text: NotRequired[bool]  # as in format 3: a number beside text is text, and none is refused
     # Of numbers:
     style: NotRequired[str]  # one of `STYLES`
     units: NotRequired[Sequence[Unit]]
     dots_group: NotRequired[bool]  # whether 12.500 is in thousands, which `read_csv` cannot know
     coded: NotRequired[bool]  # whether they could as well be names, as "LOT 12" could
     apart: NotRequired[set[str]]  # the labels of numbers whose spellings are different categories
-    as_text: NotRequired[bool]  # whether a number beside text is read as text, as in format 3
     # Of dates, and of durations:
     orders: NotRequired[Sequence[str]]
     format: NotRequired[str]  # in the place of `orders`, in format 3
@@ -191,11 +191,17 @@ def _number(cell: Cell, reading: Reading) -> float:
     return plain if isnan(value) and not reading.get("as_text") else value
 
 
+def may_be_thousands(values: Any) -> Any:
+    """Mark the numbers that ``read_csv`` could have made of a cell such as 12.500."""
+    small = np.clip(np.abs(values), 0, 1000)
+    return (small >= 1) & (small < 1000) & (np.round(small, 3) == small)
+
+
 def _refuse_lost_thousands(column: Column) -> None:
     if any(isinstance(cell, str) for cell in column.cells):
         return  # beside text, read_csv parses nothing
     for cell in column.cells:
-        if isinstance(cell, float) and 1 <= abs(cell) < 1000 and round(cell, 3) == cell:
+        if isinstance(cell, float) and may_be_thousands(cell):
             raise ValueError(
                 f"Column {column.name!r} was learnt as text such as '1.234,5', and now has the "
                 f"float {cell!r}, which read_csv also makes of '{cell:.3f}'. Pass this column as "
@@ -239,19 +245,6 @@ def unread(column: Column, reading: Reading, values: NDArray) -> Column:
         return rest
     is_filled = rest.spread([cell is not None for cell in cells_of(rest, reading)])
     return Column(column.name, rest.array[is_filled])
-
-
-def warn_of_dots(column: Column, reading: Reading) -> None:
-    """Name a cell such as 1.200 among decimal commas, where training has not shown what it is."""
-    if reading.get("style") != COMMA or reading.get("dots_group"):
-        return
-    for cell in column.cells if column.array.dtype.kind not in "biuf" else ():
-        if isinstance(cell, str) and re.fullmatch(r"[-+]?[1-9]\d?\d?\.\d{3}", cell):
-            warn(
-                f"Column {column.name!r} was learnt with a decimal comma and no dots, so "
-                f"{cell!r} is read as {float(cell)}. If it is in thousands, drop its dot."
-            )
-            return
 
 
 def described(reading: Reading) -> str:

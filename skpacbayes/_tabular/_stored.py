@@ -23,7 +23,8 @@ def current_stack(record: Record) -> Record:
         return record
     record = dict(record)
     old = record.pop("parts_")
-    parts = [_part(part) for part in old if part["kind"] != "differences"]
+    words = {part["column"]: list(part["labels"]) for part in old if part["kind"] == "category"}
+    parts = [_part(p, words.get(p["column"], [])) for p in old if p["kind"] != "differences"]
     pairs = [pair for part in old if part["kind"] == "differences" for pair in part["kept"]]
     n_features = sum(len(part["kept"]) for part in old)
     record["encoding_"] = {
@@ -40,11 +41,12 @@ def current_stack(record: Record) -> Record:
     return record
 
 
-def _part(old: Record) -> Record:
+def _part(old: Record, words: list[str]) -> Record:
     part: Record = {key: old[key] for key in ("kind", "column", "kept", "shares") if key in old}
+    value = {**part, "kind": "value", "words": words, "in_thousands": False}
     if old["kind"] == "date":
-        reading = {"kind": "date", "gaps": GAP_MARKS, "format": old["format"]}
-        return {**part, "kind": "value", "reading": reading, "words": []}
+        reading = {"kind": "date", "gaps": GAP_MARKS, "format": old["format"], "as_text": True}
+        return {**value, "reading": reading}
     reading = {
         "kind": "number" if old["kind"] == "number" else "text",
         "gaps": GAP_MARKS,
@@ -54,8 +56,7 @@ def _part(old: Record) -> Record:
         "as_text": True,
     }
     if old["kind"] == "number":
-        words: list | None = None if old["has_words"] else []
-        return {**part, "kind": "value", "reading": reading, "words": words}
+        return {**value, "reading": reading}
     if old["kind"] == "text":
         return {**part, "kind": "spelling", "reading": reading, **_spelling(old["encoder"])}
     return {**part, "reading": reading, "labels": list(old["labels"])}

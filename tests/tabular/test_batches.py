@@ -63,7 +63,7 @@ def attempt(encoding, X):
     try:
         return read(encoding, X)
     except ValueError as error:
-        if "dtype=str" not in str(error):
+        if not str(error).startswith("Column 'c'"):
             raise
         return None
 
@@ -79,10 +79,10 @@ def test_a_row_s_features_do_not_depend_on_its_batch(main, frame_of):
         encoding, _ = learn(frame_of(cells))
         cells = cells[:6] + draw(rng, main, 6)
         # With a word among them, all cells of a file stay text.
-        whole = read(encoding, frame_of([*cells, "word"])) if frame_of is through_a_file else None
-        batches = [np.arange(12), *rng.permutation(12).reshape(4, 3), *np.arange(12)[:, None]]
-        first = {} if whole is None else dict(enumerate(whole))
-        for rows in batches:
+        cells.append("word")
+        batches = [np.arange(13), np.arange(12), *rng.permutation(12).reshape(4, 3)]
+        first = {}
+        for rows in [*batches, *np.arange(12)[:, None]]:
             found = attempt(encoding, frame_of([cells[row] for row in rows]))
             for row, features in zip(rows, () if found is None else found, strict=False):
                 compared += row in first

@@ -192,5 +192,35 @@ def test_a_float_that_may_have_been_thousands_is_refused():
 
 def test_a_first_dot_among_decimal_commas_is_named():
     encoding, _ = learn(column(["234,5", "0,25"]))
-    with pytest.warns(UserWarning, match=r"'1\.200' is read as 1\.2"):
+    with pytest.warns(UserWarning, match=r"no decimal point in training.*'1\.200'"):
         read(encoding, column(["1.200", "3,5"]))
+
+
+def test_thousands_that_read_csv_took_for_fractions_are_named():
+    encoding, _ = learn(column([700, 1400, 2100]))
+    with pytest.warns(UserWarning, match=r"no decimal point in training.*1\.4"):
+        read(encoding, column([700, 1.4]))
+    with pytest.warns(UserWarning, match=r"Column 'c' has 1\.4, though 'price' has decimal commas"):
+        learn(column([700, 1.4, 2.1]).assign(price=["1,5", "2,25", "3"]))
+
+
+def test_a_slip_in_training_is_named():
+    with pytest.warns(UserWarning, match=r"'about 12\.5' counts as missing"):
+        learn(column([*RNG.normal(size=50), "about 12.5"]))
+
+
+def test_a_batch_in_another_spelling_is_refused():
+    encoding, _ = learn(column(DAYS.strftime("%m/%d/%Y")))
+    with pytest.raises(
+        ValueError, match=r"Column 'c' was learnt as dates, month first, and cannot"
+    ):
+        read(encoding, column(DAYS.strftime("%d/%m/%Y")))
+
+
+def test_new_words_are_no_news_where_training_had_many():
+    def tickets(start):
+        return column([f"STON/O {i}" if i % 3 == 0 else str(i / 2) for i in range(start, start + 60)])
+
+    with pytest.warns(UserWarning, match="'STON/O 0' counts as missing"):
+        encoding, _ = learn(tickets(0))
+    assert np.isnan(read(encoding, tickets(60))[:, 0]).sum() == 20

@@ -40,6 +40,7 @@ OLD = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Column .c. was learnt as numbers")
 @pytest.mark.parametrize("name", OLD)
 def test_cells_are_read_as_they_were(name):
     part, cells, expected = OLD[name]
