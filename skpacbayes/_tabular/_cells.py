@@ -109,9 +109,10 @@ def _from_pandas(series: Any) -> NDArray:
     kind = series.dtype.kind
     if isinstance(series.dtype, np.dtype):
         return series.to_numpy()
-    if kind in "mM":  # with a time zone, or from Arrow
-        dtype = np.dtype(f"{kind}8[us]")
-        return series.array.to_numpy(dtype, na_value=dtype.type("NaT", "us"))
+    if isinstance(series.dtype, pd.ArrowDtype):
+        return _from_series(series.array.__arrow_array__())
+    if kind == "M":  # with a time zone
+        return np.asarray(series.array, np.dtype("M8[us]"))
     if kind in "biuf":  # as floats, whole numbers beside a gap would lose digits
         return np.fromiter(series.array, object)
     return np.asarray(series.array, np.dtype(object))

@@ -89,11 +89,14 @@ def date_orders(column: Column) -> tuple[list[str], bool]:
     There are none if it is not dates, and several if its dates read alike in all of them.
     """
     cells, counts = _filled(column)
-    if not cells:
-        return [], False
-    step = -(-len(cells) // _SAMPLE)
-    if all(np.isnan(dates(cells[::step], [order])).mean() > 0.5 for order in ORDERS):
-        return [], False
+    step = len(cells) // _SAMPLE + 1
+    orders, in_doubt = _best_orders(cells[::step], counts[::step])
+    if in_doubt and step > 1:  # one more cell may tell days from months
+        return _best_orders(cells, counts)
+    return orders, in_doubt
+
+
+def _best_orders(cells: Sequence[Cell], counts: NDArray) -> tuple[list[str], bool]:
     if all(_VERSION.fullmatch(str(cell)) for cell in cells if re.search(r"\d", str(cell))):
         return [], False
     found = {order: dates(cells, [order]) for order in ORDERS}
@@ -111,20 +114,18 @@ def date_orders(column: Column) -> tuple[list[str], bool]:
         return [], False
     if all(np.array_equal(found[order], best, equal_nan=True) for order in tied):
         return tied, False
-    has_dots = any(re.search(r"\d\.\d\d?\.\d", str(cell)) for cell in cells[::step])
+    has_dots = any(re.search(r"\d\.\d\d?\.\d", str(cell)) for cell in cells)
     return ["dmy" if has_dots and "dmy" in tied else tied[0]], True
 
 
 def clock_unit(column: Column) -> int | None:
     """Give the seconds that the 12 of ``12:30`` counts, if a column is durations."""
     cells, counts = _filled(column)
-    if not cells:
-        return None
-    if np.isnan(durations(cells[:: -(-len(cells) // _SAMPLE)], 60)).mean() > 0.5:
+    step = len(cells) // _SAMPLE + 1
+    if not cells or not _accounts_for(durations(cells[::step], 60), cells[::step], counts[::step]):
         return None
     leads = [re.fullmatch(r"-?(\d+):\d\d(\.\d+)?", str(cell)) for cell in cells]
-    unit = 60 if any(lead and (float(lead[1]) > 24 or lead[2]) for lead in leads) else 3600
-    return unit if _accounts_for(durations(cells, unit), cells, counts) else None
+    return 60 if any(lead and (float(lead[1]) > 24 or lead[2]) for lead in leads) else 3600
 
 
 def _filled(column: Column) -> tuple[list[Cell], NDArray]:

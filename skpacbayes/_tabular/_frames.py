@@ -59,10 +59,11 @@ def columns_of(X: Any) -> Columns:
     columns: Columns = {}
     spellings = set()
     for name, own in zip(names_of(X), series, strict=True):
-        key = name if isinstance(name, int | tuple) else _spelled(name)
-        if _spelled(key) in spellings:
+        spelling = _spelled(name)
+        key = name if isinstance(name, int | tuple) else spelling
+        if spelling in spellings:
             raise ValueError(f"X has two columns named {key!r}. Rename or drop one.")
-        spellings.add(_spelled(key))
+        spellings.add(spelling)
         columns[key] = Column.of(key, own)
         if columns[key].array.dtype.kind == "c":
             raise ValueError(f"Complex data not supported, as in column {key!r}.")
@@ -87,9 +88,11 @@ def refuse_nested(columns: Columns) -> None:
                 )
 
 
-def matched(X: Any, known: Sequence[Any], needed: Sequence[Any], *, had_names: bool) -> Columns:
+def matched(X: Any, known: list[Any], needed: Sequence[Any], *, had_names: bool) -> Columns:
     """Key the `needed` columns of X as the `known` ones: by name if both sides have names."""
     columns = columns_of(X)
+    if list(columns) == known:
+        return columns
     exact = {_spelled(name): column for name, column in columns.items()}
     others = exact.keys() - set(map(_spelled, known))
     loose = {name.casefold(): column for name, column in exact.items() if name in others}
@@ -97,7 +100,7 @@ def matched(X: Any, known: Sequence[Any], needed: Sequence[Any], *, had_names: b
     lacking = [name for name, column in found.items() if column is None]
     # pandas numbers columns that have no names. Those count as names only if both sides agree.
     is_numbered = list(columns) == list(range(len(columns)))
-    was_numbered = list(known) == list(range(len(known)))
+    was_numbered = known == list(range(len(known)))
     is_by_position = (is_numbered and bool(others)) or (was_numbered and bool(lacking))
     if had_names and is_frame(X) and not is_by_position:
         if lacking:

@@ -93,7 +93,7 @@ def _value_parts(
 def _are_id_numbers(values: NDArray) -> bool:
     """Say whether whole numbers run in the rows' order, or repeat less than measurements would."""
     n = len(values)
-    if n < _ID_ROWS or (values % 1).any():
+    if n < _ID_ROWS or (values % 1).any() or np.abs(values).max() > _LARGEST:
         return False
     distinct = np.unique(values)
     if len(distinct) < _DISTINCT * n:
@@ -149,10 +149,10 @@ def _code_parts(
         if len(units) > 1:
             yield {"kind": "unit", "reading": reading, "labels": sorted(units)}
     distinct, ranks = np.unique(values, return_inverse=True)
-    finite = distinct[np.isfinite(distinct)]
+    finite = distinct[np.isfinite(distinct)].clip(-_LARGEST, _LARGEST)
     if len(distinct) <= FEW:
         # The members see single precision, and cannot tell infinity from a gap.
-        merges = len(finite) > 2 and np.diff(finite).min() < 1e-6 * np.ptp(finite)
+        merges = len(finite) > 1 and np.diff(finite).min() <= 1e-6 * np.ptp(finite)
         merges = merges or np.isinf(distinct).any()
         are_codes = merges or (len(finite) > 4 and _zigzag(ranks, target))
     else:

@@ -219,7 +219,9 @@ def test_a_batch_in_another_spelling_is_refused():
 
 def test_new_words_are_no_news_where_training_had_many():
     def tickets(start):
-        return column([f"STON/O {i}" if i % 3 == 0 else str(i / 2) for i in range(start, start + 60)])
+        return column(
+            [f"STON/O {i}" if i % 3 == 0 else str(i / 2) for i in range(start, start + 60)]
+        )
 
     with pytest.warns(UserWarning, match="'STON/O 0' counts as missing"):
         encoding, _ = learn(tickets(0))

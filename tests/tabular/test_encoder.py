@@ -40,6 +40,7 @@ SAME_TABLE = {
     "categories": lambda t: t.astype("category"),
     "nullable": lambda t: t.convert_dtypes(),
     "arrow": lambda t: t.convert_dtypes(dtype_backend="pyarrow"),
+    "arrow days": lambda t: t.assign(placed=t["placed"].dt.date.astype("date32[pyarrow]")),
     "narrow": lambda t: t.astype({"price": "float32", "items": float, "gift": "int8"}),
     "stray spaces": padded,
     "question marks": lambda t: through_csv(t, na_rep="?"),

@@ -37,6 +37,7 @@ FORMS = {
     "typed": lambda t: t,
     "text": lambda t: through_csv(t, date_format="%d %b %Y"),
     "nullable": lambda t: t.convert_dtypes(),
+    "arrow": lambda t: t.convert_dtypes(dtype_backend="pyarrow"),
     "categories": lambda t: t.astype({"carrier": "category", "items": "category"}),
     "time zone": lambda t: t.assign(placed=t["placed"].dt.tz_localize("UTC")),
     "polars": pl.from_pandas,
