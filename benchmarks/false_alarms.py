@@ -4,20 +4,22 @@ import argparse
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from protocol import RESULTS, Ledger, print_table
+from sklearn.ensemble import HistGradientBoostingClassifier
 
-from skpacbayes import TabularClassifier
+from skpacbayes import HoldoutClassifier, TabularClassifier
 from skpacbayes._core._arguments import Targets, make_sample, read_labels
 from skpacbayes._core._containers import take
 from skpacbayes._leaks import Case, run_checks
 
 FOLDERS = ("uci", "more", "extra", "tables", "regression", "series")
-FORMS = ("parsed", "raw", "one-hot", "ordinal")
+SERIES_FORMS = ("raw", "dates as ordinal codes", "without its dates")
 AS_SAVED = "(as saved)"
 TRAINING_ROWS = 300  # enough for TabularClassifier to learn how to read the columns
 
@@ -34,6 +36,12 @@ def ignoring(X: Any) -> np.ndarray:
     return np.zeros(len(X))
 
 
+def encoded(X: pd.DataFrame) -> pd.DataFrame:
+    """Put ordinal codes in the place of text."""
+    texts = X.select_dtypes(exclude=["number", "bool"])
+    return X.assign(**{name: pd.factorize(X[name], sort=True)[0] for name in texts})
+
+
 def forms_of(X: pd.DataFrame, y: pd.Series) -> Iterator[tuple[str, Any, Any]]:
     """Yield the table in each form, with the model that would meet it so."""
     rows = np.random.default_rng(0).permutation(len(y))[:TRAINING_ROWS]
@@ -43,10 +51,8 @@ def forms_of(X: pd.DataFrame, y: pd.Series) -> Iterator[tuple[str, Any, Any]]:
     yield "raw", X, ignoring
     if len(texts := X.select_dtypes(exclude=["number", "bool"]).columns):
         few = [name for name in texts if X[name].nunique() <= 100]
-        codes = X.assign(**{name: pd.factorize(X[name], sort=True)[0] for name in texts})
-        indicators = pd.get_dummies(codes, columns=few)
-        yield "one-hot", indicators.to_numpy(float), ignoring
-        yield "ordinal", codes.to_numpy(float), ignoring
+        yield "one-hot", pd.get_dummies(encoded(X), columns=few).to_numpy(float), ignoring
+        yield "ordinal", encoded(X).to_numpy(float), ignoring
 
 
 def sweep(X: pd.DataFrame, y: pd.Series, *, numeric: bool) -> dict[str, Any]:
@@ -74,6 +80,20 @@ def sweep_file(path: Path) -> dict[str, Any]:
     return sweep(table.drop(columns="target"), table["target"], numeric=numeric)
 
 
+def next_tenth(path: Path, form: str) -> dict[str, Any]:
+    """Certify on the first nine tenths of a series, and measure the error on the rest."""
+    X = pd.read_csv(path)
+    y, n = X.pop("target"), len(X) * 9 // 10
+    model = TabularClassifier(random_state=0)
+    if form != "raw":
+        model = HoldoutClassifier(HistGradientBoostingClassifier(random_state=0), random_state=0)
+        X = encoded(X.iloc[:, 1:] if form == "without its dates" else X)
+    with warnings.catch_warnings(action="ignore"):  # of columns left out, and of the breach
+        certificate = model.fit(X[:n], y[:n]).certificate_
+        bound = "breach" if certificate.breaches else f"{certificate.risk_bound:.3f}"
+    return {"bound": bound, "error": f"{1 - model.score(X[n:], y[n:]):.3f}"}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help=f"holds {', '.join(FOLDERS)}")
@@ -81,17 +101,23 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=RESULTS, help="the folder for results")
     options = parser.parse_args()
     ledger = Ledger(options.results / "false_alarms.jsonl")
-    lines, breaches = [], []
+    lines, breaches, series = [], [], []
     for path in (p for folder in FOLDERS for p in sorted(options.data.glob(f"{folder}/*.csv.gz"))):
         name = path.name.removesuffix(".csv.gz")
         if options.sets and name not in options.sets:
             continue
-        record = ledger.measure((name,), lambda path=path: sweep_file(path))
+        if path.parent.name == "series":
+            for form in SERIES_FORMS:
+                found = ledger.measure((name, form), partial(next_tenth, path, form))
+                series.append([name, form, found["bound"], found["error"]])
+            continue
+        record = ledger.measure((name,), partial(sweep_file, path))
         breached = {(form, order) for form, order, _, _ in record["found"]}
         lines.append([f"{path.parent.name}/{name}", record["rows"], record["runs"], len(breached)])
         breaches += [[name, *found] for found in record["found"]]
     print_table("Runs of the checks", ["set", "rows", "runs", "breached"], lines)
     print_table("Breaches", ["set", "form", "sorted by", "check", "cause"], breaches)
+    print_table("Series", ["set", "form", "bound", "error on the next tenth"], series)
 
 
 if __name__ == "__main__":

@@ -149,7 +149,13 @@ def _spelt_values(text: Text) -> NDArray | None:
     cells = pd.Series(text.cells, dtype=object).astype(str)
     if np.isfinite(pd.to_numeric(examples, errors="coerce").astype(float)).mean() > 0.5:
         return pd.to_numeric(cells, errors="coerce").to_numpy(float)
-    return None if as_dates(examples) is None else as_dates(cells)
+    if (expected := as_dates(examples)) is None:
+        return None
+    # For the common spelling, pandas is far quicker.
+    parsed = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
+    dates = parsed.where(cells.str[:1].str.isdigit()).to_numpy("M8[us]")  # it reads "now" too
+    agrees = np.array_equal(dates[spread(len(dates), _TRIED_TEXTS)], expected, equal_nan=True)
+    return dates if agrees else as_dates(cells)
 
 
 def _floats(values: NDArray) -> NDArray:

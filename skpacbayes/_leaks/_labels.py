@@ -135,9 +135,8 @@ def _are_short_blocks(values: NDArray, starts: NDArray) -> bool:
 def _possible_ids(case: Case) -> Iterator[tuple[int, NDArray, float | None]]:
     """Yield columns of text or of whole numbers, each with the agreement that it must show."""
     table = case.table
-    spelt = set() if table.numbers is None else set(table.numbers.columns.tolist())
     for position, text in table.texts.items():
-        if position not in spelt:
+        if table.numbers is None or position not in table.numbers.columns:
             yield position, text.codes, None if text.looks_coded else _WORD_AGREEMENT
     if table.numbers is None:
         return
@@ -145,6 +144,8 @@ def _possible_ids(case: Case) -> Iterator[tuple[int, NDArray, float | None]]:
     rows = spread(len(values) - 1, _BLOCK_GLANCE)
     some = values[rows].astype(float, copy=False)
     stays = (some == values[rows + 1]).sum(axis=0) >= _BLOCK_GLANCE / 5
+    if not stays.any():
+        return
     varies = (some[1:] != some[:-1]).sum(axis=0) >= 0.8 * _BLOCK_GLANCE
     for j in np.flatnonzero(stays & varies & (some == np.rint(some)).all(axis=0)):
         if positions[j] not in table.dates:
