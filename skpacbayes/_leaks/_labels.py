@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from .._core._fingerprint import as_array, is_numeric
+from .._core._sample import find_originals
 from ._case import CLEAR, Case, Finding, never_collides, runs_with_rows
 from ._columns import spread
 
@@ -113,7 +114,7 @@ def ids_in_blocks(case: Case) -> Finding | None:
         return None
     for position, values, agreement in _possible_ids(case):
         starts = np.append(0, np.flatnonzero(values[1:] != values[:-1]) + 1)
-        if not _are_short_blocks(values, starts):
+        if not _are_short_blocks(values, starts) or _are_allowed_copies(case, values):
             continue
         if agreement is None or _agree_within(_levels(case), starts, agreement):
             return Finding(
@@ -130,6 +131,13 @@ def _are_short_blocks(values: NDArray, starts: NDArray) -> bool:
         return False
     fewest = _FEWEST_BLOCKS if sizes.var() < 2 * sizes.mean() else _FEWEST_UNEVEN_BLOCKS
     return len(np.unique(values[starts])) >= max(fewest, len(starts) / 2)
+
+
+def _are_allowed_copies(case: Case, values: NDArray) -> bool:
+    """Say whether the blocks are rows that were listed twice, for which the bound allows."""
+    hashes, prior = case.hashes, case.sample.prior_mask
+    are_copies = (hashes[1:] == hashes[:-1])[values[1:] == values[:-1]].mean() > 0.9
+    return bool(are_copies) and find_originals(hashes[~prior], hashes[prior]) is not None
 
 
 def _possible_ids(case: Case) -> Iterator[tuple[int, NDArray, float | None]]:

@@ -85,6 +85,12 @@ def test_an_id_in_short_blocks(ids):
     assert not breaches(X, OWN_LABEL, groups=WHO)
 
 
+def test_rows_that_are_listed_twice_make_no_blocks():
+    rows = np.sort(np.r_[:900, :500])
+    X = FRAME.assign(order=[f"A{number}" for number in range(N)])
+    assert not breaches(X.iloc[rows], (COINS[rows] < 0.5).astype(int))
+
+
 @pytest.mark.parametrize("column", [NAMES, WHO])
 def test_sorting_by_a_word_or_a_count_is_no_breach(column):
     X = FRAME.assign(key=column)
