@@ -113,7 +113,9 @@ def conduct_of(code: CodeType, rows: frozenset[str], offset: int) -> Conduct:
     ops = list(dis.get_instructions(code))
     positions = {op.offset: i for i, op in enumerate(ops)}
     current = max(i for i, op in enumerate(ops) if op.offset <= offset)
-    waiting, visited, found = [_State(0, (), rows)], set(), set()
+    waiting = [_State(0, (), rows)]
+    visited = set()
+    found = set()
     while waiting:
         if (state := waiting.pop()) in visited:
             continue
@@ -166,7 +168,9 @@ def _run(op: dis.Instruction, jumps: bool, state: _State) -> tuple[_State, str |
 
 
 def _run_on_variables(op: dis.Instruction, state: _State) -> tuple[_State, str | None]:
-    stack, variables, user = list(state.stack), set(state.variables), None
+    stack = list(state.stack)
+    variables = set(state.variables)
+    user = None
     for verb, name in zip(re.findall("LOAD|STORE", op.opname), _names([op]), strict=False):
         if verb == "LOAD":
             stack.append(_Value(name, name in variables))

@@ -117,6 +117,7 @@ _BLIND: dict[str, Callable[[Any], bool]] = {
     "sklearn.PolynomialCountSketch": _always,
     "sklearn.AdditiveChi2Sampler": _always,
     "sklearn.SkewedChi2Sampler": _always,
+    "sklearn.SparseCoder": _always,
     "sklearn.FeatureHasher": _always,
     "sklearn.HashingVectorizer": _always,
     "sklearn.RBFSampler": lambda step: step.gamma != "scale",

@@ -84,9 +84,11 @@ def _ends(X: Any) -> tuple[NDArray, NDArray]:
 
 def rounding_left(first: Any, second: Any, dtype: Any) -> NDArray:
     """Estimate, for each column, how far the first fit's rounding moves the second's output."""
-    precision, ones = np.finfo(dtype), np.ones(second.n_features_in_)
+    precision = np.finfo(dtype)
+    ones = np.ones(second.n_features_in_)
     if isinstance(second, MinMaxScaler):
-        factor, size = second.scale_, np.abs(second.data_min_) + np.abs(first.min_)
+        factor = second.scale_
+        size = np.abs(second.data_min_) + np.abs(first.min_)
     else:
         factor = ones if second.scale_ is None else 1 / second.scale_
         shifts = getattr(second, "with_mean", False) or getattr(second, "with_centering", False)

@@ -55,7 +55,8 @@ class Searches:
         records = [[*own, *_remembered(*_with_wrapped(estimator))] for estimator in estimators]
         if not any(records):
             return self
-        hashes, targets = list(_hashes([X, *self.inputs])), _targets_digest(y)
+        hashes = list(_hashes([X, *self.inputs]))
+        targets = _targets_digest(y)
 
         def is_on_other_rows(record: Mapping[str, Any]) -> bool:
             if is_outside_memory(X) or not hashes:  # they cannot be looked at
@@ -94,7 +95,8 @@ class Searches:
 
 def count_candidates(search: Any) -> int | None:
     """Count a listed search's candidates. Any other, even a subclass, may invent some."""
-    kind, grids = exact_type(search), grid_of(search)
+    kind = exact_type(search)
+    grids = grid_of(search)
     if kind in ("sklearn.GridSearchCV", "sklearn.RandomizedSearchCV"):
         count = vars(search).get("n_iter") or len(ParameterGrid(grids))
     elif kind in ("sklearn.HalvingGridSearchCV", "sklearn.HalvingRandomSearchCV"):

@@ -70,7 +70,11 @@ def find_callers() -> Callers:
     """Sum up the callers of the innermost ``fit`` of ours that is running."""
     frames = _frames()
     calls = _calls(frames)
-    pipelines, counts, inputs, strangers, splits = [], [], [], [], []
+    pipelines: list[Upstream] = []
+    counts: list[int | None] = []  # of each search
+    inputs: list[Any] = []  # the X of each search and pipeline
+    strangers: list[str] = []
+    splits: list[bool] = []  # for each caller that makes folds, whether it takes rows to depend
     scaler = None
     for call, callee in pairwise(calls):
         caller = call.caller
@@ -138,7 +142,8 @@ class _Call(NamedTuple):
 
 def _frames() -> list[FrameType]:
     """List the frames above this file's, from the outside in."""
-    frames, frame = [], inspect.currentframe()
+    frames = []
+    frame = inspect.currentframe()
     while frame is not None:
         if frame.f_globals is not globals():  # one that listed itself would outlive its call
             frames.append(frame)
@@ -172,7 +177,8 @@ def _being_fitted(frame: FrameType) -> Any:
     if "fit" not in code.co_name or not code.co_argcount or not takes_more:
         return None
     caller = frame.f_locals.get(code.co_varnames[0])
-    kind, owner = type(caller), code.co_qualname.split(".")[-2:][0]
+    kind = type(caller)
+    owner = code.co_qualname.split(".")[-2:][0]
     is_method = code.co_varnames[0] == "self" or owner in (base.__name__ for base in kind.__mro__)
     fits = hasattr(kind, "fit") or hasattr(kind, "fit_transform")
     return caller if is_method and fits and _package(frame) != "skrub" else None

@@ -15,7 +15,8 @@ from scipy import sparse
 from ._containers import count_rows, take
 from ._fingerprint import as_array, is_numeric
 
-_BATCH, _ALONE = 128, 4
+_BATCH = 128
+_ALONE = 4
 MIXING_FIX = (
     "Learn statistics in a step's fit (StandardScaler, not FunctionTransformer(scale)), and keep "
     "transform and predict deterministic."
@@ -28,7 +29,8 @@ def mixes_rows(function: Callable[[Any], Any], X: Any, *, labels: bool = False) 
     With `labels`, one row of each answer is among those tried alone.
     """
     X = take(X, _spread(X))
-    everyone = np.arange(n := count_rows(X))
+    n = count_rows(X)
+    everyone = np.arange(n)
 
     def run(rows: NDArray) -> Any:
         with np.errstate(all="ignore"):  # a single row has no variance to divide by
@@ -55,9 +57,8 @@ def mixes_rows(function: Callable[[Any], Any], X: Any, *, labels: bool = False) 
 def gives_other_rows(function: Callable[[Any], Any], X: Any, expected: Any) -> bool:
     """Say whether a function's output differs from `expected` by more than rounding."""
     rows = _spread(X)
-    found, wanted = (
-        _numbers(v, len(rows)) for v in (function(take(X, rows)), take(expected, rows))
-    )
+    found = _numbers(function(take(X, rows)), len(rows))
+    wanted = _numbers(take(expected, rows), len(rows))
     return _differ(wanted, np.arange(len(rows)), found)
 
 

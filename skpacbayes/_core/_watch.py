@@ -46,7 +46,7 @@ class DiesWithModel:
         state = vars(self)
         if "certificate_" not in state:
             raise AttributeError(f"This {type(self).__name__} has no certificate_; fit it first.")
-        changed = state.get("_watch_") is not None and self._watch_.has_changed(self)
+        changed = state.get("_watch_") and self._watch_.has_changed(self)
         return as_changed(state["certificate_"]) if changed else state["certificate_"]
 
     @certificate_.setter
@@ -66,7 +66,8 @@ class DiesWithModel:
 
     def _unless_replaced(self, certificate: Certificate, nesting: Nesting) -> Certificate:
         """Look for other steps than its own, in a pipeline that was loaded or put together."""
-        kept, found = vars(self).get("_steps_", []), _worth_keeping(steps_of(nesting))
+        kept = vars(self).get("_steps_", [])
+        found = _worth_keeping(steps_of(nesting))
         # A slice has fewer steps, and is about the rows that it takes. A step switched off is not.
         pipelines = (layer for layer in nesting.layers if isinstance(layer, Pipeline))
         has_gap = any(isinstance(step, str | None) for own in pipelines for _, step in own.steps)
@@ -78,7 +79,7 @@ class DiesWithModel:
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = dict(super().__getstate__())  # type: ignore[call-overload]
-        if state.pop("_watch_", None) is not None:
+        if state.pop("_watch_", None):
             state["certificate_"] = self.certificate_
         return state
 
@@ -89,7 +90,7 @@ class DiesWithModel:
 
 def watch_pipelines(estimator: Any, pipelines: Iterable[Any]) -> None:
     """Have an estimator notice when one of these pipelines, which end in it, gets other steps."""
-    if (watch := vars(estimator).get("_watch_")) is not None:
+    if watch := vars(estimator).get("_watch_"):
         for pipeline in pipelines:
             if isinstance(pipeline, Pipeline):
                 watch.pipelines.setdefault(pipeline, _Note(_leading(pipeline)))
@@ -130,7 +131,7 @@ class _Watch:
         self.pipelines: weakref.WeakKeyDictionary[Any, _Note] = weakref.WeakKeyDictionary()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()  # for those who copy an estimator's ``__dict__`` and not its state
+        return bool, ()  # whoever copies an estimator's ``__dict__`` gets False, for no watch
 
     def has_changed(self, estimator: Any) -> bool:
         """Compare. A pipeline that now ends in another estimator says nothing of this one."""

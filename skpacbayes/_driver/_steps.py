@@ -81,7 +81,8 @@ def fit_steps(candidate: Candidate, sample: Sample) -> FittedSteps:
 def fit_leading_steps(model: Pipeline, sample: Sample) -> FittedSteps:
     """Fit a pipeline's steps in place, as it would itself, but on the prior rows."""
     prior = sample.prior
-    X, y = prior.X, sample.kind.decode(prior.y)
+    X = prior.X
+    y = sample.kind.decode(prior.y)
     resampled = False
     fitted: Steps = []
     for position, (name, step) in enumerate(leading_steps(model)):
@@ -175,7 +176,8 @@ class Inputs:
 
     def sample_for(self, candidate: Candidate, *, prior_only: bool = False) -> Sample:
         """Pass the rows through the steps and the estimator's validation, and weigh them."""
-        estimator, method = candidate.estimator, candidate.method
+        estimator = candidate.estimator
+        method = candidate.method
         if candidate.steps_key not in self.steps:
             self.steps[candidate.steps_key] = fit_steps(candidate, self.sample)
         # Where only the prior rows are asked for, not even a failure may rest on a bound row.
@@ -194,7 +196,8 @@ class Inputs:
 
     def fitted_model(self, candidate: Candidate, fitted: Fitted, sample: Sample) -> Any:
         """Give a candidate's estimator a model's attributes, and put its fitted steps in front."""
-        estimator, steps = candidate.estimator, self.steps[candidate.steps_key]
+        estimator = candidate.estimator
+        steps = self.steps[candidate.steps_key]
         set_attributes(estimator, self.features[candidate.input_key])
         scaler = {} if steps.scaler is None else {"_scaler_": steps.scaler}
         split = {"prior_mask_": self.sample.prior_mask_of_input, "_rows_": self.sample.sketch}
@@ -207,7 +210,8 @@ class Inputs:
 
 
 def _weighted_by_cost(sample: Sample, risk: Any) -> Sample:
-    first, rows = next(iter(named_risks(risk).values())), sample.rows
+    first = next(iter(named_risks(risk).values()))
+    rows = sample.rows
     if (weights := class_weights(first, sample.classes)) is None:
         return sample
     return replace(sample, rows=replace(rows, weight=rows.weight * weights[rows.y]))

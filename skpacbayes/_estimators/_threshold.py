@@ -163,14 +163,16 @@ class ThresholdClassifier(WrapperMixin, CertifiedClassifier):
         ndarray of shape (n_samples,)
             Labels, or `abstain`. If those differ in kind, the dtype is object.
         """
-        X, fitted = self._read_query(X), Thresholded.stored_in(self)
+        X = self._read_query(X)
+        fitted = Thresholded.stored_in(self)
         return fitted.answers(fitted.score(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy of `predict`. A row that is not answered counts as wrong."""
         X, y, sample_weight = without_empty_rows(self, X, y, sample_weight)
         # accuracy_score refuses answers that mix texts and numbers.
-        predicted, y = self.predict(X).astype(object), column_or_1d(y)
+        predicted = self.predict(X).astype(object)
+        y = column_or_1d(y)
         refuse_missing(y, "y")
         check_consistent_length(predicted, y, sample_weight)
         return float(np.average(predicted == y, weights=sample_weight))

@@ -98,7 +98,8 @@ def _unscaled(case: Case) -> Any:
 
 def resampled_rows(case: Case) -> Finding | None:
     """Look for a sampler among the earlier steps, and for an ensemble that repeats rows."""
-    steps, drawn = case.callers.steps, _DRAW_ROWS.intersection(case.callers.strangers)
+    steps = case.callers.steps
+    drawn = _DRAW_ROWS.intersection(case.callers.strangers)
     if not (steps or drawn):
         return None
     return finding(
@@ -188,7 +189,8 @@ def _follows_labels(mask: NDArray, codes: NDArray) -> bool:
     """Run a chi-squared test at a level that a blind mask practically never trips."""
     if not mask.any():
         return False
-    totals, share = np.bincount(codes), mask.mean()
+    totals = np.bincount(codes)
+    share = mask.mean()
     excess = np.bincount(codes, mask) - share * totals
     statistic = (excess**2 / (totals * share * (1 - share))).sum()
     return bool(chdtrc(len(totals) - 1, statistic) < 1e-6)

@@ -244,7 +244,8 @@ class PACBayesModelSelector(
 
     def _allow_for_copies(self, certificate: Certificate) -> None:
         """Give up the trials' bounds, if the trained winner has shown copies that they missed."""
-        table, row = self._results_, self.best_index_
+        table = self._results_
+        row = self.best_index_
         if certificate.risk_bound > table["risk_bound"][row] * (1 + 1e-9):
             self._results_ = withdrawn(table, trivial_bound(certificate))
             self._results_["risk_bound"][row] = certificate.risk_bound
@@ -324,7 +325,8 @@ class PACBayesModelSelector(
                 raise ValueError("With scoring, score takes no sample_weight; use sklearn.metrics.")
             risk = measured_risk(self.best_estimator_, X, y, self.scoring, self._certificate_)
             return score_of(risk, self._certificate_)
-        steps, final = leading_steps(self.best_estimator_), last_step(self.best_estimator_)
+        steps = leading_steps(self.best_estimator_)
+        final = last_step(self.best_estimator_)
         if hasattr(self, "classes_") or not hasattr(final, "score"):
             return super().score(X, y, sample_weight)
         return final.score(transform(steps, X), y, sample_weight)
@@ -380,7 +382,8 @@ class PACBayesModelSelector(
             Labels.
         """
         check_is_fitted(self)
-        steps, final = leading_steps(self.best_estimator_), last_step(self.best_estimator_)
+        steps = leading_steps(self.best_estimator_)
+        final = last_step(self.best_estimator_)
         return final.predict_gibbs(transform(steps, X), random_state)
 
     @available_if(_certified_has("predict_interval"))
@@ -398,7 +401,8 @@ class PACBayesModelSelector(
             The lower and the upper ends.
         """
         check_is_fitted(self)
-        steps, final = leading_steps(self.best_estimator_), last_step(self.best_estimator_)
+        steps = leading_steps(self.best_estimator_)
+        final = last_step(self.best_estimator_)
         return final.predict_interval(transform(steps, X))
 
     def __sklearn_tags__(self) -> Tags:

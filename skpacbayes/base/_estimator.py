@@ -198,7 +198,8 @@ class CertifiedEstimator(RemembersSearches, DiesWithModel, Versioned, BaseEstima
         By default it calls the hooks above. The library's own estimators have methods that also
         share work among the candidates of a search.
         """
-        name, written = type(self).__name__, _written_hooks(self)
+        name = type(self).__name__
+        written = _written_hooks(self)
         if missing := [p for p in _PARAMETERS if p not in self.get_params(deep=False)]:
             raise TypeError(f"{name}.__init__ must take and store {', '.join(missing)}.")
         if "train_prior" not in written:
@@ -272,7 +273,8 @@ def refuse_own_answers(model: Any) -> None:
 
 def _refuse_unused_hooks(estimator: CertifiedEstimator, method: Method) -> None:
     """Refuse a subclass whose certificate would ignore something that it has written."""
-    name, written = type(estimator).__name__, _written_hooks(estimator)
+    name = type(estimator).__name__
+    written = _written_hooks(estimator)
     if isinstance(method, Hooks):
         if "predict" in written:
             raise TypeError(

@@ -88,7 +88,8 @@ def _typed(name: str, values: NDArray) -> NDArray:
 
 _BATCH = 512
 _ENOUGH = 100  # rows, for a file that is not exact
-_EXACTLY, _ROUGHLY = 1e-9, 1e-3  # of a score, or of 1 if that is more
+_EXACTLY = 1e-9
+_ROUGHLY = 1e-3
 
 
 def check_file(file: ModelProto, model: Any, rows: Rows, borrowed: list[Borrowed]) -> None:
@@ -122,7 +123,8 @@ class _Comparison:
     """A file in onnxruntime, beside its model."""
 
     def __init__(self, file: ModelProto, model: Any, rows: Rows) -> None:
-        self.session, self.model = load(file), model
+        self.session = load(file)
+        self.model = model
         self.dtypes = {part.name: part.dtype for part in rows.tensors()}
 
     def on(self, rows: Rows) -> tuple[NDArray, NDArray]:
@@ -146,7 +148,8 @@ class _Comparison:
         relabelled = labels != expected.ravel()
         if (method := score_method(self.model)) is None:
             return relabelled, np.zeros(len(rows))
-        ours, theirs = scores[0], np.asarray(getattr(self.model, method)(rows.for_model()), float)
+        ours = scores[0]
+        theirs = np.asarray(getattr(self.model, method)(rows.for_model()), float)
         if ours.shape != theirs.shape:
             return relabelled, np.full(len(rows), np.inf)
         with np.errstate(invalid="ignore"):
@@ -164,7 +167,8 @@ def _with_gaps(model: Any, rows: Rows) -> Rows | None:
     floats = np.array(
         [part.dtype.kind == "f" for part in inputs for _ in range(part.shape[0] or 0)]
     )
-    first, columns = rows.take(np.arange(1)), np.arange(len(floats))
+    first = rows.take(np.arange(1))
+    columns = np.arange(len(floats))
 
     def takes(gaps: NDArray) -> bool:
         try:
@@ -266,7 +270,8 @@ def _build(graph: Graph, model: Any, inputs: list[Tensor]) -> ModelProto:
     outputs = [o._replace(name=f"{o.name}_") if o.name in taken else o for o in outputs_of(model)]
     for result, output in zip(write_classifier(graph, model, inputs), outputs, strict=True):
         graph.nodes.append(helper.make_node("Identity", [result], [output.name]))
-    first, last = ([part.declared() for part in parts] for parts in (inputs, outputs))
+    first = [part.declared() for part in inputs]
+    last = [part.declared() for part in outputs]
     body = helper.make_graph(graph.nodes, type(model).__name__, first, last, graph.constants)
     opsets = [helper.make_opsetid(*pair) for pair in graph.versions.items()]
     standard = [opset for opset in opsets if opset.domain in ("", ML)]

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import KERNEL, blobs, each, figures, make
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA, KernelPCA
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import KNeighborsTransformer
@@ -121,3 +123,16 @@ def test_a_square_matrix_that_a_step_makes_of_the_prior_rows_is_left_alone():
     dense = FunctionTransformer(lambda graph: np.exp(-graph.toarray()) * (graph.toarray() > 0))
     search = PACBayesModelSelector(make_pipeline(steps[0], dense, steps[1], make("prior")), {})
     assert verify_certificate(search.fit(ROWS, LABELS), ROWS, LABELS)
+
+
+def test_the_table_gives_up_bounds_that_missed_the_copies_behind_an_index():
+    rows, labels = blobs(600, radius=0.5)
+    listed = np.random.default_rng(0).permutation(np.r_[:600, :100])
+    frame = pd.DataFrame({"Unnamed: 0": np.arange(700), "a": rows[listed, 0], "b": rows[listed, 1]})
+    columns = make_column_transformer(("passthrough", ["a", "b"]))
+    model = HoldoutClassifier(make_pipeline(columns, ExtraTreesClassifier(5, random_state=0)))
+    grid = {"estimator__extratreesclassifier__n_estimators": [5, 7]}
+    search = PACBayesModelSelector(model.set_params(random_state=0), grid, certify_all=True)
+    bounds = search.fit(frame, labels[listed]).results_["risk_bound"]
+    assert bounds[search.best_index_] == search.certificate_.risk_bound < 1
+    assert bounds[1 - search.best_index_] == 1
