@@ -9,6 +9,7 @@ from ._estimators._holdout import HoldoutClassifier
 from ._estimators._parzen import ParzenClassifier
 from ._estimators._prior_svc import PriorSVC
 from ._estimators._probit import ProbitClassifier
+from ._estimators._regressor import HoldoutRegressor
 from ._estimators._svc import PACBayesSVC
 from ._estimators._tabular import TabularClassifier
 from ._estimators._threshold import ThresholdClassifier
@@ -25,6 +26,7 @@ __all__ = [
     "CompressionSVC",
     "EtaPriorSVC",
     "HoldoutClassifier",
+    "HoldoutRegressor",
     "PACBayesModelSelector",
     "PACBayesSVC",
     "ParzenClassifier",

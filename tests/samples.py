@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
@@ -68,6 +69,21 @@ def blobs(n=200, seed=0, shares=(0.5, 0.5), radius=2.0):
     y = rng.choice(len(shares), n, p=shares)
     angle = 2 * np.pi * y / len(shares)
     return rng.normal(size=(n, 2)) + radius * np.column_stack([np.cos(angle), np.sin(angle)]), y
+
+
+def fan(n=300, seed=0):
+    """Draw a quantity that rises with x₀, and whose noise grows with x₁."""
+    rng = np.random.default_rng(seed)
+    X = rng.random((n, 2))
+    return X, 10 * X[:, 0] + (0.2 + 3 * X[:, 1] ** 2) * rng.normal(size=n)
+
+
+def fan_coverage(model):
+    """Integrate the share of `fan`'s population that a model's intervals cover."""
+    steps = (np.arange(40) + 0.5) / 40
+    X = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+    low, high = norm.cdf(model.predict_interval(X).T, 10 * X[:, 0], 0.2 + 3 * X[:, 1] ** 2)
+    return np.mean(high - low)
 
 
 def figures(model):

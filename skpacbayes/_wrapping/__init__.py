@@ -1,7 +1,8 @@
 """Other libraries' models, which we know only by their answers.
 
-`_training` fits a clone on the prior rows, and `_trained` is the result as a `Fitted`.
+`_hold_out` fits a clone on the prior rows, and `_trained` is the result as a `Fitted`.
 `_aiming` makes that clone follow a cost.
-`_hold_out` and `_thresholding` are the two methods built on it.
+`_thresholding` adds a threshold to it, and `_intervals` a regressor's intervals, which are as wide
+as `_error_scale` says.
 `_inspection` probes a model for what would void its certificate.
 """

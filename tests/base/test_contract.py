@@ -11,6 +11,7 @@ import pytest
 from samples import ESTIMATORS, blobs, each, make
 from scipy.stats import beta
 from sklearn.base import BaseEstimator, clone
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -103,6 +104,8 @@ def test_an_estimator_without_classes_runs_in_the_selector():
 def build(name):
     if name == "tabular":
         return skpacbayes.TabularClassifier(random_state=0)
+    if name == "regressor":
+        return skpacbayes.HoldoutRegressor(Ridge(), coverage=0.5, random_state=0)
     if name != "network":
         return make(name)
     pytest.importorskip("torch")
@@ -117,7 +120,7 @@ def state(estimator):
 
 
 @pytest.mark.parametrize("refit", [False, True], ids=["unfitted", "fitted"])
-@each([*ESTIMATORS, "threshold", "network", "tabular"])
+@each([*ESTIMATORS, "threshold", "network", "tabular", "regressor"])
 def test_training_and_measuring_change_no_estimator(name, refit):
     X, y = blobs(80)
     first = build(name).fit(*blobs(60, seed=1)) if refit else build(name)
@@ -142,7 +145,7 @@ def test_training_and_measuring_change_no_estimator(name, refit):
 
 def test_every_public_estimator_is_among_those_checked():
     checked = {type(make(name)).__name__ for name in [*ESTIMATORS, "threshold"]}
-    checked |= {"PACBayesNetClassifier", "TabularClassifier"}
+    checked |= {"PACBayesNetClassifier", "TabularClassifier", "HoldoutRegressor"}
     assert {c.__name__ for c in PUBLIC_ESTIMATORS if issubclass(c, CertifiedEstimator)} <= checked
 
 

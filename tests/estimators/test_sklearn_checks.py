@@ -2,11 +2,11 @@
 
 import pytest
 from samples import make
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skpacbayes import PACBayesModelSelector
+from skpacbayes import HoldoutRegressor, PACBayesModelSelector
 
 CHECKED = [
     make("origin"),
@@ -19,6 +19,8 @@ CHECKED = [
     make("compression"),
     make("holdout", estimator=LogisticRegression()),
     PACBayesModelSelector(make("origin"), {"C": [1.0, 10.0]}),
+    HoldoutRegressor(Ridge(), random_state=0),
+    PACBayesModelSelector(HoldoutRegressor(Ridge(), random_state=0), {"estimator__alpha": [1, 10]}),
 ]
 
 
@@ -36,6 +38,7 @@ NOT_A_KERNEL = ("check_positive_only_tag_during_fit", "check_estimators_dtypes")
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:Too few rows, so the intervals are infinite")
 @parametrize_with_checks(CHECKED, expected_failed_checks=excused)
 def test_estimator_checks(estimator, check):
     if get_tags(estimator).input_tags.pairwise and check.func.__name__ in NOT_A_KERNEL:

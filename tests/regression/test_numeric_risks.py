@@ -103,7 +103,7 @@ def test_a_stored_certificate_verifies_without_its_risk(risk):
 
 
 def test_coverage_counts_the_ends_of_an_interval():
-    y = np.arange(100.0)
+    y = 10 * np.arange(100.0)
     intervals = np.column_stack([y - 2, y])
     intervals[:25] += 2
     intervals[:10] += 1e-9
