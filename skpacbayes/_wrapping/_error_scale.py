@@ -16,7 +16,7 @@ from ._hold_out import fold_models, train_on
 from ._inspection import is_frozen
 from ._trained import TrainedModel
 
-FEWEST = 40  # prior rows from which to learn a scale
+_FEWEST = 40  # prior rows from which to learn a scale
 _FOLDS = 3  # with the model itself and two models of the errors, that makes six fits
 _STEPS = 8  # a mix has its weights in eighths, of which the constant has at least one
 _OUTLIERS = 0.01  # the share of errors that are cut down, so that no one row sets the scale
@@ -74,12 +74,30 @@ def out_of_fold(estimator: Any, prior: Sample) -> NDArray:
     return predicted
 
 
-def learn_scale(estimator: Any, prior: Sample, coverage: float) -> tuple[ErrorScale, float]:
+def learn_scale(estimator: Any, prior: Sample, coverage: float) -> ErrorScale:
+    """Learn a scale, or where the rows or the model do not allow it, give a constant one."""
+    if len(prior.rows) < _FEWEST:
+        return ErrorScale()
+    try:
+        predicted = out_of_fold(estimator, prior)
+    except Exception:  # it took all the prior rows, so a fold has too few rows or categories
+        return ErrorScale()
+    return _best_mix(estimator, prior, predicted, coverage)[0]
+
+
+def estimate_width(estimator: Any, prior: Sample, coverage: float) -> float:
+    """Estimate the mean width of a model's intervals from the prior rows."""
+    return _best_mix(estimator, prior, out_of_fold(estimator, prior), coverage)[1]
+
+
+def _best_mix(
+    estimator: Any, prior: Sample, predicted: NDArray, coverage: float
+) -> tuple[ErrorScale, float]:
     """Choose the mix whose intervals are narrowest on the prior rows, and give their mean width."""
-    rows, predicted = prior.rows, out_of_fold(estimator, prior)
+    rows = prior.rows
     errors = np.abs(rows.y - predicted)
     most = float(np.quantile(errors, 1 - _OUTLIERS))
-    if len(rows) < FEWEST or not most:
+    if len(rows) < _FEWEST or not most:
         return ErrorScale(), _mean_width(errors, np.ones(len(rows)), rows.subgroups, coverage)
     typical = float(np.minimum(errors, most).mean())
     # Above zero, for a model that takes the logarithm of its target.

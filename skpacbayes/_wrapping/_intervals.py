@@ -1,7 +1,6 @@
 """Train a regressor and its errors' scale on the prior rows, and cut intervals on the others."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import ceil, inf
 from typing import Any, Self
@@ -29,7 +28,7 @@ from .._strategies import ChooseOne, Strategy
 from ..bounds import rows_needed
 from ..risks._regression import Coverage
 from ._answers import for_digest
-from ._error_scale import FEWEST, ErrorScale, learn_scale, out_of_fold
+from ._error_scale import ErrorScale, estimate_width, learn_scale, out_of_fold
 from ._hold_out import train_clone, with_frozen_note
 from ._thresholding import _complement
 from ._trained import TrainedModel
@@ -44,6 +43,7 @@ class TrainedRegressor(Fitted):
     cut: float = inf
     rows_needed: int | None = None  # in all, if there were too few for a finite cut
     shortage: str | None = None  # says so
+    tested: tuple[NDArray, NDArray | None] | None = None  # what `test` gave in training; not stored
 
     def attributes(self) -> dict[str, Any]:
         """Name the model and the rule."""
@@ -77,10 +77,17 @@ class TrainedRegressor(Fitted):
         assert self.scale is not None
         return intervals_around(predicted, self.scale(X, predicted), self.cut)
 
-    def on_bound_rows(self, sample: Sample) -> tuple[NDArray, NDArray | None]:
-        """Give the predictions, and the intervals if there are any."""
+    def test(self, sample: Sample) -> tuple[NDArray, NDArray | None]:
+        """Give the bound rows' predictions, and their scales if there are intervals."""
+        if self.tested is not None:
+            return self.tested
         predicted = self.trained.numbers(sample.bound)
-        return predicted, None if self.scale is None else self.intervals(sample.bound.X, predicted)
+        return predicted, None if self.scale is None else self.scale(sample.bound.X, predicted)
+
+    def on_bound_rows(self, sample: Sample) -> tuple[NDArray, NDArray | None]:
+        """Give the bound rows' predictions, and their intervals if there are any."""
+        predicted, scales = self.test(sample)
+        return predicted, None if scales is None else intervals_around(predicted, scales, self.cut)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +121,7 @@ class Regressing(Method, Calibrated, Searchable):
         """Cross-validate each wrapped model, for the first risk or else for the mean width."""
         if isinstance(task.first, Coverage):
             assert self.coverage is not None
-            return [learn_scale(method.estimator, prior, self.coverage)[1] for method in path]
+            return [estimate_width(method.estimator, prior, self.coverage) for method in path]
         answers = (out_of_fold(method.estimator, prior) for method in path)
         return [task.with_answers(own).estimate(task.first) for own in answers]
 
@@ -131,20 +138,18 @@ class Regressing(Method, Calibrated, Searchable):
     def train(self, sample: Sample, task: Task) -> TrainedRegressor:
         """Fix the model and the scale on the prior rows, and then the cut on the bound rows."""
         trained = with_frozen_note(train_clone(self.estimator, sample))
-        if self.coverage is None:
-            return TrainedRegressor(trained)
-        scale = ErrorScale()
-        if sample.n_prior >= FEWEST:
-            with suppress(ValueError):  # the model needs more rows or categories than a fold holds
-                scale = learn_scale(self.estimator, sample.prior_only(), self.coverage)[0]
-        return self.calibrate(TrainedRegressor(trained, scale), sample, task)
+        fitted = TrainedRegressor(trained)
+        if self.coverage is not None:
+            scale = learn_scale(self.estimator, sample.prior_only(), self.coverage)
+            fitted = replace(fitted, scale=scale)
+        return self.calibrate(replace(fitted, tested=fitted.test(sample)), sample, task)
 
     def calibrate(self, fitted: TrainedRegressor, sample: Sample, task: Task) -> TrainedRegressor:
         """Meet the target in every scope. The greatest of their cuts serves all."""
-        if fitted.scale is None:
+        predicted, scales = fitted.test(sample)
+        if scales is None:
             return fitted
-        bound, predicted = sample.bound, fitted.trained.numbers(sample.bound)
-        scores = cuts_to_cover(bound.y, predicted, fitted.scale(bound.X, predicted))
+        scores = cuts_to_cover(sample.bound.y, predicted, scales)
         scopes = [
             (k, scope)
             for (_, k), parts in task.claims()
@@ -157,7 +162,7 @@ class Regressing(Method, Calibrated, Searchable):
         # A subgroup that only the prior rows hold has no claim, but the user has asked for one.
         absent = set(range(len(sample.subgroup_names))) - {k for k, _ in scopes}
         short += [(k, replace(scopes[-1][1], n=0)) for k in sorted(absent)]
-        uncut = TrainedRegressor(fitted.trained, fitted.scale)
+        uncut = replace(fitted, cut=inf, rows_needed=None, shortage=None)
         return self._too_few(uncut, short, sample) if short else replace(uncut, cut=max(cuts))
 
     def _too_few(

@@ -26,6 +26,7 @@ from skpacbayes import (
     HoldoutClassifier,
     HoldoutRegressor,
     PACBayesModelSelector,
+    RiskMonitor,
     certify,
     pipeline,
     verify_certificate,
@@ -325,6 +326,16 @@ class Gappy(Ridge):
 def test_bad_settings_are_refused(model, cause):
     with pytest.raises(ValueError, match=cause):
         model.fit(X, y)
+
+
+def test_a_monitor_watches_every_claim_from_the_intervals():
+    model = regressor(risk=MAE(9), delta=0.01).fit(X, y)
+    monitor, (new, new_y) = RiskMonitor.from_certificate(model.certificate_), fan(1000, 1)
+    intervals = model.predict_interval(new)
+    assert monitor.update(new_y, intervals).alarm_at is None
+    new_y = np.where(new[:, 1] < 0.3, new_y + 1, new_y)  # only where the intervals are narrow
+    assert monitor.update(new_y, intervals).alarm_at == 2000
+    assert "coverage" in str(monitor).splitlines()[0]
 
 
 def test_to_onnx_refuses_it_with_the_cause():
