@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from importlib.metadata import version
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
+from skrub import tabular_pipeline
 from threadpoolctl import threadpool_limits
 
 from skpacbayes import HoldoutRegressor
@@ -48,10 +50,12 @@ def read(name: str, folder: Path | None) -> tuple[pd.DataFrame, np.ndarray]:
     return table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category")), y
 
 
-def split(name: str, folder: Path | None, n: int | None, seed: int) -> tuple:
+def split(name: str, folder: Path | None, n: int | None, seed: int, *, coded: bool = True) -> tuple:
     """Give n rows to fit on, or else four fifths, and all the others to test on."""
     X, y = read(name, folder)
     own, test = np.split(np.random.default_rng(seed).permutation(len(y)), [n or len(y) * 4 // 5])
+    if not coded:
+        return X.iloc[own], y[own], X.iloc[test], y[test]
     # As codes, since MAPIE tries a model on an array of zeros.
     X = np.column_stack([c.cat.codes if c.dtype == "category" else c for _, c in X.items()])
     return X[own], y[own], X[test], y[test]
@@ -219,9 +223,10 @@ def report_mae(args: Any, measure: Measure) -> None:
     print_table(f"A capped MAE, {args.draws} redraws", ["errors", "rows", *own], rows)
 
 
-def seconds(name: str, folder: Path | None, n: int | None, seed: int) -> dict:
-    X, y, *_ = split(name, folder, n, seed)
-    model = boosted(name, folder, seed)
+def seconds(name: str, folder: Path | None, n: int | None, seed: int, raw: bool) -> dict:
+    X, y, *_ = split(name, folder, n, seed, coded=not raw)
+    model = tabular_pipeline("regressor") if raw else boosted(name, folder, seed)
+    clone(model).fit(X[:100], y[:100])  # a first fit imports things
     start = time.process_time()
     prior = ours(model, seed).fit(X, y).prior_mask_
     middle = time.process_time()
@@ -231,13 +236,18 @@ def seconds(name: str, folder: Path | None, n: int | None, seed: int) -> dict:
 
 def report_time(args: Any, measure: Measure) -> None:
     rows, n = [], 500 if args.quick else None
-    for name in args.sets:
+    for name, raw in product(args.sets, (False, True)):
         median = pd.DataFrame(
-            measure(("time", name, seed), partial(seconds, name, args.data, n, seed))
+            measure(("time", name, raw, seed), partial(seconds, name, args.data, n, seed, raw))
             for seed in range(min(args.splits, 3))
         ).median()
-        rows.append([name, f"{median['ours']:.2f}", f"{median['ours'] / median['one fit']:.1f}"])
-    print_table("Time on one core", ["table", "seconds", "over one fit on the prior rows"], rows)
+        model = "skrub's pipeline" if raw else "boosted trees"
+        rows.append(
+            [name, model, f"{median['ours']:.2f}", f"{median['ours'] / median['one fit']:.1f}"]
+        )
+    print_table(
+        "Time on one core", ["table", "model", "seconds", "over one fit on the prior rows"], rows
+    )
 
 
 def main() -> None:

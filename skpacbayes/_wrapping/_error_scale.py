@@ -5,12 +5,19 @@ None of this touches a bound: a poor scale only gives wider intervals.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
+from .._core._containers import indexable_rows
+from .._core._nesting import last_step, leading_steps, working_steps
 from .._core._sample import Sample, SampleRows
 from ._hold_out import fold_models, train_on
 from ._inspection import is_frozen
@@ -47,10 +54,11 @@ class ErrorScale:
     weights: Sequence[float] = (0.0, 0.0)
     guessers: Sequence[Guesser] = ()
     most: float = 0.0  # that a guess may be
+    steps: Sequence[Any] = ()  # the regressor's own, which stand before the guessers' models too
 
     def __call__(self, X: Any, predicted: NDArray) -> NDArray:
         """Give each row's scale."""
-        scale = np.full(len(predicted), self.constant)
+        X, scale = _transformed(self.steps, X), np.full(len(predicted), self.constant)
         for guesser in self.guessers:
             guesses = guesser.guesses(X, predicted, self.most)
             scale += (guesses * self.weights).sum(axis=1) / len(self.guessers)
@@ -74,15 +82,39 @@ def out_of_fold(estimator: Any, prior: Sample) -> NDArray:
     return predicted
 
 
-def learn_scale(estimator: Any, prior: Sample, coverage: float) -> ErrorScale:
-    """Learn a scale, or where the rows or the model do not allow it, give a constant one."""
+def learn_scale(estimator: Any, trained: Any, prior: Sample, coverage: float) -> ErrorScale:
+    """Learn the scale of a `trained` clone. Where the rows do not allow it, give a constant."""
     if len(prior.rows) < _FEWEST:
         return ErrorScale()
+    # Reading a raw table can take most of a pipeline's time, so only its last step is refitted.
+    if steps := [] if prior.rows.params else _steps_to_share(trained):
+        estimator, prior = (
+            last_step(estimator),
+            prior.with_features(_transformed(steps, prior.rows.X)),
+        )
     try:
         predicted = out_of_fold(estimator, prior)
     except Exception:  # it took all the prior rows, so a fold has too few rows or categories
         return ErrorScale()
-    return _best_mix(estimator, prior, predicted, coverage)[0]
+    scale = _best_mix(estimator, prior, predicted, coverage)[0]
+    return replace(scale, steps=steps) if scale.weights[1] else scale
+
+
+def _steps_to_share(trained: Any) -> list[Any]:
+    """List a pipeline's steps, unless one has learnt from the targets and would hide errors."""
+    if type(trained) is not Pipeline:
+        return []
+    steps = working_steps(leading_steps(trained))
+    inner = (step.get_params().values() for step in steps if isinstance(step, BaseEstimator))
+    tags = [get_tags(part) for part in chain(steps, *inner) if isinstance(part, BaseEstimator)]
+    takes_kernel = any(own.input_tags.pairwise for own in (*tags, get_tags(last_step(trained))))
+    return [] if takes_kernel or any(own.target_tags.required for own in tags) else steps
+
+
+def _transformed(steps: Sequence[Any], X: Any) -> Any:
+    for step in steps:
+        X = step.transform(deepcopy(X))  # it may work in place
+    return indexable_rows(X)
 
 
 def estimate_width(estimator: Any, prior: Sample, coverage: float) -> float:

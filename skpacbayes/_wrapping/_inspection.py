@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -57,7 +57,8 @@ def refuse_mixing(model: Any, X: Any) -> None:
 
 
 def _mixes(model: Any, X: Any) -> bool:
-    if mixes_rows(getattr(model, "predict", model), X, labels=True):
+    gives_numbers = isinstance(model, BaseEstimator) and is_regressor(model)
+    if mixes_rows(getattr(model, "predict", model), X, labels=not gives_numbers):
         return True
     for method in ("decision_function", "predict_proba"):  # scores move where no label happens to
         # It may lack the method, only claim to have it, or answer with a table for each output.

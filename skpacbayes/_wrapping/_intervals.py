@@ -140,7 +140,7 @@ class Regressing(Method, Calibrated, Searchable):
         trained = with_frozen_note(train_clone(self.estimator, sample))
         fitted = TrainedRegressor(trained)
         if self.coverage is not None:
-            scale = learn_scale(self.estimator, sample.prior_only(), self.coverage)
+            scale = learn_scale(self.estimator, trained.model, sample.prior_only(), self.coverage)
             fitted = replace(fitted, scale=scale)
         return self.calibrate(replace(fitted, tested=fitted.test(sample)), sample, task)
 

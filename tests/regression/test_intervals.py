@@ -9,8 +9,11 @@ from scipy.stats import beta, binom, binomtest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from skpacbayes import CertificateWarning, HoldoutRegressor, certify, verify_certificate
@@ -201,6 +204,22 @@ def test_the_wrapped_model_is_fitted_six_times_on_prior_rows_alone(coverage, exp
     model = regressor(Spy(), coverage=coverage, risk=MAE(9)).fit(X, y)
     assert len(seen) == expected
     assert set(np.concatenate(seen)) == set(X[model.prior_mask_, 0])
+
+
+@pytest.mark.parametrize(("kind", "expected"), [(StandardScaler, 1), (SelectKBest, 6)])
+def test_a_pipelines_steps_are_refitted_only_if_they_learn_from_the_targets(kind, expected):
+    fits = []
+
+    class Spy(kind):
+        def fit(self, X, y):
+            fits.append(len(X))
+            return super().fit(X, y)
+
+    X, y = fan(900)
+    step = Spy(f_regression, k=2) if kind is SelectKBest else Spy()
+    model = regressor(make_pipeline(step, LinearRegression())).fit(X, y)
+    assert len(fits) == expected
+    np.testing.assert_allclose(model.predict_interval(X), regressor().fit(X, y).predict_interval(X))
 
 
 @pytest.mark.parametrize("neighbours", [25, 35], ids=["half", "fold"])

@@ -47,7 +47,7 @@ def allowed_errors(model):
 
 
 def test_stored_models_hold_no_private_class_and_verify():
-    model = regressor(risk=MAE(9)).fit(X, y)
+    model = regressor(make_pipeline(StandardScaler(), Ridge()), risk=MAE(9)).fit(X, y)
     assert model._interval_["scale"]["guessers"][0]["model"] is not None
     data = skops.io.dumps(model)
     untrusted = skops.io.get_untrusted_types(data=data)
