@@ -17,7 +17,7 @@ from .._core._parameters import set_attributes
 from .._core._sample import Sample
 from .._core._task import Payment, Task
 from .._strategies import EvenWeights, Priors, Shares
-from ..risks._names import named_risks
+from ..risks._names import risks_of
 from ._batches import Entry, Goal, Report, Trial, batched, certify_batch, estimate_batch
 from ._candidate import Candidate, Winner, grouped
 from ._parallel import SampleHandle, broadcast, results_of
@@ -130,7 +130,7 @@ class Search:
     ) -> Iterator[tuple[Candidate, Report, Sample | None]]:
         """Run `work` on batches, and note and yield each candidate's report with its sample."""
         options, first = self.options, self.candidates[0].estimator
-        goal = Goal(first.risk, first.delta)
+        goal = Goal(risks_of(first), first.delta)
         with tqdm(total=len(candidates), unit="candidate", disable=not options.verbose) as progress:
             for group in grouped(candidates, lambda c: c.input_key):
                 try:
@@ -224,7 +224,7 @@ class Search:
 def _check_sample(candidate: Candidate, sample: Sample) -> None:
     """Refuse, before any training, a sample that the risks or the method cannot take."""
     estimator = candidate.estimator
-    task = Task.on(sample.outcomes(sample.rows), named_risks(estimator.risk), estimator.delta)
+    task = Task.on(sample.outcomes(sample.rows), risks_of(estimator), estimator.delta)
     task.check_groups()
     task.check_labels()
     candidate.method.check(sample)

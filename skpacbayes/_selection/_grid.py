@@ -19,10 +19,10 @@ from .._core._parameters import set_attributes
 from .._driver._candidate import Candidate
 from ..base import CertifiedEstimator
 from ..risks._error import Error
-from ..risks._names import named_risks
+from ..risks._names import risks_of
 
 MAX_CANDIDATES = 10_000
-_FIXED = ("delta", "risk", "random_state", "prior_fraction")
+_FIXED = ("delta", "risk", "random_state", "prior_fraction", "coverage")
 _PLAIN = Number | str | None
 
 
@@ -41,7 +41,8 @@ def final_step(model: Any) -> tuple[str, CertifiedEstimator]:
     if not isinstance(final, CertifiedEstimator):
         raise ValueError(
             "Expected an estimator of skpacbayes, or a Pipeline that ends in one; got "
-            f"{type(final).__name__}. HoldoutClassifier certifies any other classifier."
+            f"{type(final).__name__}. HoldoutClassifier certifies any other classifier, and "
+            "HoldoutRegressor any regressor."
         )
     return _prefix(model), final
 
@@ -68,7 +69,7 @@ def list_candidates(estimator: Any, param_grid: Any, scoring: Any = None) -> lis
             "A search cannot mix precomputed kernels with other estimators, which would take the "
             "bound rows' columns for features. Use a callable kernel."
         )
-    by_error = next(iter(named_risks(plan[0].estimator.risk).values())) == Error()
+    by_error = next(iter(risks_of(plan[0].estimator).values())) == Error()
     if len(plan) > 1 and by_error and any(map(_weighs_classes, plan)):
         warnings.warn(
             'A search by plain error undoes class_weight. Set risk="balanced" to search by, and '
@@ -219,8 +220,13 @@ def _refuse_other_terms(finals: list[Any]) -> None:
     def terms(final: Any) -> dict[str, Any]:
         # Cloning copies a generator, and copies do not compare equal.
         seed = RandomState if isinstance(final.random_state, RandomState) else final.random_state
-        risks = list(named_risks(final.risk).items())
-        return {"delta": final.delta, "risk": risks, "random_state": seed}
+        risks = list(risks_of(final).items())
+        return {
+            "delta": final.delta,
+            "risk": risks,
+            "coverage": getattr(final, "coverage", None),
+            "random_state": seed,
+        }
 
     first = terms(finals[0])
     for final in finals[1:]:
