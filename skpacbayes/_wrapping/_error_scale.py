@@ -101,7 +101,7 @@ def learn_scale(estimator: Any, trained: Any, prior: Sample, coverage: float) ->
 
 
 def _steps_to_share(trained: Any) -> list[Any]:
-    """List a pipeline's steps, unless one has learnt from the targets and would hide errors."""
+    """List a pipeline's steps, unless one needs the targets, and so would hide the errors."""
     if type(trained) is not Pipeline:
         return []
     steps = working_steps(leading_steps(trained))

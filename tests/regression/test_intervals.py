@@ -9,10 +9,9 @@ from scipy.stats import beta, binom, binomtest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
@@ -206,18 +205,22 @@ def test_the_wrapped_model_is_fitted_six_times_on_prior_rows_alone(coverage, exp
     assert set(np.concatenate(seen)) == set(X[model.prior_mask_, 0])
 
 
-@pytest.mark.parametrize(("kind", "expected"), [(StandardScaler, 1), (SelectKBest, 6)])
-def test_a_pipelines_steps_are_refitted_only_if_they_learn_from_the_targets(kind, expected):
+@pytest.mark.parametrize(("needs_targets", "expected"), [(False, 1), (True, 6)])
+def test_a_pipelines_steps_are_refitted_only_if_they_need_the_targets(needs_targets, expected):
     fits = []
 
-    class Spy(kind):
+    class Spy(StandardScaler):
         def fit(self, X, y):
             fits.append(len(X))
             return super().fit(X, y)
 
+        def __sklearn_tags__(self):
+            tags = super().__sklearn_tags__()
+            tags.target_tags.required = needs_targets
+            return tags
+
     X, y = fan(900)
-    step = Spy(f_regression, k=2) if kind is SelectKBest else Spy()
-    model = regressor(make_pipeline(step, LinearRegression())).fit(X, y)
+    model = regressor(make_pipeline(make_union(Spy()), LinearRegression())).fit(X, y)
     assert len(fits) == expected
     np.testing.assert_allclose(model.predict_interval(X), regressor().fit(X, y).predict_interval(X))
 

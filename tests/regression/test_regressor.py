@@ -335,7 +335,7 @@ def test_a_monitor_watches_every_claim_from_the_intervals():
     assert monitor.update(new_y, intervals).alarm_at is None
     new_y = np.where(new[:, 1] < 0.3, new_y + 1, new_y)  # only where the intervals are narrow
     assert monitor.update(new_y, intervals).alarm_at == 2000
-    assert "coverage" in str(monitor).splitlines()[0]
+    assert "interval coverage" in str(monitor)
 
 
 def test_to_onnx_refuses_it_with_the_cause():
