@@ -11,12 +11,16 @@ nav:
       - Getting started: index.md
       - Which estimator?: which-estimator.md
       - From SVC and GridSearchCV: search.md
+      - The three SVMs: svms.md
       - Raw tables: tables.md
+      - Regression: regression.md
       - Trained models and other metrics: risks.md
+      - Answers and baselines: comparing.md
       - Thresholds: thresholds.md
       - Reading a certificate: certificates.md
       - What voids a certificate: pitfalls.md
       - Storing, auditing and serving: serving.md
+      - Periods and monitoring: monitoring.md
       - Large data: scale.md
       - Networks and sequences: networks.md
       - Your own estimator: extending.md
@@ -28,6 +32,10 @@ nav:
       - benchmarks/certificates.md
       - benchmarks/uci-table.md
       - benchmarks/thresholds.md
+      - benchmarks/regression.md
+      - benchmarks/gaffke.md
+      - benchmarks/monitoring.md
+      - benchmarks/checks.md
       - benchmarks/scale.md
       - benchmarks/networks.md
       - benchmarks/redraws.md
@@ -37,6 +45,8 @@ nav:
       - theory/searches.md
       - theory/risks.md
       - theory/thresholds.md
+      - theory/regression.md
+      - theory/time.md
       - theory/networks.md
       - theory/structured.md
       - theory/bounds.md

@@ -39,7 +39,8 @@ def recall_cut(scores: NDArray, groups: NDArray | None, limit: float, delta: flo
     else:
 
         def fails(cut: float) -> bool:
-            return gaffke_bound(unit_means(scores < cut, groups), delta) >= limit
+            misses = unit_means(scores < cut, groups)
+            return misses.mean() >= limit or gaffke_bound(misses, delta) >= limit
 
         last = bisect_left(ordered, True, key=fails) - 1
     return float(ordered[last]) if last >= 0 else -inf

@@ -59,7 +59,7 @@ def issue_certificate(
     assumed = [f"iid_{unit}", *_ALWAYS_ASSUMED] if tested.time is None else [*_ASSUMED_IN_TIME]
     assumed += [code for risk in task.risks.values() for code in risk._needs.assumptions]
     assumed += assumptions
-    if tested.groups is not None and tested.subgroup_names:
+    if tested.subgroup_names and (tested.groups is not None or tested.time is not None):
         assumed.append("known_subgroups")
     classes, by_class = tested.kind.names, bounds.class_bounds
     return Certificate(

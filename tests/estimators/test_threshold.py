@@ -488,7 +488,7 @@ def test_other_forms_of_rows(form, kind):
         "kernel": (rbf_kernel(X), SVC(kernel="precomputed")),
         "single": (X.astype(np.float32), LogisticRegression()),
     }[form]
-    model = build(kind, estimator, random_state=1).fit(rows, Y)
+    model = build(kind, estimator, target=0.9 if kind == "recall" else 0.7).fit(rows, Y)
     if kind == "recall":
         assert 0.9 < model.predict(rows)[Y == 1].mean() < 1
     else:
