@@ -38,6 +38,8 @@ class DiesWithModel:
     """Give an estimator a ``certificate_`` that is trivial once its parts have changed."""
 
     _steps_: list[Any]  # those in front of it that hold something; absent before format 4
+    _n_steps_ = 0  # all those in front of it
+    _most_steps = 0  # the same in any fit so far, so that it knows of being fitted apart from them
     _watch_: "_Watch"
 
     @property
@@ -57,25 +59,34 @@ class DiesWithModel:
     def certificate_(self) -> None:
         del vars(self)["certificate_"]
 
-    def _start_watch(self, steps: Iterable[Any] | None = None) -> None:
-        """Take the parts as they are now to be the certified ones, and any `steps` in front too."""
-        if steps is not None and (kept := _worth_keeping(steps)):
+    def _note_steps(self, steps: list[Any]) -> None:
+        """Record the steps that its rows have passed. A breached fit has no need to keep them."""
+        if n_steps := len(flattened(steps)):
+            self._n_steps_ = n_steps
+            self._most_steps = max(self._most_steps, n_steps)
+        if not vars(self)["certificate_"].breaches and (kept := _worth_keeping(steps)):
             self._steps_ = kept
+
+    def _start_watch(self) -> None:
+        """Take the parts, as they are now, to be the certified ones."""
         if "certificate_" in vars(self):
             self._watch_ = _Watch(self)
 
     def _unless_replaced(self, certificate: Certificate, nesting: Nesting) -> Certificate:
-        """Look for other steps than its own, in a pipeline that was loaded or put together."""
+        """Look for other steps than its own, in a pipeline that it may know nothing of."""
         kept = vars(self).get("_steps_", [])
         found = _worth_keeping(steps_of(nesting))
+        pairs = zip(reversed(kept), reversed(found), strict=False)
+        is_same = all(own is other or _Note(own).matches(other) for own, other in pairs)
         # A slice has fewer steps, and is about the rows that it takes. A step switched off is not.
         pipelines = (layer for layer in nesting.layers if isinstance(layer, Pipeline))
         has_gap = any(isinstance(step, str | None) for own in pipelines for _, step in own.steps)
-        if has_gap and len(found) < len(kept):
-            return as_changed(certificate)
-        pairs = zip(reversed(kept), reversed(found), strict=False)
-        same = all(own is other or _Note(own).matches(other) for own, other in pairs)
-        return certificate if same else as_changed(certificate)
+        has_lost_a_step = has_gap and len(found) < len(kept)
+        n_found = len(flattened(steps_of(nesting)))
+        was_fitted_apart = self._n_steps_ < min(self._most_steps, n_found)
+        if is_same and not (has_lost_a_step or was_fitted_apart):
+            return certificate
+        return as_changed(certificate)
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = dict(super().__getstate__())  # type: ignore[call-overload]

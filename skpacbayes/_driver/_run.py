@@ -67,10 +67,10 @@ def fit(
     estimator = certified.winner.estimator
     kept = certified.split.attributes()
     set_attributes(estimator, {**kept, "certificate_": certified.certificate})
-    if not certified.certificate.breaches:
-        nesting = unwrap(certified.winner.model)
-        estimator._start_watch([*callers.steps, *steps_of(nesting)])
-        watch_pipelines(estimator, [*(own.pipeline for own in callers.pipelines), *nesting.layers])
+    nesting = unwrap(certified.winner.model)
+    estimator._note_steps([*callers.steps, *steps_of(nesting)])
+    estimator._start_watch()
+    watch_pipelines(estimator, [*(own.pipeline for own in callers.pipelines), *nesting.layers])
     searches.remember(holder, estimator, len(candidates), kept["_rows_"], data.y)
     return certified, search
 

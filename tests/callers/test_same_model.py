@@ -108,6 +108,15 @@ def test_replacing_a_step_voids_it(name, step):
         assert breaches(loaded) == {("same_model",)}
 
 
+@copies
+def test_a_last_step_that_is_fitted_apart_no_longer_speaks_for_a_plain_pipeline(copied):
+    model = copied(MODELS["plain"]().fit(X, y))
+    model[-1].fit(*OTHER)
+    assert transferred(model[-1]) == ()
+    assert transferred(copied(model)) == ("same_model",)
+    assert transferred(model.fit(X, y)) == ()
+
+
 def test_a_setting_that_changes_the_answers_voids_it():
     model = make_pipeline(PCA(), FunctionTransformer(np.tanh), svm()).fit(X, y)
     for change in ({"pca__whiten": True}, {"functiontransformer__func": np.sin}):
