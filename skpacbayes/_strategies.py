@@ -1,4 +1,4 @@
-"""Search strategies: how δ is shared among the priors of a grid. One file states each payment.
+"""Search strategies: how δ is shared among the priors of a grid.
 
 A strategy is a value, which a `Method` names. It is handed estimates from the prior rows and never
 a row, so whatever it decides is fixed before the bound rows are seen. The search certifies prior k

@@ -7,6 +7,7 @@ from dataclasses import fields, is_dataclass
 from hashlib import blake2b
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -67,7 +68,11 @@ def is_numeric(values: Any) -> bool:
 def as_array(item: Any) -> NDArray:
     """Make an array of any container, with objects where it has no better type."""
     if not isinstance(item, list | tuple):
-        return np.asarray(item)
+        try:
+            return np.asarray(item)
+        except TypeError:  # pyarrow and polars find no common type for dates and numbers
+            columns = nw.from_native(item, eager_only=True).iter_columns()
+            return np.column_stack([np.fromiter(own.to_list(), object) for own in columns])
     tables = all(isinstance(row, np.ndarray) and is_numeric(row) for row in item)
     if tables and len({row.shape for row in item}) == 1:
         return np.array(item, dtype=float)

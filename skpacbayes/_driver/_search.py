@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from tqdm.auto import tqdm
 
@@ -22,6 +21,7 @@ from ._batches import Entry, Goal, Report, Trial, batched, certify_batch, estima
 from ._candidate import Candidate, Winner, grouped
 from ._parallel import SampleHandle, broadcast, results_of
 from ._steps import Inputs
+from ._uncertified import train_on_all_rows
 
 
 class SearchOptions(NamedTuple):
@@ -184,15 +184,7 @@ class Search:
 
     def refit(self, winner: Winner) -> tuple[Any, Sequence[Warning]]:
         """Train the winner's settings on all the rows, starting from the certified model."""
-        rows, candidate = self.inputs.sample, winner.candidate
-        inputs = Inputs(replace(rows, prior_mask=np.ones(len(rows.rows), bool)))
-        candidate = replace(candidate, model=clone(candidate.model))
-        sample = inputs.sample_for(candidate, prior_only=True)
-        task = Task.of(candidate.estimator, sample)
-        fitted = candidate.searchable.refit(sample, task, winner.fitted)
-        if fitted is None:
-            fitted = candidate.method.train(sample, task)
-        return inputs.fitted_model(candidate, fitted, sample), fitted.warnings()
+        return train_on_all_rows(winner.candidate, self.inputs.sample, winner.fitted)
 
     def failure_warnings(self) -> list[Warning]:
         """Warn if some candidates have failed."""

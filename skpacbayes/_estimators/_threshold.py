@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 from .._core._arguments import refuse_missing
 from .._core._parameters import FRACTION, SHARED_RULES, Rule, number
 from .._driver._split import Data
+from .._driver._uncertified import fit_without_holding_out
 from .._wrapping._inspection import WrapperMixin, check_wrapped, without_empty_rows
 from .._wrapping._thresholding import Thresholded, Thresholding
 from ..base import CertifiedClassifier
@@ -227,5 +228,11 @@ class ThresholdClassifier(WrapperMixin, CertifiedClassifier):
                 "risks, call certify on new rows."
             )
         return Thresholding(
-            self.estimator, risk, self.target, self.abstain, self.prior_fraction, self.delta
+            self.estimator,
+            risk,
+            self.target,
+            self.abstain,
+            self.prior_fraction,
+            self.delta,
+            fit_without_holding_out,
         )

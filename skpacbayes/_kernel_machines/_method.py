@@ -88,7 +88,7 @@ class KernelMethod(Method, Searchable, Streamable):
         )
 
     def refit(self, sample: Sample, task: Task, certified: Any) -> Fitted:
-        """Solve the plain SVM, from the certified model's coefficients."""
+        """Solve the plain SVM, from the certified model's coefficients if there is one."""
         settings, sample = self.in_feature_space(sample)
         rows = sample.rows
         cost = self.prior.C * rows.training_weight(self.prior.class_weight, sample.classes)
@@ -97,7 +97,8 @@ class KernelMethod(Method, Searchable, Streamable):
             problem = space.problem(rows)
             hinge = space.hinge(rows.y, len(sample.classes), cost)
             beta = np.zeros(hinge.y.shape)
-            if space.landmarks is None:  # else the coefficients are not those of the dual
+            # With landmarks, the coefficients are not those of the dual.
+            if certified is not None and space.landmarks is None:
                 index, dual = certified.svm_coefficients()
                 known = np.isin(index, rows.index)
                 beta[:, np.searchsorted(rows.index, index[known])] = dual[known].T

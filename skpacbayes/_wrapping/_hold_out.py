@@ -1,6 +1,6 @@
 """The hold-out: train a clone on the prior rows, and count its losses on the bound rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -33,14 +33,25 @@ from ._trained import TrainedModel
 # Train a clone of a wrapped model on the prior rows.
 
 
-def train_clone(estimator: Any, sample: Sample, risk: Risk | None = None) -> TrainedModel:
+# Fits a model on X and y, and gives it back with any warnings.
+Fit = Callable[..., tuple[Any, Sequence[Warning]]]
+
+
+def _own_fit(model: Any, X: Any, y: Any, **params: Any) -> tuple[Any, Sequence[Warning]]:
+    model.fit(X, y, **params)
+    return model, ()
+
+
+def train_clone(
+    estimator: Any, sample: Sample, risk: Risk | None = None, fit: Fit = _own_fit
+) -> TrainedModel:
     """Train on the sample's prior rows for a `risk`, and note what the result assumes."""
     if get_tags(estimator).input_tags.pairwise:
         shape = check_array(sample.rows.X, accept_sparse="csr").shape
         if shape[0] != shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix; got {shape}.")
     prior, bound = sample.prior, sample.bound
-    trained = train_on(estimator, prior, sample.classes, risk)
+    trained = train_on(estimator, prior, sample.classes, risk, fit)
     refuse_mixing(trained.model, trained.columns((prior if len(prior) else bound).X))
     if trained.costs is not None:
         refuse_mixing(trained.predict, prior.X)
@@ -75,18 +86,26 @@ def cross_validated(estimator: Any, prior: Sample, risk: Risk) -> tuple[NDArray,
 
 
 def fold_models(
-    estimator: Any, prior: Sample, risk: Risk | None = None, n_folds: int = FOLDS
+    estimator: Any,
+    prior: Sample,
+    risk: Risk | None = None,
+    n_folds: int = FOLDS,
+    fit: Fit = _own_fit,
 ) -> Iterator[tuple[NDArray, TrainedModel]]:
     """Yield each fold of the prior rows, with a clone that is trained on the others."""
     rows = prior.rows
     folds = rows.folds(n_folds, prior.seed)
     for fold in np.unique(folds) if folds.any() else ():
         others = rows.take(np.flatnonzero(folds != fold))
-        yield np.flatnonzero(folds == fold), train_on(estimator, others, prior.classes, risk)
+        yield np.flatnonzero(folds == fold), train_on(estimator, others, prior.classes, risk, fit)
 
 
 def train_on(
-    estimator: Any, rows: SampleRows, classes: Any = (), risk: Risk | None = None
+    estimator: Any,
+    rows: SampleRows,
+    classes: Any = (),
+    risk: Risk | None = None,
+    fit: Fit = _own_fit,
 ) -> TrainedModel:
     """Train a clone on some rows: a classifier of `classes`, or without any a regressor."""
     columns = rows.index if get_tags(estimator).input_tags.pairwise else None
@@ -117,10 +136,10 @@ def train_on(
     params = _fit_params(estimator, weighted(rows, classes, aim) if aim and weighs else rows)
 
     def fitted(targets: NDArray, labels: NDArray | None = None) -> TrainedModel:
-        trained = TrainedModel(clone(estimator), columns, labels)
         if aim is None:
-            trained.model.fit(X, targets, **params)
-            return trained
+            model, notes = fit(clone(estimator), X, targets, **params)
+            return TrainedModel(model, columns, labels, notes=tuple(notes))
+        trained = TrainedModel(clone(estimator), columns, labels)
         with searching_by(aim, trained.model, known, labels, decides=not weighs):
             trained.model.fit(deepcopy(X), targets, **params)  # it may work in place
         return trained if weighs else deciding(trained, aim, deepcopy(X), y, rows.weight)

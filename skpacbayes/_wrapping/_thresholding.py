@@ -31,7 +31,7 @@ from ..risks import Recall
 from ..risks._error import AnsweredError
 from ..risks._targets import plain
 from ._answers import refuse_pairwise_scores
-from ._hold_out import fold_models, train_clone
+from ._hold_out import Fit, fold_models, train_clone
 from ._inspection import filled_rows, refuse_mixing
 from ._trained import TrainedModel
 
@@ -103,7 +103,7 @@ class Thresholded(Fitted):
 
 @dataclass(frozen=True, eq=False)
 class Thresholding(Method, Calibrated, Searchable):
-    """The fields are the parameters of `ThresholdClassifier`, with its one risk as an object."""
+    """It has the parameters of `ThresholdClassifier`, with its one risk as an object."""
 
     estimator: Any
     risk: Any
@@ -111,6 +111,7 @@ class Thresholding(Method, Calibrated, Searchable):
     abstain: Any
     prior_fraction: float
     delta: float
+    fit: Fit  # trains the wrapped model
 
     takes_fit_params = True
 
@@ -159,7 +160,7 @@ class Thresholding(Method, Calibrated, Searchable):
         """Train a clone on the prior rows, and choose its threshold on the bound rows."""
         abstain = None if self.abstain is None else plain(self.abstain)
         label = task.outcomes.position(self.risk.label) if abstain is None else None
-        trained = train_clone(self.estimator, sample)
+        trained = train_clone(self.estimator, sample, fit=self.fit)
         if not hasattr(trained.model, "predict_proba"):
             refuse_pairwise_scores(getattr(trained.model, "decision_function", None))
         fitted = Thresholded(trained, sample.classes, label, abstain, sample.seed)
@@ -185,7 +186,7 @@ class Thresholding(Method, Calibrated, Searchable):
         label = None if fitted.label is None else int(np.searchsorted(known, fitted.label))
         fitted, folds, y = replace(fitted, classes=prior.classes[known], label=label), [], []
         try:
-            for held, model in fold_models(self.estimator, prior):
+            for held, model in fold_models(self.estimator, prior, fit=self.fit):
                 rows = prior.rows.take(held)
                 with unseen_categories():
                     folds.append(replace(fitted, trained=model).score(rows.X))

@@ -37,6 +37,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from skpacbayes import (
     Certificate,
     CertificateWarning,
+    HoldoutClassifier,
     PACBayesModelSelector,
     PriorSVC,
     ThresholdClassifier,
@@ -44,6 +45,7 @@ from skpacbayes import (
     verify_certificate,
 )
 from skpacbayes._certifiers._threshold_tests import likeliest_start, passing_counts, starts
+from skpacbayes._core._nesting import unwrap
 from skpacbayes.bounds import gaffke_bound
 from skpacbayes.risks import Precision, Recall
 
@@ -590,6 +592,30 @@ def test_a_frozen_model_must_be_trained():
 def test_only_a_recall_takes_groups(kind, argument):
     with pytest.raises(ValueError, match="only a Recall's threshold is proved"):
         build(kind).fit(X, Y, **{argument: np.arange(len(Y)) % 100})
+
+
+SVM = PriorSVC(random_state=0)
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        SVM,
+        HoldoutClassifier(LogisticRegression()),
+        make_pipeline(PCA(), SVM),
+        PACBayesModelSelector(SVM, {"C": [1, 10]}),
+        GridSearchCV(SVM, {"C": [1, 10]}, cv=2),
+    ],
+    ids=lambda inner: type(inner).__name__,
+)
+def test_a_certified_estimator_inside_holds_no_rows_out_again(inner):
+    model = pickle.loads(pickle.dumps(build("recall", inner).fit(X, Y)))
+    final = unwrap(model.estimator_).final
+    assert final.prior_mask_.tolist() == [True] * model.prior_mask_.sum()
+    assert not hasattr(final, "certificate_")
+    assert verify_certificate(model, X, Y)
+    if isinstance(inner, HoldoutClassifier):
+        assert model.threshold_ == build("recall", inner.estimator).fit(X, Y).threshold_
 
 
 def excused(estimator):

@@ -20,6 +20,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from skpacbayes import (
     TabularClassifier,
     ThresholdClassifier,
+    certify,
     verify_certificate,
 )
 from skpacbayes._tabular import _forest
@@ -154,6 +155,14 @@ def test_polars_and_threads_give_the_same_model(model, capsys):
     assert_allclose(other.predict_proba(X_NEW), model.predict_proba(X_NEW), atol=1e-9)
     assert verify_certificate(other, table, pl.Series(Y))
     assert "boosted_trees" in capsys.readouterr().err
+
+
+def test_a_pyarrow_table_with_dates_gives_the_same_model(model):
+    table = pa.table(X)
+    other = fit(table)
+    assert_allclose(other.predict_proba(pa.table(X_NEW)), model.predict_proba(X_NEW), atol=1e-9)
+    assert verify_certificate(other, table, Y)
+    assert not certify(other, pa.table(X_NEW), Y_NEW).breaches
 
 
 def test_nothing_is_learnt_from_the_bound_rows(model):
