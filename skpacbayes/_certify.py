@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sized
 from contextlib import suppress
 from dataclasses import replace
+from math import sqrt
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ._certificate import Certificate, withdraw_if_breached
@@ -14,14 +16,14 @@ from ._core._certification import describe, issue_certificate
 from ._core._containers import count_rows, indexable_rows, is_lazy, refuse_misaligned
 from ._core._fingerprint import digest, spelled_out
 from ._core._parameters import FRACTION
-from ._core._task import Bounds
+from ._core._task import Bounds, Task
 from ._core._time import in_one_unit, read_time
 from ._leaks import Case, run_checks
 from ._leaks._seen_rows import seen_rows
 from ._streaming._blocks import hashes_of, is_large
 from ._streaming._certify import certify_streamed
 from ._wrapping._answers import FIXED_MODEL, MOST_CLASSES, for_digest, outcomes_of, targets_of
-from ._wrapping._given import given_outcomes, read_columns
+from ._wrapping._given import given_outcomes, hint_if_never_right, read_columns
 from ._wrapping._inspection import without_empty_rows
 from .risks import Risk
 from .risks._base import needs_scores
@@ -219,7 +221,7 @@ def certify_model(model: Any, X: Any, y: Any, request: Request, X_train: Any = N
         outcomes = replace(outcomes, baseline=_baseline_outcomes(y, answers, risks))
     outcomes = _with_groups_and_time(outcomes, request)
     if request.time is None and request.groups is None:
-        outcomes = replace(outcomes, originals=replace(sample, hashes=case.hashes).originals)
+        outcomes = replace(outcomes, originals=sample.originals_by(case.hashes))
     certificate = issue_certificate(
         _bounded(outcomes, request),
         model=describe(model),
@@ -244,6 +246,7 @@ def certify_answers(
     columns = read_columns(y_true=y_true, y_pred=y_pred, y_score=y_score, **by_row)
     y, risks = columns["y_true"], list(request.risks.values())
     outcomes = given_outcomes(y, columns.get("y_pred"), columns.get("y_score"), risks)
+    hint_if_never_right(outcomes, risks)
     if request.baseline is not None:
         outcomes = replace(outcomes, baseline=_baseline_outcomes(y, columns["baseline"], risks))
     outcomes = _with_groups_and_time(outcomes, request)
@@ -315,11 +318,28 @@ def _with_groups_and_time(outcomes: Outcomes, request: Request) -> Outcomes:
 
 
 def _bounded(outcomes: Outcomes, request: Request) -> Bounds:
+    if outcomes.baseline is not None:
+        hint_if_never_right(outcomes.baseline, list(request.risks.values()))
+        _refuse_reversed_scores(outcomes.baseline, request.risks)
     has_own_errors = outcomes.predicted is not None and outcomes.baseline is None
     by_class = has_own_errors and len(outcomes.classes) <= MOST_CLASSES
     return bound_outcomes(
         outcomes, request.risks, request.delta, recorded=request.recorded, by_class=by_class
     )
+
+
+def _refuse_reversed_scores(baseline: Outcomes, risks: Mapping[str, Risk]) -> None:
+    """Stop scores that are plainly those of the other class, which any model would beat."""
+    if baseline.scores is None or baseline.scores.ndim > 1:
+        return
+    for risk in Task.on(baseline, risks, delta=1.0).risks.values():
+        units = risk._units(baseline, np.arange(len(baseline)), baseline)
+        # That is over three standard errors of an AUC of one half.
+        if units and units.estimate and units.estimate - 0.5 > 1.3 / sqrt(len(units.losses)):
+            raise ValueError(
+                f"The baseline's {risk._wording()} is {1 - units.estimate:.2f}, so its scores seem "
+                "to be those of another class. Negate them, so that this class scores higher."
+            )
 
 
 def _with_time(data_digest: str, outcomes: Outcomes) -> str:

@@ -5,17 +5,20 @@ from datetime import date
 from math import nextafter
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ._certificate import Certificate, amended, withdraw_if_breached
 from ._certifiers._held_out import bound_outcomes
 from ._certify import check_delta
+from ._core._arguments import Targets, make_sample
 from ._core._certification import describe
 from ._core._containers import indexable_rows
 from ._core._fingerprint import digest
 from ._core._nesting import unwrap
-from ._leaks import record_of
+from ._leaks import Case, record_of, run_checks
 from ._leaks._case import finding
+from ._leaks._copies import copied_rows
 from ._leaks._seen_rows import SEEN, has_seen, seen_rows
 from ._version import __version__
 from ._wrapping._answers import answers_of
@@ -74,7 +77,9 @@ def transfer_certificate(
     if ours.shape != theirs.shape:
         raise ValueError(f"The models answer with shapes {ours.shape} and {theirs.shape}.")
     # The certified model's answers stand as the targets, so an error is a disagreement.
-    disagreement = bound_outcomes(Outcomes(ours, TargetKind(), theirs), {"": Error()}, delta)
+    case = Case(model, make_sample(X, Targets(np.zeros(len(ours)))))
+    outcomes = Outcomes(ours, TargetKind(), theirs, originals=case.sample.originals_by(case.hashes))
+    disagreement = bound_outcomes(outcomes, {"": Error()}, delta)
     apart, counted, stored = disagreement.risk_bound, disagreement.terms["risk_bound"], vars(first)
     bound = min(nextafter(stored["risk_bound"] + apart, 2), 1.0)
     name, claim = next(iter(stored["claims"].items()))
@@ -86,6 +91,7 @@ def transfer_certificate(
         "n": counted["n"],
     }
     seen = has_seen(certified, X) or has_seen(model, X)
+    checks = [record_of(seen_rows, finding(seen, SEEN))]
     passed = amended(
         first,
         risk_bound=bound,
@@ -107,7 +113,7 @@ def transfer_certificate(
         version=__version__,
         date=date.today().isoformat(),
     )
-    return withdraw_if_breached(passed, [record_of(seen_rows, finding(seen, SEEN))])
+    return withdraw_if_breached(passed, [*checks, *run_checks(case, [copied_rows])])
 
 
 def _certified_model(certified: Any) -> tuple[Any, Certificate]:

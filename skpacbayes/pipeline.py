@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._certificate import Certificate
 from ._core._nesting import is_sampler, is_search, last_step, leading_steps, unwrap
 from ._core._parameters import fresh_fit
+from ._core._sample import settled
 from ._core._watch import as_changed, watch_nesting
 from ._driver._candidate import Candidate
 from ._driver._run import fit, warn_of
@@ -230,13 +231,22 @@ class Pipeline(plain.Pipeline):
         searched._check_parameters()
         candidates = [Candidate(plain.Pipeline([*self.steps[:-1], (name, searched)]))]
         data = data.addressed(candidates)
-        sample = split_in_memory(data, candidates, searched.random_state)
+        seed = settled(searched.random_state)
+        sample = split_in_memory(data, candidates, seed)
         steps = fit_leading_steps(self, sample).steps or self.steps[:-1]
         by_row = {key: getattr(data, key) for key in BY_ROW if getattr(data, key) is not None}
         leading = tuple(f"{step}__" for step, _ in steps)
         others = {k: v for k, v in (data.fit_params or {}).items() if not k.startswith(leading)}
         params = {**others, **by_row, "prior_mask": sample.prior_mask}
-        search.fit(transform(steps, sample.rows.X), data.y, **params)
+        unseeded = [final_step(model)[1] for model in listed(search.estimator)]
+        unseeded = [own for own in unseeded if own.random_state is None]
+        try:  # the certificate must name the seed of this split
+            for estimator in unseeded:
+                estimator.random_state = seed
+            search.fit(transform(steps, sample.rows.X), data.y, **params)
+        finally:
+            for estimator in unseeded:
+                estimator.random_state = None
         self.steps = [*steps, (name, search)]
 
 

@@ -114,6 +114,8 @@ def test_changed_answers_or_targets_do_not_verify():
         ({"risk": Precision(1), "baseline": FORMER}, "Claim a Recall for each class"),
         ({"risk": F1(1), "baseline": FORMER}, "Claim a Recall for each class"),
         ({"risk": ["error", AUC(1)], "y_score": SCORES, "baseline": FORMER}, "call of its own"),
+        ({"risk": AUC(0), "y_score": -SCORES, "baseline": SCORES}, "Negate them"),
+        ({"y_true": DAYS, "y_pred": pd.Series(DAYS).dt.tz_localize("UTC")}, "labels like"),
         ({"time": DAYS, "groups": SITE}, "time or groups"),
         ({"time": DAYS, "risk": "roc_auc", "y_score": SCORES}, "not proved with time"),
         ({"time": SITE}, "a date or a number"),
@@ -136,6 +138,19 @@ def test_refusals_name_their_cause(changes, cause):
 def test_labels_that_nearly_match_get_a_hint_and_count_as_wrong(truth, answers, hint):
     with pytest.warns(UserWarning, match=hint):
         assert only(certify_predictions(truth * 10, answers * 10)).estimate == 0.5
+
+
+@pytest.mark.parametrize("risk", ["balanced", "recall", "roc_auc"])
+def test_an_answer_that_fills_a_gap_is_wrong_and_no_class(risk):
+    filled, wrong = (np.r_[first, ANSWERS[1:]] for first in (-1, 1 - Y[0]))
+    one, other = (certify_predictions(Y, own, y_score=SCORES, risk=risk) for own in (filled, wrong))
+    assert (one.claims, one.classes) == (other.claims, (0, 1))
+
+
+def test_a_baseline_that_is_never_right_gets_a_hint():
+    truth = [f"kind {k}" for k in range(300)]
+    with pytest.warns(UserWarning, match="No answer equals its label"):
+        certify_predictions(truth, truth, baseline=[label.upper() for label in truth])
 
 
 @pytest.mark.parametrize("delta", [0.05, 0.3])

@@ -129,6 +129,12 @@ def gibbs_length(terms: Terms) -> float:
     return next((t["mu"] for name, t in terms.items() if name.startswith("gibbs") and t["n"]), 0.0)
 
 
+def gibbs_scale(terms: Terms) -> float:
+    """Give the factor that takes the trained weights to that mean."""
+    norm = next((own["norm"] for own in terms.values() if "norm" in own), 0.0)
+    return gibbs_length(terms) / norm if norm else 0.0
+
+
 def _key(scope: Scope) -> Hashable:
     """Sum up all that a bound depends on in a scope."""
     rows = sha256(scope.rows.tobytes() + scope.share.tobytes()).digest()

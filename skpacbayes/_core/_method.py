@@ -1,8 +1,9 @@
 """The contract between an estimator and the driver.
 
 An estimator composes a `Method` from its parameters. The method trains a `Fitted`, and measures it
-to give a `Proof`. That is all that a fit needs. A method may also be `Calibrated`, to meet a
-target; `Streamable`, to take more rows than memory holds; and `Searchable`, to save a search work.
+to give a `Proof`. That is all that a fit needs. A method may also be `Calibrated`, if its model
+keeps a choice that the bounds made; `Streamable`, to take more rows than memory holds; and
+`Searchable`, to save a search work.
 """
 
 from abc import ABC, abstractmethod
@@ -95,11 +96,11 @@ class Method(ABC):
 
 
 class Calibrated(ABC):
-    """A method whose training ends by choosing a cut on the bound rows, so as to meet a target."""
+    """A method whose training ends with a choice by the bounds, such as a threshold or a scale."""
 
     @abstractmethod
     def calibrate(self, fitted: Any, sample: Sample, task: Task) -> Fitted:
-        """Choose the cut. It is called again if the trained model shows more rows to be copies."""
+        """Make that choice. The driver asks again if the model shows more rows to be copies."""
 
 
 class Streamable(ABC):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length
 
-from ..risks._targets import Outcomes, TargetKind, is_original
+from ..risks._targets import Outcomes, TargetKind
 from ._containers import count_rows, stack, take
 
 FOLDS = 5  # of any cross-validation inside the prior rows
@@ -157,6 +157,11 @@ class Sample:
             return None
         return find_originals(self.hashes[~mask], self.hashes[mask])
 
+    def originals_by(self, hashes: NDArray) -> NDArray | None:
+        """Give `originals` by the hashes of what a model reads, unless that makes a lattice."""
+        found = None if hashes is self.hashes else replace(self, hashes=hashes).originals
+        return self.originals if found is None else found
+
     @property
     def prior_mask_of_input(self) -> NDArray:
         """`prior_mask`, with False for each row that was skipped."""
@@ -234,9 +239,17 @@ def _class_weights(by_label: Mapping[Any, float], classes: NDArray) -> NDArray:
     return np.array([by_label.get(label, 1.0) for label in labels], float)
 
 
-def needs_second_bound(n_distinct: int, n_rows: int) -> bool:
-    """Say whether some rows are copies, and most are not. On a small lattice, nearly all are."""
-    return n_rows / 2 <= n_distinct < n_rows
+def needs_second_bound(counts: NDArray, is_new: NDArray) -> bool:
+    """Say whether some rows are copies, and most are not. On a small lattice, nearly all are.
+
+    Each distinct bound row has its count, and is new unless a prior row equals it. One very common
+    row, such as an empty text, must not hide that the others are mostly distinct.
+    """
+    others = np.arange(len(counts)) != counts.argmax()
+    return any(
+        counts[rows].sum() / 2 <= is_new[rows].sum() < counts[rows].sum()
+        for rows in (slice(None), others)
+    )
 
 
 def find_originals(hashes: NDArray, prior_hashes: NDArray) -> NDArray | None:
@@ -244,9 +257,11 @@ def find_originals(hashes: NDArray, prior_hashes: NDArray) -> NDArray | None:
     ordered = np.sort(np.concatenate([hashes, prior_hashes]))
     if (ordered[1:] != ordered[:-1]).all():
         return None
-    _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
-    originals = np.where(np.isin(hashes, prior_hashes, kind="sort"), -1, first[kinds])
-    return originals if needs_second_bound(is_original(originals).sum(), len(hashes)) else None
+    values, first, kinds, counts = np.unique(
+        hashes, return_index=True, return_inverse=True, return_counts=True
+    )
+    is_new = ~np.isin(values, prior_hashes, kind="sort")
+    return np.where(is_new, first, -1)[kinds] if needs_second_bound(counts, is_new) else None
 
 
 def codes_of(values: NDArray) -> NDArray:

@@ -84,7 +84,7 @@ class Split:
         task, method, sample = winner.task, winner.candidate.method, winner.sample
         if sample.rows.groups is not None or case.hashes is self.sample.hashes:
             return winner
-        task = task.with_copies(replace(self.sample, hashes=case.hashes).originals)
+        task = task.with_copies(self.sample.originals_by(case.hashes))
         if not isinstance(method, Calibrated) or task is winner.task or task.recorded is not None:
             return replace(winner, task=task)
         fitted = method.calibrate(winner.fitted, sample, task)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._core._method import Calibrated, Fitted
+from .._core._method import Fitted
 from .._core._nesting import last_step
 from .._core._sample import Sample
 from .._core._task import Task
+from .._wrapping._thresholding import Thresholding
 from ._candidate import Candidate
 from ._split import Data, split_in_memory
 from ._steps import Inputs
@@ -51,6 +52,6 @@ def fit_without_holding_out(
 
 
 def _holds_rows_out(model: Any) -> bool:
-    """Recognise a certified estimator. One that chooses a cut needs its bound rows for that."""
+    """Recognise a certified estimator. A threshold needs its bound rows to be chosen on."""
     estimator = last_step(model)
-    return hasattr(type(estimator), "_method") and not isinstance(estimator._method(), Calibrated)
+    return hasattr(type(estimator), "_method") and not isinstance(estimator._method(), Thresholding)

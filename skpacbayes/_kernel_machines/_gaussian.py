@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from math import isnan
 from typing import Any, Self, cast
 
-from .._certifiers._gaussian import GaussianCertifier
-from .._core._method import Fitted, Path, PathPolicy, Proof, TrainedCandidate
+from .._certifiers._gaussian import GaussianCertifier, gibbs_scale
+from .._core._method import Calibrated, Fitted, Path, PathPolicy, Proof, TrainedCandidate
 from .._core._sample import SET_ASIDE, Sample
 from .._core._task import Task
 from .._strategies import EvenWeights, Strategy
@@ -26,7 +26,7 @@ _TRAINING_ONLY = frozenset(
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GaussianMachine(KernelMethod):
+class GaussianMachine(KernelMethod, Calibrated):
     """A kernel, a prior and a posterior, which `GaussianCertifier` bounds."""
 
     posterior: PosteriorRule
@@ -86,6 +86,11 @@ class GaussianMachine(KernelMethod):
     def proof(self, fitted: GaussianFit, sample: Sample) -> Proof:
         """Measure the margins and the KL exactly, from the weights that the model keeps."""
         return self._proof(fitted.certifier(sample), fitted.model.width_cost)
+
+    def calibrate(self, fitted: GaussianFit, sample: Sample, task: Task) -> GaussianFit:
+        """Scale the Gibbs classifier to the length that its bound chooses."""
+        terms = self.proof(fitted, sample).bounds(task, complete=False).terms
+        return replace(fitted, gibbs_scale=gibbs_scale(terms))
 
     def restore(self, estimator: Any) -> GaussianFit:
         """Read the weights, the prior and the ladder."""

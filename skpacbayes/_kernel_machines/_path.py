@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._certifiers._gaussian import GaussianCertifier, Ladder, gibbs_length
+from .._certifiers._gaussian import GaussianCertifier, Ladder, gibbs_scale
 from .._core._method import Proof, TrainedCandidate
 from .._core._task import Task
 from .._strategies import is_behind
@@ -114,7 +114,7 @@ class PenaltyPath:
             feature_map=self.problems.sample.prepared,
             chosen=posterior.chosen,
         )
-        scale = gibbs_length(bounds.terms) / geometry.norm if geometry.norm else 0.0
+        scale = gibbs_scale(bounds.terms)
         record = GaussianFit.prior_record(prior, posterior)
         fitted = GaussianFit(model, problem.ladder, record, scale, certifier)
         result = TrainedCandidate(fitted, self.proof(certifier, space.width_cost), bounds)

@@ -45,6 +45,7 @@ class Case:
     features: Sample | None = None  # the sample as that estimator met it, after any steps
     callers: Callers = field(default_factory=Callers)
     trained_on: NDArray | None = None  # the hashes of ``X_train``
+    is_streamed: bool = False  # if so, the second bound knows only the copies that have one id too
 
     @property
     def labels(self) -> NDArray:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._core._fingerprint import row_hashes
-from .._core._sample import codes_of, needs_second_bound
+from .._core._sample import codes_of
 from ._case import CLEAR, Case, Finding, finding, never_collides
 from ._columns import Table, spread
 
@@ -41,7 +41,8 @@ def copied_rows(case: Case) -> Finding | None:
     left = own[np.unique(hashes[own], return_index=True)[1]]
     # NumPy 2.0 overflows on 64-bit hashes with its other method.
     left = left[~np.isin(hashes[left], hashes[~bound], kind="sort")]
-    suspects = _suspects(labels[own], labels[left], needs_second_bound(len(left), len(own)))
+    allowed_for = hashes is sample.hashes or not case.is_streamed
+    suspects = _suspects(labels[own], labels[left], allowed_for)
     if len(left) == len(own) or not suspects:
         return CLEAR
     rows = np.arange(len(hashes))

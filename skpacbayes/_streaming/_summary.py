@@ -134,7 +134,7 @@ def check_rows(model: Any, summary: "Summary") -> list[dict[str, Any]]:
         if summary.exact:
             first, codes = distinct(y)
             targets = Targets(codes, Classes(np.arange(len(first))))
-        checks = run_checks(Case(model, make_sample(X, targets)), _CHECKS)
+        checks = run_checks(Case(model, make_sample(X, targets), is_streamed=True), _CHECKS)
     if summary.has_copies:
         return [record_of(copied_rows, Finding(COPIES)), *checks[1:]]
     return checks or [record_of(copied_rows, CLEAR)]
@@ -200,7 +200,7 @@ class Summary:
         """
         (hashes, *columns), counts = self.distinct
         fresh = ~np.isin(hashes, self.drawn, kind="sort")
-        if not needs_second_bound(int(fresh.sum()), int(counts.sum())):
+        if not needs_second_bound(counts, fresh):
             return None
         share = 1 - fresh.sum() / counts.sum()  # exact, unless these rows are only a sample
         return tuple(c[fresh] for c in columns), round(share * int(self.outcomes.counts.sum()))

@@ -112,7 +112,12 @@ def read_targets(model: Any, y: NDArray, predicted: NDArray, risks: list[Risk]) 
             and not (alike := _is_text(predicted) == _is_text(y[:1])).all()
         ):
             own = np.array(predicted[alike].tolist())
-    classes = np.union1d(y, np.asarray(own))
+    try:
+        classes = np.union1d(y, np.asarray(own))
+    except TypeError as error:  # as for dates in two forms
+        raise ValueError(
+            f"y has labels like {y[0]!r}, but the model answers like {predicted[0]!r}."
+        ) from error
     if len(classes) > MOST_CLASSES and not needs_classes:
         return Targets(y)
     return Targets(np.searchsorted(classes, y), Classes(classes))

@@ -1,15 +1,17 @@
 """Read answers that were given without their model, as a file of predictions holds them."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._core._arguments import hint_at_spellings
 from .._core._containers import computed_together
-from ..risks import Risk
-from ..risks._base import needs_scores
-from ..risks._targets import Outcomes, distinct, is_structured, plain
+from ..risks import Error, Risk
+from ..risks._base import OfClass, needs_scores
+from ..risks._targets import Classes, Outcomes, Unnamed, distinct, find, is_structured, plain
 from ._answers import read_scores, read_targets, values_of
 
 _IF_MISSING = {
@@ -88,10 +90,34 @@ def given_outcomes(
     hint_at_spellings(kind.classes)
     if y_pred is not None and len(kind.classes):
         _hint_at_types(y_pred, kind.classes)
-    scores = None
-    if any(ranked):
-        scores = read_scores(y_score, y_true, len(kind.classes))
-    return Outcomes(codes, kind, y_pred, scores)
+    outcomes = _without_stray_classes(Outcomes(codes, kind, y_pred), risks)
+    if not any(ranked):
+        return outcomes
+    return replace(outcomes, scores=read_scores(y_score, y_true, len(outcomes.classes)))
+
+
+def _without_stray_classes(outcomes: Outcomes, risks: list[Risk]) -> Outcomes:
+    """Let an answer such as "none" be wrong, and no class, unless a risk is about it."""
+    if not len(outcomes.classes):
+        return outcomes
+    kept = np.bincount(outcomes.y, minlength=len(outcomes.classes)) > 0
+    for risk in (risk for risk in risks if isinstance(risk, OfClass)):
+        label = 1 if risk.label is Unnamed.POSITIVE else risk.label
+        if (k := find(label, outcomes.classes)) is not None:
+            kept[k] = True
+    codes = (np.cumsum(kept) - 1)[outcomes.y]
+    return replace(outcomes, y=codes, kind=Classes(outcomes.classes[kept]))
+
+
+def hint_if_never_right(outcomes: Outcomes, risks: list[Risk]) -> None:
+    """Warn where labels are compared and no answer is right, as when their spelling differs."""
+    compares = any(risk._needs.classes or risk == Error() for risk in risks)
+    if compares and outcomes.predicted is not None and len(outcomes) >= 20 and outcomes.wrong.all():
+        warnings.warn(
+            f"No answer equals its label: the first answer is {outcomes.predicted[0]!r}, and its "
+            f"label {outcomes.true[0]!r}. Case, spaces and type count.",
+            stacklevel=2,
+        )
 
 
 def _hint_at_types(answers: NDArray, classes: NDArray) -> None:

@@ -10,7 +10,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skpacbayes import PACBayesModelSelector
+from skpacbayes import PACBayesModelSelector, pipeline
 from skpacbayes._core._arguments import make_sample, read_labels
 from skpacbayes._core._fingerprint import digest
 from skpacbayes._core._sample import Sample, draw_seed
@@ -229,3 +229,13 @@ def test_the_seed_that_was_drawn_repeats_the_fit():
     assert first.certificate_.seed != second.certificate_.seed
     again = make("prior", random_state=first.certificate_.seed).fit(X, y)
     assert again.certificate_ == first.certificate_
+
+
+def test_the_seed_of_a_split_in_front_of_a_search_is_recorded_too():
+    def fitted(seed):
+        search = PACBayesModelSelector(make("prior", random_state=seed), {})
+        return pipeline.make_pipeline(StandardScaler(), search).fit(*blobs(60))
+
+    first = fitted(None)
+    assert first[-1].estimator.random_state is None
+    assert fitted(first.certificate_.seed).certificate_ == first.certificate_

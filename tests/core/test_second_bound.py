@@ -14,9 +14,12 @@ from skpacbayes import (
     CompressionSVC,
     HoldoutClassifier,
     PACBayesModelSelector,
+    PACBayesSVC,
     PriorSVC,
     ThresholdClassifier,
     certify,
+    pipeline,
+    transfer_certificate,
     verify_certificate,
 )
 from skpacbayes.risks import MAE
@@ -121,3 +124,44 @@ def test_on_a_small_lattice_the_usual_bound_stands_alone():
     certificate = HoldoutClassifier(NEAREST, random_state=0).fit(X, X[:, 0] > 0).certificate_
     assert certificate.risk_bound < 0.02
     assert "risk_bound.distinct" not in certificate.terms
+
+
+def test_one_very_common_row_does_not_hide_the_other_copies():
+    X, y, _ = listed_twice(4)
+    X, y = np.r_[X, np.zeros((900, 4))], np.r_[y, np.zeros(900, int)]
+    assert HoldoutClassifier(NEAREST, random_state=0).fit(X, y).certificate_.risk_bound > 0.4
+
+
+def test_copies_still_count_where_a_dropped_column_leaves_a_lattice():
+    X, y, _ = listed_twice(5)
+    X[:, :3] = X[:, :3].round()
+    model = make_pipeline(make_column_transformer(("passthrough", [0, 1, 2])), NEAREST)
+    certificate = HoldoutClassifier(model, random_state=0).fit(X, y).certificate_
+    assert "risk_bound.distinct" in certificate.terms
+
+
+def test_the_gibbs_classifier_is_the_one_that_is_bounded_where_an_id_hid_copies():
+    X, y, _ = listed_twice(6, 300, 120, signal=2)
+    X = pd.DataFrame(X).add_prefix("x")
+    columns = make_column_transformer(("passthrough", list(X)))
+    model = pipeline.make_pipeline(columns, PACBayesSVC(random_state=0))
+    terms = model.fit(X.assign(id=range(420)), y).certificate_.terms["gibbs_bound.distinct"]
+    assert model[-1]._gibbs_scale_ == terms["mu"] / terms["norm"]
+
+
+def test_unlabelled_copies_do_not_tighten_a_transferred_bound():
+    X, y, _ = listed_twice(7, copies=0, signal=3)
+    model = HoldoutClassifier(LogisticRegression(), random_state=0).fit(X, y)
+    new = np.random.default_rng(8).normal(size=(60, 4))
+    once = transfer_certificate(model, model.predict, new)
+    assert (
+        transfer_certificate(model, model.predict, np.r_[new, new[:20]]).risk_bound
+        == once.risk_bound
+    )
+    assert transfer_certificate(model, model.predict, np.tile(new, (50, 1))).breaches
+
+
+def test_streamed_copies_behind_an_id_are_a_breach():
+    X, y, _ = listed_twice(9, 1000, 600)
+    rows = da.from_array(np.c_[np.arange(1600), X], (400, 5))
+    assert certify(lambda rows: (rows[:, 1] > 0).astype(int), rows, y).breaches == ("iid_rows",)

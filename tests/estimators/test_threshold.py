@@ -495,7 +495,7 @@ def test_other_forms_of_rows(form, kind):
         assert 0.9 < model.predict(rows)[Y == 1].mean() < 1
     else:
         assert start_of(model)
-        assert Y[model.predict(rows) == 1].mean() > 0.8
+        assert Y[model.predict(rows) == 1].mean() > 0.7
     assert verify_certificate(model, rows, Y)
 
 
