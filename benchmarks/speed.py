@@ -1,8 +1,9 @@
 """Time fits, searches and prediction beside scikit-learn and scikit-learn-intelex.
 
 Each contender runs in a process of its own, after a small warm-up fit, so that peak memory is
-its own and compilation is counted apart. A case's contenders run back to back and are stored
-together, so every ratio comes from one run. Keep the machine otherwise idle.
+its own and compilation is counted apart. A case's contenders run back to back. Each measurement is
+stored, so a run can be resumed, and --again measures our side afresh beside the rivals' stored
+times. Keep the machine otherwise idle, and a ledger to one machine.
 """
 
 import argparse
@@ -22,10 +23,13 @@ from typing import Any
 
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
-from protocol import RESULTS, Ledger, geometric_mean, print_machine, print_table, short
-from speed_cases import CASES, LARGE_SETS, ONE_SPLIT, SCALING
+from protocol import RESULTS, SETS, Ledger, geometric_mean, print_machine, print_table, short
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from speed_cases import CASES, LARGE_SETS, ONE_SPLIT, SCALING, Winner, is_ours
 
 _TIMES = ("fit", "predict", "one row")
+_FIRST = "first-fit"
 _FIRST_FIT = """
 import sys
 from time import perf_counter as now
@@ -41,6 +45,7 @@ error = 1 - model.score(*datasets.make_ringnorm(10_000, random_state=1))
 print(*(end - start for start, end in zip(times, times[1:])), error)
 """
 _WARM_UP_ROWS = 2500  # enough to load the compiled code
+_CVXPY_WARM_UP_ROWS = 1200
 
 
 def timed(work: Any, seconds: float) -> float:
@@ -53,42 +58,73 @@ def timed(work: Any, seconds: float) -> float:
     return float(np.median(times))
 
 
+def winner_of(search: Any, X: Any, y: Any) -> Any:
+    """Give a search's winner, unfitted. The search runs apart, so its memory does not count."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        params = pool.submit(_best_params, search, X, y).result()
+    return clone(search.estimator).set_params(**params)
+
+
+def _best_params(search: Any, X: Any, y: Any) -> dict:
+    return search.fit(X, y).best_params_
+
+
 def run_contender(case: str, name: str, folder: Path | None, seed: int) -> dict:
     warnings.simplefilter("ignore")
+    if is_ours(name):  # or a small case would begin with the solver in NumPy, as `first_fits` does
+        importlib.import_module("numba")
     load, contenders = CASES[case]
     X, X_test, y, y_test = load(folder, seed)
     model = contenders[name](X)
-    warm = contenders[name](X)
+    if isinstance(model, Winner):
+        model = winner_of(model, X, y)
+    warm = clone(model)
     if hasattr(warm, "param_grid") and not isinstance(warm.param_grid, str):
         warm.param_grid = {key: values[:1] for key, values in warm.param_grid.items()}
-    warm.fit(X[:_WARM_UP_ROWS], y[:_WARM_UP_ROWS])
+    rows = _CVXPY_WARM_UP_ROWS if "cvxpy" in name else _WARM_UP_ROWS
+    warm.fit(X[:rows], y[:rows])
     error, used = [], [time.process_time()]
 
     def fit() -> None:
         model.fit(X, y)
         used.append(time.process_time())
 
+    last = model[-1] if isinstance(model, Pipeline) else model
     record = {
         "fit": timed(fit, 1.5),
         "cpu": float(np.median(np.diff(used))),  # of all threads, but not of worker processes
         "predict": timed(lambda: error.append(np.mean(model.predict(X_test) != y_test)), 0.3),
         "one row": timed(partial(model.predict, X_test[:1]), 0.2),
         "error": float(error[0]),
-        "bound": getattr(getattr(model, "certificate_", None), "risk_bound", None),
+        "bound": getattr(getattr(last, "certificate_", None), "risk_bound", None),
     }
     get_reusable_executor().shutdown()  # or this process would wait minutes for idle workers
     unit = 1 if sys.platform == "darwin" else 1024
     return {**record, "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9}
 
 
-def run_case(case: str, folder: Path | None, seed: int) -> dict:
-    records = {}
-    for name in CASES[case][1]:
-        if "intelex" in name and not importlib.util.find_spec("sklearnex"):
-            continue
+def run_case(case: str, seed: int, args: argparse.Namespace, ledgers: dict[bool, Ledger]) -> dict:
+    """Measure those of a case's contenders that are not in their ledger yet."""
+
+    def run(name: str) -> dict:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            records[name] = pool.submit(run_contender, case, name, folder, seed).result()
-    return records
+            return pool.submit(run_contender, case, name, args.data, seed).result()
+
+    names = [name for name in CASES[case][1] if not any(word in name for word in args.without)]
+    if not importlib.util.find_spec("sklearnex"):
+        names = [name for name in names if "intelex" not in name]
+    return {
+        name: ledgers[is_ours(name)].measure((case, seed, name), partial(run, name))
+        for name in names
+    }
+
+
+def forget(ledger: Ledger, cases: list[str]) -> None:
+    """Drop some cases from a ledger, so that they are measured again."""
+    kept = {key: record for key, record in ledger.records().items() if key[0] not in cases}
+    ledger.path.unlink(missing_ok=True)
+    for key, record in kept.items():
+        ledger.measure(key, record.copy)
 
 
 def over_splits(runs: list[dict]) -> dict[str, dict]:
@@ -127,6 +163,19 @@ def report_first_fits(found: dict[int, list[dict]]) -> None:
     print_table("A new process, as multiples of scikit-learn's import", header, rows)
 
 
+def report_solvers(found: dict[str, dict]) -> None:
+    rows = []
+    for name in SETS:
+        records = found.get(f"cvxpy-{name}", {})
+        for contender in (contender for contender in records if "cvxpy" in contender):
+            own, dual = records[contender], records[contender.replace("cvxpy", "dual")]
+            times = [f"{record['cpu']:.3g}" for record in (own, dual)]
+            rows.append([name, contender, *times, f"{own['bound'] / dual['bound']:.4f}"])
+    if rows:
+        header = ["set", "estimator", "CPU s", "the dual solver's", "risk_bound over the dual's"]
+        print_table("One fit with cvxpy", header, rows)
+
+
 def report(found: dict[str, dict]) -> None:
     rows = []
     for case, records in found.items():
@@ -141,6 +190,7 @@ def report(found: dict[str, dict]) -> None:
     header += ["test error", "risk_bound", "peak, GB"]
     print_table("Speed-ups over each case's first row", header, rows)
 
+    report_solvers(found)
     searches = [found[case] for name in LARGE_SETS if (case := f"search-{name}") in found]
     rows = [
         [
@@ -201,26 +251,34 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with mnist.npz, uci/ and more/")
     parser.add_argument("--splits", type=int, default=3)
-    parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
-    parser.add_argument("--results", type=Path, default=RESULTS, help="where to keep the ledger")
+    every = [*CASES, _FIRST]
+    parser.add_argument("--cases", nargs="+", choices=every, default=every)
+    parser.add_argument("--without", nargs="+", default=[], help="words in contenders to skip")
+    parser.add_argument("--again", action="store_true", help="measure our side of the cases afresh")
+    parser.add_argument("--results", type=Path, default=RESULTS, help="where to keep the ledgers")
     args = parser.parse_args()
-    ledger = Ledger(args.results / "speed.jsonl")
-    first = {
-        n: [ledger.measure(("first fit", n, k), partial(first_fits, n)) for k in range(args.splits)]
-        for n in (1000, 4000)
-    }
-    runs: dict[str, list[dict]] = {case: [] for case in args.cases}
+    ours = Ledger(args.results / "speed-ours.jsonl")
+    ledgers = {True: ours, False: Ledger(args.results / "speed-rivals.jsonl")}
+    if args.again:
+        forget(ours, args.cases)
+    runs: dict[str, list[dict]] = {case: [] for case in args.cases if case != _FIRST}
     for seed in range(args.splits):
-        for case in (case for case in args.cases if not seed or case not in ONE_SPLIT):
-            runs[case].append(
-                ledger.measure((case, seed), partial(run_case, case, args.data, seed))
-            )
+        for case in (case for case in runs if not seed or case not in ONE_SPLIT):
+            runs[case].append(run_case(case, seed, args, ledgers))
     found = {case: over_splits(own) for case, own in runs.items()}
     print_machine()
     report(found)
     if all(f"search-{name}" in found for name in LARGE_SETS):
         plot(found, args.results / "speed.png")
-    report_first_fits(first)
+    if _FIRST in args.cases:
+        report_first_fits(
+            {
+                n: [
+                    ours.measure((_FIRST, n, k), partial(first_fits, n)) for k in range(args.splits)
+                ]
+                for n in (1000, 4000)
+            }
+        )
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from protocol import PENALTIES, load, scaled, split
+from protocol import PENALTIES, SETS, load, scaled, split
 from rivals import gammas
 from scipy import sparse
 from sklearn.datasets import fetch_openml, make_blobs, make_classification
@@ -19,6 +19,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from skpacbayes import (
     CompressionSVC,
+    EtaPriorSVC,
     HoldoutClassifier,
     PACBayesModelSelector,
     PACBayesSVC,
@@ -34,6 +35,7 @@ SCALING = {
 RANK = 256
 _TEST_ROWS = 10_000
 _LIBSVM_ROWS = 16_000
+_RIVALS = ("SVC", "GridSearchCV", "Halving", "Nystroem", "LinearSVC", "hold-out of SVC")
 
 
 def intelex_svc(**params: Any) -> Any:
@@ -83,6 +85,14 @@ def ringnorm(n: int, folder: Path | None, seed: int) -> list:
 
 def noisy(n: int, folder: Path | None, seed: int) -> list:
     X, y = make_classification(n + _TEST_ROWS, 20, n_informative=10, flip_y=0.2, random_state=seed)
+    return _held_out(X, y, seed)
+
+
+def clusters(n: int, folder: Path | None, seed: int) -> list:
+    """Draw noisy rows whose classes are four clusters each, so that many settings come close."""
+    X, y = make_classification(
+        n + _TEST_ROWS, n_informative=10, flip_y=0.2, n_clusters_per_class=4, random_state=seed
+    )
     return _held_out(X, y, seed)
 
 
@@ -136,6 +146,36 @@ def single_fits(C: float = 1.0) -> dict[str, Callable]:
         "PACBayesSVC": lambda X: PACBayesSVC(C=C),
         "PriorSVC": lambda X: PriorSVC(C=C, random_state=0),
     }
+
+
+def solvers(name: str) -> dict[str, Callable]:
+    def make(kind: type, solver: str, X: Any) -> Any:
+        return scaled(name, kind(C=5, solver=solver, random_state=0))
+
+    return {
+        f"{kind.__name__}, {solver}": partial(make, kind, solver)
+        for kind in (PACBayesSVC, PriorSVC, EtaPriorSVC)
+        for solver in ("dual", "cvxpy")
+    }
+
+
+class Winner(PACBayesModelSelector):
+    """Stands for one fit of a search's winner. The search itself is not timed."""
+
+
+def race(n_components: int | None) -> dict[str, Callable]:
+    def make(kind: type, X: Any) -> Any:
+        return kind(PriorSVC(n_components=n_components, random_state=0))
+
+    return {
+        "its winner alone": partial(make, Winner),
+        "PriorSVC search": partial(make, PACBayesModelSelector),
+    }
+
+
+def is_ours(contender: str) -> bool:
+    """Say whether a contender is of this library, so that a change here can move its time."""
+    return not contender.startswith(_RIVALS)
 
 
 def _only(contenders: dict[str, Callable], *names: str) -> dict[str, Callable]:
@@ -200,6 +240,9 @@ CASES: dict[str, tuple[Callable, dict[str, Callable]]] = {
     "polynomial": (far_from_origin, POLYNOMIAL),
     "sparse": (bag_of_words, LINEAR),
     **{f"search-{name}": (partial(split, name), searches(name)) for name in LARGE_SETS},
+    "race-50000": (partial(clusters, 50_000), race(None)),
+    "race-50000-low-rank": (partial(clusters, 50_000), race(1000)),
+    **{f"cvxpy-{name}": (partial(split, name), solvers(name)) for name in SETS},
     "search-ten-digits": (ten_digits, _without_full_grids(searches("digits"))),
     **{
         f"learned-{name}": (partial(split, name), LEARNED)
