@@ -6,6 +6,7 @@ A `Geometry` holds what those rows say of w. `GaussianCertifier` makes the least
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import sha256
 from math import hypot, isnan, log, nan
 from typing import Any, NamedTuple
@@ -82,9 +83,9 @@ class Ladder:
         stored = {key: record[key] for key in _STORED}
         return cls(**stored, catoni_from=record.get("catoni_from", 0))
 
-    def divergence(self, along: NDArray, across: NDArray) -> NDArray:
-        """Compute KL(N(u, I) ‖ prior j), a row for each j, from the two components of u."""
-        eta, tau = self.eta[:, None], self.tau[:, None]
+    def divergence(self, along: NDArray, across: NDArray, rungs: Any = slice(None)) -> NDArray:
+        """Compute KL(N(u, I) ‖ prior j), a row for each rung j, from the two components of u."""
+        eta, tau = self.eta[rungs, None], self.tau[rungs, None]
         stretch = np.maximum(2 * np.log(tau) + tau**-2 - 1, 0)
         return (stretch + ((along - eta) / tau) ** 2 + across**2) / 2
 
@@ -116,6 +117,11 @@ class Geometry:
         if not norm:
             return cls(margins, cos=0.0, sin=1.0, norm=0.0)
         return cls(margins, along / norm, across / norm, norm)
+
+    @cached_property
+    def least_margins(self) -> NDArray:
+        """Each row's margin over its closest rival."""
+        return self.margins.min(axis=1)
 
 
 def catoni_tangent(q: float, budget: float) -> float:
@@ -160,6 +166,7 @@ class GaussianCertifier(Certifier):
         # A model is ranked by its bounds, and then asked for them again for its certificate.
         self._choices: dict[Hashable, Choice] = {}
         self._bounds: dict[Hashable, Bound] = {}
+        self._last_losses: dict[tuple[float, float], NDArray] = {}
 
     def method(self, scope: Scope) -> str:
         """Name the inequality of the top rung."""
@@ -187,17 +194,20 @@ class GaussianCertifier(Certifier):
         ladder, geometry = self.ladder, self.geometry
         centres = ladder.eta[rungs, None] * max(geometry.cos, 0.0)
         mu = np.concatenate([curves[0].grid, (centres + _OFFSETS).ravel()])
-        kl = (ladder.divergence(mu * geometry.cos, mu * geometry.sin) + ladder.cost[:, None])[rungs]
+        kl = (
+            ladder.divergence(mu * geometry.cos, mu * geometry.sin, rungs)
+            + ladder.cost[rungs, None]
+        )
         least = kl.min(axis=0)
         order = least.argsort(kind="stable")
         worth = order[least[order] <= least[order[0]] + 5 * max(s.n for s in scopes)]
         losses = [curve.at(mu[worth]) for curve in curves]
         # Only a choice whose loss is below that of every simpler choice can be the best.
         total = sum(losses[1:], losses[0])
-        shifts, columns = front = (total <= np.minimum.accumulate(total, axis=1)).nonzero()
+        shifts, columns = (total <= np.minimum.accumulate(total, axis=1)).nonzero()
         complexity = least[worth[columns]] + (ladder.theta_cost[shifts] if shifted else 0.0)
         means: Any = sum(
-            self._inequality(scope, rungs[0], q[front], complexity)[0]
+            self._inequality(scope, rungs[0], q[shifts, columns], complexity)[0]
             for scope, q in zip(scopes, losses, strict=True)
         ) / len(scopes)
         if shifted:
@@ -216,7 +226,7 @@ class GaussianCertifier(Certifier):
             shift = int(np.abs(self.ladder.theta - scope.recorded["theta"]).argmin())
         theta, cost = float(self.ladder.theta[shift]), float(self.ladder.theta_cost[shift])
         value, _, terms, method = self.evaluate(scope, mu, rung, theta, cost)
-        estimate = scope.mean(self.geometry.margins.min(axis=1) <= 0)
+        estimate = scope.mean(self.geometry.least_margins <= 0)
         # Wherever predict errs, a draw's margin is at most θ with probability Φ(θ) or more.
         value = min(value / ndtr(theta), 1.0)
         return Bound(value, estimate, {**terms, "theta": theta, "theta_cost": cost}, method)
@@ -238,11 +248,13 @@ class GaussianCertifier(Certifier):
 
     def _evaluate(self, scope: Scope, mu: float, rung: int, theta: float, cost: float) -> Bound:
         geometry, ladder = self.geometry, self.ladder
-        losses = np.zeros(len(geometry.margins))
-        losses[scope.rows] = expected_loss(geometry.margins[scope.rows] * max(mu, 1e-300), theta)
-        q = scope.mean(losses)
         kl = ladder.divergence(np.array(mu * geometry.cos), np.array(mu * geometry.sin))[rung, 0]
-        value, own = self._inequality(scope, rung, q, kl + ladder.cost[rung] + cost)
+        complexity = kl + ladder.cost[rung] + cost
+        length = max(mu, 1e-300)  # so that a margin of −∞ stays one
+        q = 1.0
+        if not self._is_hopeless(scope, rung, length, theta, complexity):
+            q = scope.mean(self._expected_losses(scope.rows, length, theta))
+        value, own = self._inequality(scope, rung, q, complexity)
         terms = {
             "empirical_loss": q,
             "kl": kl,
@@ -255,6 +267,31 @@ class GaussianCertifier(Certifier):
             "rung_cost": ladder.cost[rung],
         }
         return Bound(float(value), q, terms, _METHODS[self._is_catoni(scope, rung)])
+
+    def _is_hopeless(
+        self, scope: Scope, rung: int, mu: float, theta: float, complexity: float
+    ) -> bool:
+        """Say whether the loss may be rounded up to 1, which saves many classes their quadrature.
+
+        It may if the loss to each row's closest rival alone makes the bound on ``predict`` trivial.
+        """
+        if (
+            self.geometry.margins.shape[1] == 1 or not theta
+        ):  # no quadrature, or it may be a Gibbs bound
+            return False
+        if scope.recorded is not None:  # an earlier release may have integrated
+            return scope.recorded["empirical_loss"] == 1
+        floor = scope.share @ ndtr(theta - mu * self.geometry.least_margins[scope.rows])
+        return bool(self._inequality(scope, rung, min(floor, 1.0), complexity)[0] >= ndtr(theta))
+
+    def _expected_losses(self, rows: NDArray, mu: float, theta: float) -> NDArray:
+        """Give a loss for each of `rows`, at its position. The next scope often shares them."""
+        if (mu, theta) not in self._last_losses:
+            self._last_losses = {(mu, theta): np.full(len(self.geometry.margins), nan)}
+        losses = self._last_losses[mu, theta]
+        if len(missing := rows[np.isnan(losses[rows])]):
+            losses[missing] = expected_loss(mu * self.geometry.margins[missing], theta)
+        return losses
 
     def decompose(self, scope: Scope, mu: float) -> tuple[float, float, float]:
         """Give the loss at μ, the Gibbs bound without its KL and with it, at the cheapest rung."""

@@ -52,7 +52,8 @@ def _several_rivals(gaps: NDArray) -> NDArray:
     layout = lagrange.ravel(), columns.ravel(), 4 * np.append(0, counts.cumsum())
     logs = sparse.csr_array(layout, shape=(len(gaps), len(table))) @ table
     right = np.exp(logs - _INTERPOLATION_ERROR * counts[:, None]) @ weights
-    return 1 - right * (gaps >= _LEAST_GAP).all(axis=1) + _NEGLIGIBLE
+    right[~(gaps >= _LEAST_GAP).all(axis=1)] = 0
+    return 1 - right + _NEGLIGIBLE
 
 
 @lru_cache(maxsize=4)
@@ -81,11 +82,13 @@ class LossCurves:
             margins[:, 1:] = np.abs(margins[:, 1:])
         values = margins.ravel()
         finite = np.isfinite(values)
-        lost, mass, values = mass[np.isneginf(values)].sum(), mass[finite], values[finite]
+        lost = mass[np.isneginf(values)].sum()
+        mass, values = mass[finite], values[finite]
         top = max(float(np.abs(values).max(initial=0)), 1e-100)
         depth = -_STEPS * np.log2(np.maximum(np.abs(values) / top, 2.0 ** ((2 - _BINS) / _STEPS)))
         bins = depth.astype(np.intp)
-        part, bins = depth - bins, bins + _BINS * (values <= 0)
+        part = depth - bins
+        bins[values <= 0] += _BINS
         counts = np.bincount(bins, mass * (1 - part), 2 * _BINS)
         counts += np.bincount(bins + 1, mass * part, 2 * _BINS)
         spectrum = np.fft.rfft(counts.reshape(2, 1, _BINS), 2 * _BINS) * _spectra(tuple(thetas))

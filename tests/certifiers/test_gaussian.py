@@ -4,7 +4,8 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import ndtr
 
-from skpacbayes import PACBayesSVC, PriorSVC, bounds
+from skpacbayes import PACBayesSVC, PriorSVC, bounds, verify_certificate
+from skpacbayes._certifiers import _margins
 from skpacbayes._certifiers._gaussian import (
     RUNGS,
     GaussianCertifier,
@@ -146,3 +147,27 @@ def test_norms_that_underflow_certify_nothing(kind, C, size):
     X, y = size * random.normal(size=(300, 600)), random.integers(2, size=300)
     model = kind(C=C, kernel="linear", fit_intercept=False, solver="dual", random_state=0)
     assert model.fit(X, y).certificate_.gibbs_bound >= 0.5
+
+
+def many_classes():
+    random = np.random.default_rng(0)
+    y = random.integers(6, size=600)
+    return random.normal(size=(600, 6)) + 2 * np.eye(6)[y], y
+
+
+def test_a_trivial_bound_gets_no_quadrature_and_no_figure_changes(monkeypatch):
+    X, y = many_classes()
+    calls = []
+    monkeypatch.setattr(
+        _margins, "_several_rivals", lambda g: calls.append(1) or _several_rivals(g)
+    )
+    quick = PACBayesSVC(C=10, random_state=0).fit(X, y)
+    assert len(calls) <= 2
+    with monkeypatch.context() as patch:  # as releases up to 0.3.0 did
+        patch.setattr(GaussianCertifier, "_is_hopeless", lambda *arguments: False)
+        full = PACBayesSVC(C=10, random_state=0).fit(X, y)
+    assert len(calls) >= 8
+    for name in ("risk_bound", "gibbs_bound", "class_bounds"):
+        assert getattr(quick.certificate_, name) == getattr(full.certificate_, name)
+    assert verify_certificate(quick, X, y)
+    assert verify_certificate(full, X, y)
