@@ -58,7 +58,8 @@ class ErrorScale:
 
     def __call__(self, X: Any, predicted: NDArray) -> NDArray:
         """Give each row's scale."""
-        X, scale = _transformed(self.steps, X), np.full(len(predicted), self.constant)
+        X = _transformed(self.steps, X)
+        scale = np.full(len(predicted), self.constant)
         for guesser in self.guessers:
             guesses = guesser.guesses(X, predicted, self.most)
             scale += (guesses * self.weights).sum(axis=1) / len(self.guessers)
@@ -87,11 +88,10 @@ def learn_scale(estimator: Any, trained: Any, prior: Sample, coverage: float) ->
     if len(prior.rows) < _FEWEST:
         return ErrorScale()
     # Reading a raw table can take most of a pipeline's time, so only its last step is refitted.
-    if steps := [] if prior.rows.params else _steps_to_share(trained):
-        estimator, prior = (
-            last_step(estimator),
-            prior.with_features(_transformed(steps, prior.rows.X)),
-        )
+    steps = [] if prior.rows.params else _steps_to_share(trained)
+    if steps:
+        estimator = last_step(estimator)
+        prior = prior.with_features(_transformed(steps, prior.rows.X))
     try:
         predicted = out_of_fold(estimator, prior)
     except Exception:  # it took all the prior rows, so a fold has too few rows or categories
@@ -134,7 +134,8 @@ def _best_mix(
     typical = float(np.minimum(errors, most).mean())
     # Above zero, for a model that takes the logarithm of its target.
     of_errors = replace(rows, y=errors.clip(typical / 100, most))
-    guessers, guesses, halves = [], np.zeros((len(rows), 2)), rows.folds(2, prior.seed)
+    halves = rows.folds(2, prior.seed)
+    guessers, guesses = [], np.zeros((len(rows), 2))
     for half in (0, 1):
         own, others = np.flatnonzero(halves == half), np.flatnonzero(halves != half)
         guesser = _curve(predicted[own], of_errors.y[own])

@@ -199,10 +199,8 @@ class Regressing(Method, Calibrated, Searchable):
 
     def proof(self, fitted: TrainedRegressor, sample: Sample) -> Proof:
         """Put the predictions and the intervals to the test of the bound rows."""
-        (predicted, intervals), assumptions = (
-            fitted.on_bound_rows(sample),
-            fitted.trained.assumptions,
-        )
+        predicted, intervals = fitted.on_bound_rows(sample)
+        assumptions = fitted.trained.assumptions
         if self.coverage is None:
             return HeldOutProof(HeldOutCertifier(predicted), assumptions)
         certifier = IntervalCertifier(
