@@ -227,11 +227,19 @@ def seconds(name: str, folder: Path | None, n: int | None, seed: int, raw: bool)
     X, y, *_ = split(name, folder, n, seed, coded=not raw)
     model = tabular_pipeline("regressor") if raw else boosted(name, folder, seed)
     clone(model).fit(X[:100], y[:100])  # a first fit imports things
-    start = time.process_time()
-    prior = ours(model, seed).fit(X, y).prior_mask_
-    middle = time.process_time()
-    model.fit(X[prior], y[prior])
-    return {"ours": middle - start, "one fit": time.process_time() - middle}
+
+    def timed(own: Any, rows: Any) -> float:
+        start = time.process_time()
+        own.fit(X[rows], y[rows])
+        return time.process_time() - start
+
+    wrapper, everyone = ours(model, seed), np.ones(len(y), bool)
+    whole = timed(wrapper, everyone)
+    return {
+        "ours": whole,
+        "all": timed(model, everyone),
+        "prior": timed(model, wrapper.prior_mask_),
+    }
 
 
 def report_time(args: Any, measure: Measure) -> None:
@@ -242,12 +250,10 @@ def report_time(args: Any, measure: Measure) -> None:
             for seed in range(min(args.splits, 3))
         ).median()
         model = "skrub's pipeline" if raw else "boosted trees"
-        rows.append(
-            [name, model, f"{median['ours']:.2f}", f"{median['ours'] / median['one fit']:.1f}"]
-        )
-    print_table(
-        "Time on one core", ["table", "model", "seconds", "over one fit on the prior rows"], rows
-    )
+        ratios = (f"{median['ours'] / median[key]:.1f}" for key in ("all", "prior"))
+        rows.append([name, model, f"{median['ours']:.2f}", *ratios])
+    header = ["table", "model", "seconds", "over one fit on all the rows", "on the prior rows"]
+    print_table("Time on one core", header, rows)
 
 
 def main() -> None:
