@@ -72,7 +72,8 @@ classes_ : ndarray of shape (n_classes,)
 prior_mask_ : ndarray of bool, shape (n_samples,)
     True for the prior rows.
 sigma_ : float or None
-    The width that was used, if the kernel has one.
+    The width that was used, if the kernel has one. Behind the scaler of a plain pipeline, it and
+    `dual_coef_` refer to the rows as that scaler would give them if fitted on the prior rows.
 support_ : ndarray of shape (n_support,)
     Positions in X of the support vectors. Those past its end are a sampler's or `prior_model`'s.
 support_vectors_ : {ndarray, sparse array} of shape (n_support, n_features)
@@ -80,7 +81,7 @@ support_vectors_ : {ndarray, sparse array} of shape (n_support, n_features)
 dual_coef_ : ndarray of shape (1, n_support) or (n_classes, n_support)
     Their signed coefficients.
 coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
-    The weights, for the linear kernel only.
+    The weights, for the linear kernel only: ``decision_function`` is ``X @ coef_.T + intercept_``.
 intercept_ : ndarray of shape (1,) or (n_classes,)
     The constant in the scores.
 feature_importances_ : ndarray of shape (n_features,)

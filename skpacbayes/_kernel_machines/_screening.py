@@ -28,9 +28,10 @@ _MAX_FOLD_WORK = 200_000  # rows times weight vectors in all folds, unless one f
 _MOST_GRAM_ROWS = 4000
 _HELD_OUT_TOL = 0.01  # a duality gap that is far less than the noise of an estimate
 _SHARPNESS = 8.0  # the median margin, over the width in which a softened error fades
-# A rough estimate takes two folds of some of the rows, and so costs less than the fit itself.
+# A rough estimate half solves two folds of some of the rows, and so costs less than the fit itself.
 ROUGH_FOLDS = 2
 ROUGH_ROWS = 1500
+_ROUGH_TOL = 0.1
 
 
 class HeldOut(NamedTuple):
@@ -57,8 +58,10 @@ class Folds:
         classes: NDArray,
         class_weight: Any,
         seed: int,
-        n_folds: int = FOLDS,
+        *,
+        rough: bool = False,
     ) -> None:
+        n_folds, tol = (ROUGH_FOLDS, _ROUGH_TOL) if rough else (FOLDS, _HELD_OUT_TOL)
         self.known, self.y = np.unique(rows.y, return_inverse=True)
         self.n_classes = len(classes)
         if len(self.known) < 2:
@@ -70,7 +73,7 @@ class Folds:
         self.used = min(used, max(_MAX_FOLD_WORK // signs.size, 1))
         kept = np.repeat(self.fold != np.arange(self.used)[:, None], len(signs), axis=0)
         self.hinge = replace(hinge, y=np.tile(signs, (self.used, 1)), cost=kept * hinge.cost)
-        effort = replace(space.effort, tol=max(space.effort.tol, _HELD_OUT_TOL))
+        effort = replace(space.effort, tol=max(space.effort.tol, tol))
         self.problem = _quickest_problem(replace(space, effort=effort), rows)
 
     def held_out(self, C: float, start: Solution | None = None) -> HeldOut:
@@ -125,10 +128,8 @@ def screen_svms(
     With `most_rows`, the estimates are rough. The width is that of all the prior rows even so.
     """
     rows, seed = prior.rows, prior.seed
-    n_folds = FOLDS if most_rows is None else ROUGH_FOLDS
-    if most_rows is not None and min(most_rows, len(rows)) <= n_folds * (
-        settings.n_components or 0
-    ):
+    rank = settings.n_components or 0
+    if most_rows is not None and min(most_rows, len(rows)) <= ROUGH_FOLDS * rank:
         # A fold has no more rows than components, so the quicker exact SVM has no higher rank.
         settings = replace(settings, n_components=None)
     risks: dict[float, float] = {}
@@ -136,7 +137,7 @@ def screen_svms(
         space = settings.settle(rows, seed, paid=False)
         if most_rows is not None and len(rows) > most_rows:
             rows = rows.take(np.sort(stream(seed, "rough").permutation(len(rows))[:most_rows]))
-        folds = Folds(space, rows, prior.classes, class_weight, seed, n_folds)
+        folds = Folds(space, rows, prior.classes, class_weight, seed, rough=most_rows is not None)
         solution = None
         for C in sorted(set(penalties)):
             found = folds.held_out(C, solution)

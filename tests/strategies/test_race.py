@@ -68,7 +68,9 @@ def search(X=X, y=y, **options):
 
 def test_the_winner_of_a_race_pays_for_the_whole_grid(shares, monkeypatch):
     sizes, honest = set(), _screening.Folds
-    monkeypatch.setattr(_screening, "Folds", lambda *a: sizes.add(len(a[1])) or honest(*a))
+    monkeypatch.setattr(
+        _screening, "Folds", lambda *a, **k: sizes.add(len(a[1])) or honest(*a, **k)
+    )
     fitted = search()
     ((weights, certified),) = shares
     assert sizes == {15, 30, 120}
@@ -113,7 +115,7 @@ def test_the_gram_matrix_of_low_rank_features_gives_the_same_estimates(monkeypat
         fitted = PACBayesModelSelector(model, {"C": [1, 3]}).fit(X, y, prior_mask=PRIOR)
         return fitted.results_["prior_risk"]
 
-    monkeypatch.setattr(_screening, "_HELD_OUT_TOL", 1e-3)
+    monkeypatch.setattr(_screening, "_ROUGH_TOL", 1e-3)
     by_gram = estimates()
     monkeypatch.setattr(_screening, "_MOST_GRAM_ROWS", 0)
     assert by_gram == pytest.approx(estimates(), abs=0.003)
