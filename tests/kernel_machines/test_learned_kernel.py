@@ -100,5 +100,5 @@ def test_no_picks_is_the_hold_out_of_the_same_svm():
     assert model.certificate_.risk_bound == pytest.approx(beta.isf(0.05, k + 1, 150 - k))
     assert (model.certificate_.method, len(model.picks_)) == ("binomial_tail", 0)
     groups = np.arange(300) // 3
-    assert model.fit(A, labels, groups=groups).certificate_.method == "betting"
+    assert model.fit(A, labels, groups=groups).certificate_.method == "gaffke"
     assert verify_certificate(model, A, labels, groups=groups)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from oracle import bias, inner, shifted_losses
 from samples import GAUSSIAN, blobs, each, make, parabola
-from scipy.optimize import brentq, minimize_scalar
+from scipy.optimize import brentq
 from scipy.special import comb, ndtr, rel_entr
 from scipy.stats import beta, binom
 
@@ -113,17 +113,11 @@ def test_the_weights_of_rungs_and_shifts_sum_to_at_most_one(name):
     assert terms["theta_cost"] == ladder["theta_cost"][ladder["theta"] == terms["theta"]].item()
 
 
-def best_bet(wrong, units, delta):
-    """Find the least risk that some constant bet on the units' mean errors refutes."""
-    losses = np.array([wrong[units == unit].mean() for unit in set(units)])
-
-    def wealth(risk):
-        def loss(c):
-            return -np.log(1 - c + c * (1 - losses) / (1 - risk)).sum()
-
-        return log(delta) - minimize_scalar(loss, bounds=(0, 1), options={"xatol": 1e-10}).fun
-
-    return brentq(wealth, losses.mean(), 0.999)
+def gaffke(wrong, units, delta):
+    """Draw the quantile of a mean, with random weights, of the units' errors and one loss of 1."""
+    losses = [1.0, *(wrong[units == unit].mean() for unit in set(units))]
+    weights = np.random.default_rng(0).dirichlet(np.ones(len(losses)), 100_000)
+    return np.quantile(weights @ losses, 1 - delta)
 
 
 @pytest.mark.parametrize("case", SETTINGS)
@@ -134,8 +128,8 @@ def test_holdout_bounds(case):
         wrong = model.predict(X[rows]) != y[rows]
         n = len(set(units))
         tail = beta.isf(delta, wrong.sum() + 1, n - wrong.sum())
-        found[section] = tail if groups is None else best_bet(wrong, units, delta)
-    assert_headlines_are(model.certificate_, found)
+        found[section] = tail if groups is None else gaffke(wrong, units, delta)
+    assert_headlines_are(model.certificate_, found, rel=1e-6 if groups is None else 0.01)
 
 
 @pytest.mark.parametrize("max_picks", [None, 2])
