@@ -269,7 +269,8 @@ CALLER_CHECKS: dict[Callable[[Case], Finding | None], Check] = {
         "iid_rows",
         "groups or an order in time that only a search was told of",
         "Pass groups to PACBayesModelSelector, or turn on scikit-learn's metadata routing so that "
-        "they reach the estimator. A single time series has no certificate.",
+        "they reach the estimator. For a single series, train on the earlier rows, certify the "
+        "later ones with certify(..., time=), and watch the model with a RiskMonitor.",
     ),
     mask_follows_labels: Check(
         "blind_mask",

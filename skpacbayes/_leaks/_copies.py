@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .._core._fingerprint import row_hashes
+from .._core._fingerprint import is_numeric, row_hashes
 from .._core._sample import codes_of
 from ._case import CLEAR, Case, Finding, finding, never_collides
 from ._columns import Table, spread
@@ -48,8 +48,13 @@ def copied_rows(case: Case) -> Finding | None:
     rows = np.arange(len(hashes))
     if sample.mask_given:  # the user may copy the prior rows at will
         rows = np.flatnonzero(np.isin(hashes, hashes[own], kind="sort"))
-    targets = labels if len(sample.classes) else row_hashes(sample.rows.y)
-    repeats = _Repeats(hashes[rows], labels[rows], targets[rows])
+    y = sample.rows.y
+    if len(sample.classes):
+        repeats = _Repeats(hashes[rows], labels[rows], labels[rows])
+    elif isinstance(y, np.ndarray) and y.ndim == 1 and is_numeric(y):
+        repeats = _RepeatsOfNumbers(hashes[rows], y[rows])
+    else:
+        repeats = _Repeats(hashes[rows], labels[rows], row_hashes(y)[rows])
     are_apart = partial(_lack_near_misses, sample.rows.X, case.cells, rows[repeats.first])
     return finding(any(repeats.defy_chance(label, are_apart) for label in suspects), COPIES)
 
@@ -98,12 +103,24 @@ class _Repeats:
         counts = self.counts[scope]
         if len(self.counts) < 20 or not _often_repeated(counts):
             return False
-        pairs = self.kinds * (self.targets.max() + 1) + self.targets
-        if _too_even(np.unique(pairs, return_counts=True)[1]) or self._come_last():
+        if self._repeat_with_targets() or self._come_last():
             return True
-        return self._share_targets() and (
-            _in_some_classes_only(self.counts, self.labels) or are_apart(scope[counts > 1])
-        )
+        if self._share_targets():
+            if _in_some_classes_only(self.counts, self.labels):
+                return True
+        elif not _too_even(counts):  # as where each case was measured three times
+            return False
+        return are_apart(scope[counts > 1])
+
+    def _pairs(self) -> tuple[NDArray, NDArray]:
+        """Give each distinct pair of a kind and a target: its kind, and its count."""
+        n_targets = self.targets.max() + 1
+        pairs, counts = np.unique(self.kinds * n_targets + self.targets, return_counts=True)
+        return pairs // n_targets, counts
+
+    def _repeat_with_targets(self) -> bool:
+        """Say whether whole rows, with their targets, repeat as chance would not have them."""
+        return _too_even(self._pairs()[1])
 
     def _share_targets(self) -> bool:
         """A copy has the target of its original. Another case with equal features often has not."""
@@ -120,6 +137,26 @@ class _Repeats:
             and np.count_nonzero(self.first >= end - 40) >= 20
             and np.mean(self.targets[end:] == self.targets[originals]) > 0.75
         )
+
+
+class _RepeatsOfNumbers(_Repeats):
+    """The same where the targets are numbers, which may be nearly equal."""
+
+    def __init__(self, hashes: NDArray, y: NDArray) -> None:
+        super().__init__(hashes, np.zeros(len(y), np.intp), y)
+        self.y = y.astype(float)
+
+    def _repeat_with_targets(self) -> bool:
+        """Where equal rows may differ in their targets, a fine target does not repeat by chance."""
+        kinds, counts = self._pairs()
+        noisy = counts[np.bincount(kinds)[kinds] > 1]
+        is_fine = 2 * (self.targets.max() + 1) > len(counts)
+        return _too_even(counts) or bool(is_fine and len(noisy) >= 10 and np.mean(noisy > 1) > 0.6)
+
+    def _share_targets(self) -> bool:
+        differing = np.sum((self.y - self.y[self.first][self.kinds]) ** 2)
+        by_chance = 2 * self.y.var() * (len(self.kinds) - len(self.first))
+        return bool(differing <= 0.1 * by_chance)
 
 
 def _often_repeated(counts: NDArray) -> bool:

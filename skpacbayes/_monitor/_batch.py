@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core._arguments import read_subgroups
+from .._core._fingerprint import is_numeric
 from .._wrapping._answers import read_targets
 from .._wrapping._given import given_outcomes, read_columns
 from ..risks import Risk
@@ -77,7 +78,7 @@ def _is_empty(values: Any) -> bool:
 def _outcomes(y: NDArray, answers: NDArray, risks: list[Risk], named: list[Any]) -> Outcomes:
     if Coverage() in risks and len(risks) > 1:
         intervals = Coverage()._intervals(Outcomes(y, TargetKind(), answers))
-        return replace(given_outcomes(y, _middles(intervals), None, risks), scores=intervals)
+        return replace(given_outcomes(y, _middles(intervals, y), None, risks), scores=intervals)
     words = set(_words_among(answers))
     if words and words <= set(named) and not isinstance(plain(y[0]), str):
         # A batch may hold nothing but answers such as "refer", which are of another type than y.
@@ -85,17 +86,17 @@ def _outcomes(y: NDArray, answers: NDArray, risks: list[Risk], named: list[Any])
     return given_outcomes(y, answers, None, risks)
 
 
-def _middles(intervals: NDArray) -> NDArray:
+def _middles(intervals: NDArray, y: NDArray) -> NDArray:
     """Give the predictions on which some intervals are centred."""
     if np.isinf(intervals).any():
         raise ValueError(
             "Some intervals are infinite, and the other risks need the predictions at their "
             "middles. Watch those risks with a monitor of their own."
         )
-    # The last digits are noise, which would push an error that is just within a tolerance out.
-    sizes = np.abs(intervals).max(axis=1, initial=1e-280)
-    scale = 10.0 ** (13 - np.ceil(np.log10(sizes)))
-    return np.round((intervals / 2).sum(axis=1) * scale) / scale
+    # Their last digits are lost. Round towards the target, or a tie with a tolerance could ring.
+    middles = (intervals / 2).sum(axis=1)
+    slack = 4 * np.spacing(np.abs(intervals).max(axis=1))
+    return np.clip(y, middles - slack, middles + slack) if is_numeric(y) else middles
 
 
 def _check_labels(outcomes: Outcomes, risks: Iterable[Risk], known: list[Any]) -> None:

@@ -38,9 +38,9 @@ def as_text(
     else:
         headline = f"No alarm in {n_rows:,} {'row' if n_rows == 1 else 'rows'}."
     notes = [
-        f"While every claim holds, the chance that the alarm ever rings is at most "
-        f"{rounded(100 * delta, 'upper')}%. Silence proves nothing: a claim may be broken, and the "
-        "rows still too few to show it."
+        "While every claim holds for each batch, given all the earlier rows, the chance that the "
+        f"alarm ever rings is at most {rounded(100 * delta, 'upper')}%. Silence proves nothing: a "
+        "claim may be broken, and the rows still too few to show it."
     ]
     overall = {watch.name for watch in watches if watch.subgroup is None}
     if trivial := [name for name in risks if name not in overall]:

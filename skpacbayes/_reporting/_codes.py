@@ -32,8 +32,8 @@ ASSUMED = {
     "answers were given.",
     "earlier_rows": "Each answer came from a model that was trained and tuned on earlier rows "
     "only.",
-    "fixed_period": "The period, and which of its rows are here, were settled without a look at "
-    "their results.",
+    "fixed_period": "The model's results had no say in the period, in its number of rows, or in "
+    "which of them are here.",
     "same_model": "The model is the one that was certified.",
 }
 

@@ -9,10 +9,12 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
 
 from skpacbayes import (
     CompressionSVC,
     HoldoutClassifier,
+    HoldoutRegressor,
     PACBayesModelSelector,
     PACBayesSVC,
     PriorSVC,
@@ -165,3 +167,23 @@ def test_streamed_copies_behind_an_id_are_a_breach():
     X, y, _ = listed_twice(9, 1000, 600)
     rows = da.from_array(np.c_[np.arange(1600), X], (400, 5))
     assert certify(lambda rows: (rows[:, 1] > 0).astype(int), rows, y).breaches == ("iid_rows",)
+
+
+@pytest.mark.parametrize("kind", ["measured three times", "bootstrap of a lattice"])
+def test_a_regressors_rows_that_are_mostly_copies_are_a_breach(kind):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(900, 4)) if "three" in kind else random.integers(8, size=(900, 4))
+    y, rows = X[:, 0] + random.normal(size=900), random.integers(900, size=2700)
+    if "three" in kind:
+        rows = random.permutation(np.tile(np.arange(900), 3))
+    noise = 0.1 * random.normal(size=2700) if "three" in kind else 0
+    model = HoldoutRegressor(DecisionTreeRegressor(), random_state=0)
+    assert model.fit(X[rows], y[rows] + noise).certificate_.breaches == ("iid_rows",)
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_lattice_with_a_numeric_target_is_none(noise):
+    random = np.random.default_rng(0)
+    X = random.integers(5, size=(2700, 4))
+    y = X @ random.random(4) + noise * random.normal(size=2700)
+    assert not HoldoutRegressor(DecisionTreeRegressor()).fit(X, y).certificate_.breaches

@@ -353,3 +353,13 @@ def test_a_misspelt_answer_counts_as_wrong_with_a_hint():
         monitor.update(["well"], ["Sick"])
     with pytest.warns(UserWarning, match="spaces"):
         assert monitor.update(["sick"] * 9, ["Sick"] * 9).alarm_at == 10
+
+
+def test_an_error_that_ties_with_a_tolerance_does_not_ring_from_the_intervals():
+    random = np.random.default_rng(0)
+    y, predicted = random.choice([0.7, 0.8], (2, 2000))
+    intervals = predicted[:, None] + np.outer(1 + random.random(2000), [-1, 1])
+    within = np.mean(np.abs(y - predicted) <= 0.1)
+    risks = {"near": Within(0.1), "coverage": "coverage"}
+    monitor = RiskMonitor({"near": within - 0.01, "coverage": 0.9}, risk=risks)
+    assert monitor.update(y, intervals).alarm_at is None
