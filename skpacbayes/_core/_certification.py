@@ -130,7 +130,7 @@ def _with_mark(claim: Claim, risk: Risk, rows: Outcomes, answers: Any) -> Claim:
     n, task = len(rows), Task(replace(rows, originals=None), {}, delta=1.0)
     shares = unit_shares(n, rows.groups, rows.counts)[0]
     losses = []
-    for answer in risk._constants(replace(rows, predicted=answers), shares):
+    for answer in risk._constant_answers(replace(rows, predicted=answers), shares):
         same = np.broadcast_to(answer, (n, *np.shape(answer)))
         if not isnan(loss := task.with_answers(same, np.zeros(n)).estimate(risk)):
             losses.append(round(loss, 12))

@@ -103,7 +103,7 @@ class Task:
         """Set the task for some rows, and name any class that a risk has left open."""
         stored = {} if recorded is None else vars(recorded)["claims"]
         named = {
-            name: risk._among(outcomes, stored[name].risk if name in stored else {})
+            name: risk._with_label(outcomes, stored[name].risk if name in stored else {})
             for name, risk in risks.items()
         }
         if outcomes.baseline is not None:
@@ -172,7 +172,7 @@ class Task:
         outcomes, parts = self.outcomes, risk._parts(self.outcomes)
         costs = {"search_cost": self.payment.cost, **self.costs}
         if len(parts) > 1:
-            costs["class_cost"] = log(len(parts))
+            costs["class_cost"] = log(len(parts))  # the parts are classes, as a rule
         delta = self.delta * exp(-sum(costs.values()))
         losses = None if outcomes.predicted is None else risk._losses(outcomes)
         error_costs = risk._error_costs(outcomes)
@@ -234,7 +234,7 @@ class Task:
             for scope in replace(self, recorded=None).scopes("", risk)
             if scope.n
         ]
-        return risk._scale.share(means) if means else nan
+        return risk._scale.combined(means) if means else nan
 
     def certify(self, certifier: Certifier, *, complete: bool = True) -> Bounds:
         """Apply a certifier to every scope.
@@ -244,15 +244,16 @@ class Task:
         task, ledger = self.with_certifier(certifier), _Ledger()
         scale, scopes_of_claims = task.first._scale, task.claims()
         key, headline = next(scopes_of_claims)
-        means = {key: (first := ledger.mean(headline, certifier.bound))}
+        first = ledger.mean(headline, certifier.bound)
+        means = {key: first}
         method = first.method or certifier.method(headline[0])
         gibbs_bound = None
         if certifier.randomised:
             scopes = task.scopes("gibbs_bound", self.first)
             filled = _with_rows(scopes)
             found = certifier.gibbs_bounds(filled) if filled else []
-            gibbs_bound = scale.risk(scale.share(ledger.enter(scopes, found).parts))
-        risk_bound = scale.risk(scale.share(first.parts))
+            gibbs_bound = scale.risk(scale.combined(ledger.enter(scopes, found).parts))
+        risk_bound = scale.risk(scale.combined(first.parts))
         bounds = Bounds(task, risk_bound, gibbs_bound, method, ledger.terms, {}, None)
         if not complete:
             return bounds
@@ -303,8 +304,8 @@ class Task:
         if outcomes.time is not None and k is None:
             details["fifths"] = [self._stretch(risk, own) for own in fifths(outcomes.time)]
         return Claim(
-            bound=scale.bound(scale.share(mean.parts)),
-            estimate=scale.figure(scale.share(mean.estimates)) if mean.estimates else None,
+            bound=scale.bound(scale.combined(mean.parts)),
+            estimate=scale.figure(scale.combined(mean.estimates)) if mean.estimates else None,
             side=scale.side,
             n=mean.scopes[0].n if scale.of_parts else sum(scope.n for scope in mean.scopes),
             description=risk._wording(),

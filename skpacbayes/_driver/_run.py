@@ -1,4 +1,4 @@
-"""The four steps that a fit, a search, a streamed fit and a verification all take."""
+"""Split, train, bound and check: the steps of a fit, a search and a verification alike."""
 
 import warnings
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def run(trainer: Trainer, data: Data, callers: Callers) -> CertifiedFit:
     split = split_rows(data, trainer.candidates)  # blindly, into prior rows and bound rows
     winner = trainer.run(split.sample)  # shares δ among the candidates, trains, keeps the best
     case = Case(winner.model, split.sample, winner.estimator, winner.sample, callers)
-    winner = split.allow_for_copies(winner, case)
+    winner = split.allow_for_copies(winner, case)  # only now is it known what the model reads
     certificate = split.certify(winner, case.period)  # shares δ among the risks, and bounds them
     return CertifiedFit(withdraw_if_breached(certificate, run_checks(case)), winner, split)
 

@@ -1,4 +1,9 @@
-"""What a candidate learns from the prior rows before its method trains: mainly its steps."""
+"""What a candidate learns from the prior rows before its method trains: mainly its steps.
+
+A pipeline's leading steps become one fixed map from a row to features. They may work in place
+(``copy=False``), so each call gets its own copy of X. Otherwise the next candidate would be
+certified on rows that were transformed twice.
+"""
 
 from collections.abc import Hashable
 from copy import copy, deepcopy
@@ -23,11 +28,6 @@ from .._core._sample import FitParams, Sample
 from .._selection._pairwise import takes_kernel, unwrapped, without_bound_columns
 from ..risks._names import named_risks
 from ._candidate import Candidate
-
-# Fit and run a pipeline's leading steps, so that they are one fixed map from a row to features.
-#
-# Steps may work in place (``copy=False``), so each call gets its own copy of X. Otherwise the next
-# candidate would be certified on rows that were transformed twice.
 
 
 @dataclass(frozen=True, eq=False)

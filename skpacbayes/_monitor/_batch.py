@@ -56,14 +56,13 @@ def read_batch(
     if two_classes:
         is_text = isinstance(outcomes.names[0], str)
         (outcomes if is_text else _with_classes(outcomes, [1])).position(Unnamed.POSITIVE)
-    with_named = outcomes
     if len(outcomes.classes):
         _check_labels(outcomes, risks.values(), [*classes, *named])
-        with_named = _with_classes(outcomes, named)
+        outcomes = _with_classes(outcomes, named)
     losses, counted = {}, {}
     for name, risk in risks.items():
         losses[name] = np.asarray(risk._losses(outcomes), float)
-        (counted[name],) = risk._parts(with_named)
+        (counted[name],) = risk._parts(outcomes)
     if subgroups is None:
         return Batch(len(y), losses, counted, {})
     names, codes = read_subgroups(columns["subgroups"], len(y))

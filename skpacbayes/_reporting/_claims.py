@@ -70,11 +70,16 @@ def _kind(claim: Record) -> type[Risk]:
     return next(kinds_of(claim["risk"]["kind"]), Risk)
 
 
+def _is_rate(claim: Record) -> bool:
+    """Say whether a figure is known to be a rate. Any number is true as a decimal."""
+    return _kind(claim) is not Risk and _kind(claim)._is_rate
+
+
 def figure(claim: Record, value: float | None, side: str | None = None) -> str:
     """Write a value in a claim's units. `side` is that of a bound, and None for an estimate."""
     if value is None:
         return "–"
-    return (percent if _kind(claim)._is_rate else rounded)(value, side)
+    return (percent if _is_rate(claim) else rounded)(value, side)
 
 
 def limit(claim: Record) -> str:
@@ -122,7 +127,7 @@ def notes_on(claim: Record) -> list[str]:
     details, notes = claim["details"], [cap_note(claim)]
     if "worse" in details:
         worse, better = f"{details['worse']:,}", f"{details['better']:,}"
-        if _kind(claim)._is_rate:
+        if _is_rate(claim):
             notes.append(
                 f"Rows that only this model got wrong: {worse}; only the baseline: {better}."
             )

@@ -146,7 +146,7 @@ class _Tallied(Risk):
     def _losses(self, outcomes: Outcomes) -> NDArray:
         return outcomes.predicted
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return []
 
     def _record(self) -> dict[str, Any]:

@@ -136,7 +136,7 @@ def descend(
     return curve
 
 
-# Learning the prior's mean. This file is handed the prior rows and nothing else.
+# Learning the prior's mean. These functions are handed the prior rows and nothing else.
 
 
 _WEIGHT_DECAY = 0.05

@@ -52,9 +52,9 @@ class AUC(OfClass):
 
     @property
     def _scale(self) -> Scale:
-        return Scale(side="lower", zero_one=False)
+        return Scale(side="lower")
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return [outcomes.true[0]]
 
     def _losses(self, outcomes: Outcomes) -> NDArray:

@@ -1,7 +1,10 @@
 """What every risk tells the rest of the library. A new risk is one subclass, in one file.
 
-A risk measures, and does nothing else: it says which rows count, and gives their losses. Bounding
-their mean is a certifier's job, and how training aims at a risk is in `_core._aims`.
+Import that file in ``__init__.py``: stored certificates find their risks among the subclasses.
+
+A risk is a mean loss, of which less is better, or the mirror image of one, such as a recall. It
+measures, and does nothing else: it says which rows count, and gives their losses. Bounding their
+mean is a certifier's job, and how training aims at a risk is in `_core._aims`.
 """
 
 import json
@@ -31,10 +34,12 @@ class Detail(IntEnum):
 class Needs(NamedTuple):
     """What a risk asks of the proof and of the data."""
 
-    detail: Detail = Detail.ERRORS
+    # Below PREDICTIONS, a proof may count errors and never call `_losses`.
+    detail: Detail = Detail.PREDICTIONS
     classes: bool = True  # whether each target must be one class label
-    instead_for_groups: str | None = None  # what to use with groups, if it is not proved for them
-    instead_for_baseline: str | None = None  # likewise, if the answers decide which rows count
+    # Each of these refuses something, and completes the advice of that refusal.
+    instead_for_groups: str | None = None  # set it if the risk is not proved for groups
+    instead_for_baseline: str | None = None  # set it if the answers decide which rows count
     assumptions: tuple[str, ...] = ()  # the codes of any that it adds to a certificate
 
 
@@ -48,31 +53,31 @@ class Scale(NamedTuple):
     low: float = 0.0
     high: float = 1.0
     side: str = "upper"  # of the bound on the figure: a ceiling, or with "lower" a floor
-    zero_one: bool = True  # whether a loss can only be 0 or 1, whatever the data
+    zero_one: bool = False  # whether a loss can only be 0 or 1, whatever the data
     # A rising map of [0, 1] onto itself that rounds up, for a risk that is no plain mean.
     of_mean: Callable[[float], float] = float
     # Likewise of the means of several parts, for a risk that is not their average.
     of_parts: Callable[[Sequence[float]], float] | None = None
 
-    def share(self, means: Sequence[float]) -> float:
+    def combined(self, means: Sequence[float]) -> float:
         """Give the risk, moved into [0, 1], from each part's mean loss or from bounds on those."""
         if self.of_parts is not None:
             return self.of_parts(means)
         return self.of_mean(sum(means) / len(means))
 
-    def risk(self, share: Any) -> Any:
-        """Put a `share` into the risk's units."""
-        return self.low + (self.high - self.low) * share
+    def risk(self, value: Any) -> Any:
+        """Put a `combined` value into the risk's units."""
+        return self.low + (self.high - self.low) * value
 
-    def figure(self, share: float) -> float:
-        """Put a `share` into the figure's units."""
-        return self.risk(share) if self.side == "upper" else self.low + self.high - self.risk(share)
+    def figure(self, value: float) -> float:
+        """Put a `combined` value into the figure's units."""
+        return self.risk(value) if self.side == "upper" else self.low + self.high - self.risk(value)
 
-    def bound(self, share: float) -> float:
-        """Do the same for a bound, without rounding in the model's favour."""
-        figure = self.figure(share)
+    def bound(self, value: float) -> float:
+        """Do the same for a bound, so that mirroring it does not round a floor up."""
+        figure = self.figure(value)
         # Subtracting back shows whether the first subtraction rounded up.
-        if self.side == "lower" and self.low + self.high - figure < self.risk(share):
+        if self.side == "lower" and self.low + self.high - figure < self.risk(value):
             return nextafter(figure, self.low)
         return figure
 
@@ -101,9 +106,9 @@ class Risk(ABC):
 
     @abstractmethod
     def _wording(self) -> str:
-        """Complete "this classifier's … on new data"."""
+        """Complete "this model's … on new data"."""
 
-    # What it measures. The defaults are those of the error rate.
+    # What it measures. `_needs` and `_scale` default to what is safe for any loss in [0, 1].
 
     @property
     def _needs(self) -> Needs:
@@ -118,7 +123,10 @@ class Risk(ABC):
         return [np.ones(len(outcomes), bool)]
 
     def _losses(self, outcomes: Outcomes) -> NDArray:
-        """Give every row's loss, moved into [0, 1]. Parts may have a line of losses each."""
+        """Give every row's loss, moved into [0, 1]. Parts may have a line of losses each.
+
+        By default it is 1 wherever the answer is any other class than the true one.
+        """
         return outcomes.wrong
 
     def _units(self, outcomes: Outcomes, rows: NDArray, dealer: Outcomes) -> Units | None:
@@ -133,7 +141,7 @@ class Risk(ABC):
         return None
 
     @abstractmethod
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> Iterable[Any]:
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> Iterable[Any]:
         """List answers that could be given to every row. The best of them is the mark to beat.
 
         `shares` weigh the rows. The predictions, if there are any, are those for some other rows.
@@ -145,7 +153,7 @@ class Risk(ABC):
 
     # Its settings.
 
-    def _among(self, outcomes: Outcomes, recorded: Mapping[str, Any]) -> "Risk":
+    def _with_label(self, outcomes: Outcomes, recorded: Mapping[str, Any]) -> "Risk":
         """Name any class that was left open: as a stored claim has `recorded`, or by the data."""
         return self
 
@@ -168,9 +176,9 @@ class OfClass(Risk):
 
     @property
     def _scale(self) -> Scale:
-        return Scale(side="lower")
+        return Scale(side="lower", zero_one=True)
 
-    def _among(self, outcomes: Outcomes, recorded: Mapping[str, Any]) -> Risk:
+    def _with_label(self, outcomes: Outcomes, recorded: Mapping[str, Any]) -> Risk:
         if not (isinstance(self.label, Unnamed) and len(outcomes.classes)):
             return self
         position = outcomes.position(recorded.get("label", self.label))

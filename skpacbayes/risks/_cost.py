@@ -82,7 +82,7 @@ class Cost(Risk):
         high = float(max(self.costs.values()))
         return Scale(high=high, zero_one=all(cost in (0, high) for cost in self.costs.values()))
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         answers, matrix = self._table(outcomes)
         return [answers.labels[(np.bincount(outcomes.y, shares, len(matrix)) @ matrix).argmin()]]
 

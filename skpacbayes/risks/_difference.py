@@ -1,6 +1,6 @@
 """A model's figure minus a baseline's, on the same rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import nextafter, sqrt
 from typing import Any
 
@@ -23,10 +23,14 @@ class Difference(Risk):
 
     def __post_init__(self) -> None:
         if (instead := self.risk._needs.instead_for_baseline) is not None:
-            raise ValueError(
-                f"The {self.risk._wording()} cannot be compared with a baseline's, since other "
-                f"rows count for each model. Claim {instead}."
-            )
+            raise ValueError(f"{self._refusal} Claim {instead}.")
+
+    @property
+    def _refusal(self) -> str:
+        return (
+            f"The {self.risk._wording()} cannot be compared with a baseline's, since other rows "
+            "count for each model."
+        )
 
     def _wording(self) -> str:
         return f"{self.risk._wording()} minus the baseline's"
@@ -38,10 +42,15 @@ class Difference(Risk):
     @property
     def _scale(self) -> Scale:
         own = self.risk._scale
-        return Scale(own.low - own.high, own.high - own.low, own.side, zero_one=False)
+        return Scale(own.low - own.high, own.high - own.low, own.side)
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
-        return self.risk._parts(outcomes)
+        assert outcomes.baseline is not None
+        parts = self.risk._parts(outcomes)
+        swapped = replace(outcomes, predicted=outcomes.baseline.predicted)
+        if not np.array_equal(parts, self.risk._parts(swapped)):
+            raise ValueError(self._refusal)
+        return parts
 
     def _losses(self, outcomes: Outcomes) -> NDArray:
         return _shifted(*self._both(outcomes))
@@ -54,7 +63,7 @@ class Difference(Risk):
         estimate = _shifted(own.estimate, other.estimate)
         return Units(own.rows, _shifted(own.losses, other.losses), float(estimate))
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return []  # the mark to beat is the baseline
 
     def _details(self, outcomes: Outcomes, rows: NDArray) -> dict[str, Any]:
@@ -80,7 +89,7 @@ class RootDifference(Difference):
     """
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
-        return 3 * self.risk._parts(outcomes)
+        return 3 * super()._parts(outcomes)
 
     def _losses(self, outcomes: Outcomes) -> NDArray:
         own, other = self._both(outcomes)

@@ -6,10 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base import Detail, Needs, Risk
+from ._base import Detail, Needs, Risk, Scale
 from ._targets import Outcomes, distinct
-
-# The plain and the balanced error rate.
 
 
 @dataclass(frozen=True)
@@ -34,9 +32,13 @@ class Error(Risk):
 
     @property
     def _needs(self) -> Needs:
-        return Needs(classes=False)
+        return Needs(Detail.ERRORS, classes=False)
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    @property
+    def _scale(self) -> Scale:
+        return Scale(zero_one=True)
+
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         first, codes = distinct(outcomes.y)
         return [outcomes.true[first[np.bincount(codes, shares).argmax()]]]
 
@@ -62,11 +64,16 @@ class BalancedError(Risk):
     @property
     def _needs(self) -> Needs:
         return Needs(
+            Detail.ERRORS,
             instead_for_groups='risk="error", or a Recall for each class',
             assumptions=("known_classes",),  # it is a mean over them
         )
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    @property
+    def _scale(self) -> Scale:
+        return Scale(zero_one=True)
+
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return [outcomes.true[0]]
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
@@ -92,8 +99,12 @@ class AnsweredError(Risk):
     def _needs(self) -> Needs:
         return Needs(Detail.PREDICTIONS, instead_for_baseline='"error"')
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
-        return Error()._constants(outcomes, shares)
+    @property
+    def _scale(self) -> Scale:
+        return Scale(zero_one=True)
+
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+        return Error()._constant_answers(outcomes, shares)
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
         return [np.asarray(outcomes.predicted, object) != self.abstain]

@@ -49,9 +49,9 @@ class F1(OfClass):
 
     @property
     def _scale(self) -> Scale:
-        return Scale(side="lower", of_mean=_shortfall)
+        return Scale(side="lower", zero_one=True, of_mean=_shortfall)
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return [outcomes.classes[outcomes.position(self.label)]]
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:

@@ -67,9 +67,9 @@ class Loss(Risk):
 
     @property
     def _scale(self) -> Scale:
-        return Scale(high=float(self.high), zero_one=False)
+        return Scale(high=float(self.high))
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         # The model's own answers are sure to be of a form that the function takes.
         if is_structured(outcomes.predicted):
             return []  # one sequence cannot answer rows of every length

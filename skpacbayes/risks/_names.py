@@ -48,7 +48,9 @@ def risks_of(estimator: Any) -> dict[str, Risk]:
 def _with_name(risk: Any) -> tuple[str, Risk]:
     found = _one(risk)
     # "accuracy" gives a ceiling on the error, and its claim is named for that.
-    return risk if isinstance(risk, str) and found._scale.side == "lower" else found._code, found
+    keeps_name = isinstance(risk, str) and found._scale.side == "lower"
+    name = risk if keeps_name else found._code
+    return name, found
 
 
 def _one(risk: Any) -> Risk:

@@ -37,7 +37,11 @@ class Recall(OfClass):
     def _wording(self) -> str:
         return f"recall of {plain(self.label)!r}"
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    @property
+    def _needs(self) -> Needs:
+        return Needs(Detail.ERRORS)
+
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return []  # a perfect recall is to be had for nothing, so it is no mark to beat
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:
@@ -77,7 +81,7 @@ class Precision(OfClass):
             instead_for_baseline="a Recall for each class, or a Cost of both kinds of error",
         )
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return [outcomes.classes[outcomes.position(self.label)]]
 
     def _parts(self, outcomes: Outcomes) -> list[NDArray]:

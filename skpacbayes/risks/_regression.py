@@ -31,7 +31,7 @@ class _OfErrors(Risk):
         with np.errstate(over="ignore"):
             return np.abs(_targets(outcomes, self) - answers)
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         y, levels = _targets(outcomes, self), np.linspace(0, 1, _CONSTANTS)
         order = np.argsort(y)
         places = np.searchsorted(np.cumsum(shares[order]), levels).clip(max=len(y) - 1)
@@ -108,7 +108,7 @@ class MAE(_Capped):
 
     @property
     def _scale(self) -> Scale:
-        return Scale(high=float(self.cap), zero_one=False)
+        return Scale(high=float(self.cap))
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class RMSE(_Capped):
 
     @property
     def _scale(self) -> Scale:
-        return Scale(high=float(self.cap), zero_one=False, of_mean=_root)
+        return Scale(high=float(self.cap), of_mean=_root)
 
 
 @dataclass(frozen=True)
@@ -192,7 +192,7 @@ class Within(_OfErrors):
 
     @property
     def _scale(self) -> Scale:
-        return Scale(side="lower")
+        return Scale(side="lower", zero_one=True)
 
     def _losses(self, outcomes: Outcomes) -> NDArray:
         unit = np.abs(_targets(outcomes, self)) if self.relative else 1.0
@@ -219,9 +219,9 @@ class Coverage(Risk):
 
     @property
     def _scale(self) -> Scale:
-        return Scale(side="lower")
+        return Scale(side="lower", zero_one=True)
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return []  # a wide enough interval covers anything, so that is no mark to beat
 
     def _losses(self, outcomes: Outcomes) -> NDArray:

@@ -77,9 +77,9 @@ class Unnamed(Enum):
 class Outcomes:
     """Some rows' targets, with a model's answers if it has not seen those rows. It holds no X."""
 
-    y: Any  # as `kind` encodes them
+    y: Any  # as `kind` encodes them: positions among any classes. `true` has the labels themselves
     kind: TargetKind
-    predicted: Any = None
+    predicted: Any = None  # as the model gave them, and so not encoded
     scores: NDArray | None = None  # a column a class, or one vector for whichever is asked about
     groups: NDArray | None = None  # rows with one number depend on each other
     subgroups: NDArray | None = None  # positions in `subgroup_names`

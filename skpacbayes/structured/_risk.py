@@ -29,7 +29,7 @@ class ProblemLoss(Loss):
     def _wording(self) -> str:
         return "mean Hamming loss" if is_hamming(self.problem) else "mean loss"
 
-    def _constants(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
+    def _constant_answers(self, outcomes: Outcomes, shares: NDArray) -> list[Any]:
         return self.kind.constants(self.problem, outcomes.y, shares)
 
     def _losses(self, outcomes: Outcomes) -> NDArray:
