@@ -26,7 +26,7 @@ import skops.io
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
@@ -110,6 +110,9 @@ def cases() -> dict[str, Case]:
         listed["threshold"] = Case(model, X, y)
     if hasattr(pb, "TabularClassifier"):
         listed["tabular"] = Case(pb.TabularClassifier(**seeded), X, y)
+    if hasattr(pb, "HoldoutRegressor"):
+        model = pb.HoldoutRegressor(Ridge(), coverage=0.8, **seeded)
+        listed["regressor"] = Case(model, X[:, 1:], X[:, 0])
     return listed
 
 
@@ -128,6 +131,8 @@ def answers(model: Any, X: Any) -> dict[str, Any]:
         found["decision_function"] = model.decision_function(X)
     if hasattr(model, "predict_gibbs") and not get_tags(model).input_tags.pairwise:
         found["predict_gibbs"] = model.predict_gibbs(X, random_state=0)
+    if hasattr(model, "predict_interval"):
+        found["predict_interval"] = model.predict_interval(X)
     return {name: values.tolist() for name, values in found.items()}
 
 
@@ -148,7 +153,7 @@ def compare(model: Any, case: Case, record: dict[str, Any]) -> None:
     """Check a loaded model against what the release recorded, and verify it."""
     found = answers(model, case.X)
     for name, expected in record["answers"].items():
-        if name == "decision_function":
+        if np.asarray(expected).dtype.kind == "f":
             np.testing.assert_allclose(found[name], expected, rtol=1e-9, atol=1e-9)
         else:
             np.testing.assert_array_equal(found[name], expected, err_msg=name)

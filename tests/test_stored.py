@@ -47,7 +47,10 @@ def test_a_stored_model_predicts_and_verifies(path):
         # Format 2 recorded the scores from before the threshold.
         scorer = model.estimator_ if path.match("v2/Threshold*") else model
         np.testing.assert_allclose(scorer.decision_function(X[:5]), expected["scores"], atol=1e-9)
-    if "labels" in expected:  # format 1's record has none
+    if "intervals" in expected:
+        np.testing.assert_allclose(model.predict_interval(X[:5]), expected["intervals"], atol=1e-9)
+        np.testing.assert_allclose(model.predict(X), expected["labels"], atol=1e-9)
+    elif "labels" in expected:  # format 1's record has none
         assert np.array(model.predict(X)).tolist() == expected["labels"]
     assert verify_certificate(certified, X, y, **expected.get("fit_params", {}))
     assert type(clone(model)) is type(model)  # every parameter of today's class has a value
@@ -75,6 +78,18 @@ def test_stored_certificates_claims_and_risks_open_whole(path):
     assert values["risks"][4:] == [Recall("ash"), Precision("elm")]
     assert values["risks"][3].costs["ash", "elm"] == 5
     assert values["problem_loss"].high == 1
+
+
+def test_stored_certificates_of_answers_verify():
+    values = load(STORED / "v4" / "values.pkl")
+    y = json.loads((STORED / "v4" / "record.json").read_text(encoding="utf-8"))["y"]
+    further = {
+        "of_answers": {},
+        "of_baseline": {"baseline": values["weaker"]},
+        "of_period": {"time": values["days"]},
+    }
+    for name, params in further.items():
+        assert verify_certificate(values["answers"], None, y, certificate=values[name], **params)
 
 
 @pytest.mark.parametrize("name", ["breached", "breached_selector"])

@@ -17,7 +17,7 @@ from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer, StandardScaler
@@ -26,7 +26,7 @@ from third_party import ShiftedMeans
 import skpacbayes as pb
 from skpacbayes import pipeline
 from skpacbayes.nn import PACBayesNetClassifier
-from skpacbayes.risks import BalancedError, Cost, Error, Loss, Precision, Recall
+from skpacbayes.risks import MAE, RMSE, BalancedError, Cost, Error, Loss, Precision, Recall, Within
 from skpacbayes.structured import Chain, Multilabel, StructuredProbit
 
 
@@ -119,6 +119,12 @@ MODELS = {
     "Pipeline": pipeline.make_pipeline(PCA(), pb.PriorSVC(gamma="scale", **seeded)),
     "PriorSVC-scaled": make_pipeline(StandardScaler(), pb.PriorSVC(**seeded)),
     "TabularClassifier": pb.TabularClassifier(**seeded),
+    "HoldoutRegressor": pb.HoldoutRegressor(
+        make_pipeline(StandardScaler(), Ridge()),
+        coverage=0.8,
+        risk={"mae": MAE(5), "rmse": RMSE(5), "near": Within(1)},
+        **seeded,
+    ),
 }
 # For the models that do not take X and y.
 DATA = {
@@ -128,6 +134,7 @@ DATA = {
     "PACBayesModelSelector-centred-kernel": ((X @ X.T)[:80, :80].round(4), y[:80]),
     "PACBayesModelSelector-kernel-pca": ((X @ X.T)[:80, :80].round(4), y[:80]),
     "TabularClassifier": raw_table(),
+    "HoldoutRegressor": (X, (X[:, 0] + np.exp(X[:, 1] / 2) * other[0][:, 0] / 2).round(2)),
     "PriorSVC-streamed": (np.vstack([X, other[0]]), np.append(y, other[1])),
 }
 FIT_PARAMS = {
@@ -150,7 +157,15 @@ def values():
     certificate = pb.certify(trained, X, y, risk=risks, subgroups=X[:, 0] > 1)
     leaky = make_pipeline(PCA(), pb.PriorSVC(risk={"cost": cost, "found": Recall("ash")}, **seeded))
     selector = pb.PACBayesModelSelector(pb.PriorSVC(**seeded), {"C": [0.1, 10.0]})
+    answers, weaker = trained.predict(X), trained.predict(X * [1, 0])
+    days = np.datetime64("2025-01-01") + np.arange(len(y))
     return {
+        "answers": answers,
+        "weaker": weaker,
+        "days": days,
+        "of_answers": pb.certify_predictions(y, answers, risk=risks),
+        "of_baseline": pb.certify_predictions(y, answers, baseline=weaker),
+        "of_period": pb.certify_predictions(y, answers, time=days),
         "certificate": certificate,
         "claim": certificate.claims["found"],
         "transferred": pb.transfer_certificate(
@@ -182,6 +197,8 @@ if __name__ == "__main__":
         }
         if hasattr(model, "decision_function"):
             expected[name]["scores"] = model.decision_function(rows[:5]).tolist()
+        if hasattr(model, "predict_interval"):
+            expected[name]["intervals"] = model.predict_interval(rows[:5]).tolist()
         if name in DATA:
             expected[name] |= {"X": rows.tolist(), "y": labels.tolist()}
     for name in {"PriorSVC", "CompressionSVC-learned", "HoldoutClassifier-risks"} & set(names):
