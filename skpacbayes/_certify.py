@@ -200,8 +200,8 @@ def certify_model(model: Any, X: Any, y: Any, request: Request, X_train: Any = N
     refuse_misaligned(X, y, **request.by_row)
     trained_on = None if X_train is None else _training_hashes(X_train, X)
     if _is_streamed(X, request):
-        risks, delta, recorded = request.risks, request.delta, request.recorded
-        return certify_streamed(model, X, y, request.subgroups, risks, delta, trained_on, recorded)
+        named, delta, recorded = request.risks, request.delta, request.recorded
+        return certify_streamed(model, X, y, request.subgroups, named, delta, trained_on, recorded)
     X, y, *by_row = without_empty_rows(model, indexable_rows(X), y, *request.by_row.values())
     request = request._replace(**dict(zip(request.by_row, by_row, strict=True)))
     y, risks = targets_of(y, X), list(request.risks.values())

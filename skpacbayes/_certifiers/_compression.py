@@ -25,7 +25,7 @@ class CompressionCertifier(Certifier):
     def bound(self, scope: Scope) -> Bound:
         """Bound the error rate. The picks were errors when they were picked, and estimate it."""
         picked, counted = (_count(marked, scope) for marked in (self.picked, self.counted))
-        terms = {"counted": counted, "picked": picked}
+        terms: dict[str, float] = {"counted": counted, "picked": picked}
         # The expected risk is the overall error rate, and says little about any other mean.
         if scope.overall and self.expected_risk is not None:
             terms["expected"] = min(self.expected_risk, 1.0) * scope.n

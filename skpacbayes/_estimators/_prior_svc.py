@@ -31,7 +31,8 @@ class PriorSVC(KernelMixin, CertifiedClassifier):
         The penalty C′. ``"auto"`` chooses it by the bound, which costs nothing, and may keep
         the prior itself. ``"tied"`` takes `C`.
     eta : "auto" or float, default="auto"
-        The factor η. ``"auto"`` chooses it by the bound, which costs nothing.
+        The factor η. ``"auto"`` chooses it by the bound, which costs nothing. With both at
+        ``"auto"``, a prior that has few support vectors is kept without trying a step.
     prior_fraction : float, default=0.5
         The share of prior rows.
     <prior_model>

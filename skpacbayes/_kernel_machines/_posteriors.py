@@ -131,7 +131,7 @@ class SVMNearPrior(PosteriorRule):
         """Lower η for as long as the bound stays near its best."""
         best = _Step(inf, 0.0, 1.0, None)
         may_keep_prior = self.C is None and self.eta != 0  # else the settings demand a step
-        if may_keep_prior and self.eta is None and _is_settled(problem):
+        if may_keep_prior and self.eta is None and _prior_has_few_vectors(problem):
             return Posterior(best.eta, chosen=_chosen(best.C, best.eta), warm_start=warm_start)
         if may_keep_prior and problem.prior.weights is not None:
             best = best._replace(bound=problem.estimate(1.0, None).bound)
@@ -188,7 +188,7 @@ def step_penalty(posterior_C: Any, C: float) -> float | None:
     return None if posterior_C == "auto" else float(C if posterior_C == "tied" else posterior_C)
 
 
-def _is_settled(problem: PosteriorProblem) -> bool:
+def _prior_has_few_vectors(problem: PosteriorProblem) -> bool:
     """Say whether the prior has few vectors, and few enough if a step would have more rows."""
     prior, sample = problem.prior, problem.shared.sample
     if prior.weights is None or prior.solution is None:
