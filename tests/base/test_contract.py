@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 import skpacbayes
 from skpacbayes import Certificate, PACBayesModelSelector, verify_certificate
 from skpacbayes._core._arguments import make_sample
-from skpacbayes._core._method import PathPolicy, TrainedCandidate
+from skpacbayes._core._method import PathPolicy, Searchable, TrainedCandidate
 from skpacbayes._core._task import Task
 from skpacbayes.base import CertifiedClassifier, CertifiedEstimator
 
@@ -135,6 +135,8 @@ def test_training_and_measuring_change_no_estimator(name, refit):
     assert state(first) == before[0]
     method.proof(fitted, sample).bounds(task)
     assert state(first) == before[0]
+    if not isinstance(method, Searchable):
+        return
     results, path = [], [method, second._method()]
     for _, result in method.train_path(path, sample, [task, task], PathPolicy(prune=False)):
         assert [state(first), state(second)] == before

@@ -209,5 +209,5 @@ def test_dropping_the_divergence_is_caught(name, monkeypatch):
 
 @each(["prior", "holdout"])
 def test_ignoring_the_groups_is_caught(name, monkeypatch):
-    monkeypatch.setattr(_arguments, "_read_groups", lambda groups, n: np.arange(n))
+    monkeypatch.setattr(_arguments, "read_groups", lambda groups, n: np.arange(n))
     assert caught(name, "groups")[0]

@@ -46,6 +46,7 @@ from skpacbayes import (
 )
 from skpacbayes._certifiers._threshold_tests import likeliest_start, passing_counts, starts
 from skpacbayes._core._nesting import unwrap
+from skpacbayes._driver._uncertified import fit_without_holding_out
 from skpacbayes.bounds import gaffke_bound
 from skpacbayes.risks import Precision, Recall
 
@@ -365,7 +366,7 @@ MODELS = {
 def test_any_scoring_model_trains_on_the_prior_rows_only(name):
     model = build("recall", MODELS[name]).fit(X, Y)
     mask = model.prior_mask_
-    alone = clone(MODELS[name]).fit(X[mask], Y[mask])
+    alone, _ = fit_without_holding_out(clone(MODELS[name]), X[mask], Y[mask])
     if hasattr(alone, "predict_proba"):
         score = alone.predict_proba(X)[:, 1]
     else:

@@ -151,7 +151,7 @@ def test_choosing_on_the_prior_rows_is_caught(monkeypatch):
 
 
 def test_ignoring_the_groups_is_caught(monkeypatch):
-    monkeypatch.setattr(_arguments, "_read_groups", lambda groups, n: np.arange(n))
+    monkeypatch.setattr(_arguments, "read_groups", lambda groups, n: np.arange(n))
     assert caught("recall_groups")[0]
 
 

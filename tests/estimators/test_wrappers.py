@@ -71,7 +71,10 @@ SHOWING = {
 def test_a_frozen_model_always_warns_and_is_told_on_its_own_rows(kind):
     model = holdout(FrozenEstimator(SHOWING[kind]().fit(X, y)))
     assert frozen_fit(model, X, y).certificate_.breaches == ("unseen_rows",)
-    with pytest.raises(ValueError, match="trained on some of the rows"):
+    cause = (
+        "given to its own fit" if kind in ("ours", "selector") else "trained on some of the rows"
+    )
+    with pytest.raises(ValueError, match=cause):
         verify_certificate(model, X, y)
     certificate = frozen_fit(model, *NEW).certificate_
     assert "unseen_rows" in certificate.assumptions

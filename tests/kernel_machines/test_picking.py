@@ -93,7 +93,7 @@ def test_that_check_fails_if_the_order_looks_at_unpicked_rows(monkeypatch):
 @pytest.mark.parametrize("case", CASES)
 def test_every_uncounted_row_is_right(case):
     classes, params = CASES[case]
-    X, y, mask = data(classes)
+    X, y, mask = (part[:-30] for part in data(classes))  # copies would bring a second bound
     model = CompressionSVC(random_state=0, **params).fit(X, y, prior_mask=mask)
     wrong = np.setdiff1d(np.flatnonzero(~mask & (model.predict(X) != y)), model.picks_)
     assert (len(wrong) > 0) == ("max_picks" in params)
@@ -101,7 +101,7 @@ def test_every_uncounted_row_is_right(case):
     assert not np.isin(wrong, model.support_).any()
     k = len(model.picks_) + len(wrong)
     expected = model.certificate_.terms["risk_bound"]["expected"]
-    due = bounds.pick_to_learn_bound(k, 220, 0.05, expected=expected)
+    due = bounds.pick_to_learn_bound(k, 190, 0.05, expected=expected)
     assert model.certificate_.risk_bound == pytest.approx(due)
 
 

@@ -259,9 +259,9 @@ def test_certificates_that_cannot_be_watched_name_what_can():
         (certify_predictions(y, answers, groups=np.arange(200) // 2), "one row of each new group"),
         (certify_predictions(y, answers, risk="balanced"), "a Recall for each class"),
         (certify_predictions(y, y_score=answers, risk=AUC(1)), "a Recall and a Precision"),
-        (certify_predictions(y, 1 - y), "trivial"),
+        (certify_predictions([0, 1], [0, 0], delta=0.001), "trivial"),
         (amended(plain, breaches=("iid_rows",), checks=(breach,)), "Shuffle"),
-        (certify_predictions(y, answers, baseline=1 - y), "without baseline="),
+        (certify_predictions(y, answers, baseline=0 * y), "without baseline="),
         (plain.to_dict(), "takes a Certificate"),
     ]:
         with pytest.raises(ValueError, match=message):

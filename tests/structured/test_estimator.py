@@ -20,10 +20,17 @@ from sklearn.preprocessing import StandardScaler, normalize
 from structures import PROBLEMS, Ranking, chains, f1_loss, label_sets, mean_loss, quick, rankings
 
 from skpacbayes import Certificate, PACBayesModelSelector, verify_certificate
-from skpacbayes.bounds import betting_bound
+from skpacbayes._core import _arguments
+from skpacbayes.bounds import gaffke_bound
 from skpacbayes.structured import Chain, Multilabel, Problem
 
 PRIORS = ["learned", "origin"]
+
+
+@pytest.fixture
+def same_split(monkeypatch):
+    """Let the seed alone draw the split, so that two fits may differ in their targets."""
+    monkeypatch.setattr(_arguments, "_checksum", lambda targets: 0)
 
 
 @pytest.mark.parametrize("prior", PRIORS)
@@ -72,11 +79,11 @@ def test_a_learnt_decoder_is_certified_on_the_other_rows(loss):
     model = quick(Multilabel(loss)).fit(X, y)
     pairs = zip(y[~model.prior_mask_], model.predict(X[~model.prior_mask_]), strict=True)
     losses = [1 - f1_score(a, b, zero_division=1) if loss else hamming_loss(a, b) for a, b in pairs]
-    assert model.certificate_.risk_bound == pytest.approx(betting_bound(losses, 0.05))
+    assert model.certificate_.risk_bound == pytest.approx(gaffke_bound(losses, 0.05))
 
 
 @pytest.mark.parametrize("name", ["chain", "multilabel", "own"])
-def test_no_bound_row_shapes_a_learnt_prior(name):
+def test_no_bound_row_shapes_a_learnt_prior(name, same_split):
     problem, data = PROBLEMS[name]
     (X, y), (X_other, y_other), weight = data(40), data(40, seed=1), np.ones(40)
     first = quick(problem).fit(X, y, weight)
@@ -129,7 +136,7 @@ def test_a_greater_lam_keeps_the_posterior_nearer_its_prior():
     assert near < far / 2
 
 
-def test_text_labels_come_back_as_text():
+def test_text_labels_come_back_as_text(same_split):
     X, y = chains(60)
     words = [["abc"[k] for k in row] for row in y]
     model, numbered = quick(Chain()).fit(X, words), quick(Chain()).fit(X, y)
