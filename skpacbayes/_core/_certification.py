@@ -144,7 +144,9 @@ def describe(model: Any) -> str:
     """Name a model and its settings in one line."""
     if isinstance(model, BaseEstimator) and type(model).__repr__ is BaseEstimator.__repr__:
         with config_context(print_changed_only=True):
-            text = _with_risks_in_order(model).__repr__(N_CHAR_MAX=_LONGEST_DESCRIPTION)
+            text = model.__repr__(N_CHAR_MAX=_LONGEST_DESCRIPTION)
+            if "{" in text:
+                text = _with_risks_in_order(model).__repr__(N_CHAR_MAX=_LONGEST_DESCRIPTION)
     else:
         text = repr(model)[:_LONGEST_DESCRIPTION]
     return re.sub(r" at 0x\w+", "", " ".join(text.split()))

@@ -156,12 +156,20 @@ def split_rows(data: Data, candidates: Sequence[Candidate]) -> Split:
 
 def split_in_memory(data: Data, candidates: Sequence[Candidate], random_state: Any) -> Sample:
     """Check the arguments of ``fit``, and split them blindly."""
-    first, X = candidates[0], indexable_rows(data.X)
-    if len(candidates) == 1 and not leading_steps(first.model) and data.recorded is None:
-        first.estimator._read(X, reset=True)  # it words the faults of X better than hashing would
+    first, data = candidates[0], data._replace(X=indexable_rows(data.X))
+    try:
+        return _sample(data, candidates, random_state)
+    except (TypeError, ValueError):
+        if len(candidates) == 1 and not leading_steps(first.model) and data.recorded is None:
+            first.estimator._read(data.X, reset=True)  # if X is at fault, it has better words
+        raise
+
+
+def _sample(data: Data, candidates: Sequence[Candidate], random_state: Any) -> Sample:
+    first, X = candidates[0], data.X
     masks = (candidate.method.counted_rows(X, data.y) for candidate in candidates)
     if (counted := next((mask for mask in masks if mask is not None), None)) is not None:
-        data = data._replace(X=X).only(counted)
+        data = data.only(counted)
         X = data.X
     sample = make_sample(
         X,

@@ -114,8 +114,8 @@ def hint_if_never_right(outcomes: Outcomes, risks: list[Risk]) -> None:
     compares = any(risk._needs.classes or risk == Error() for risk in risks)
     if compares and outcomes.predicted is not None and len(outcomes) >= 20 and outcomes.wrong.all():
         warnings.warn(
-            f"No answer equals its label: the first answer is {outcomes.predicted[0]!r}, and its "
-            f"label {outcomes.true[0]!r}. Case, spaces and type count.",
+            f"No answer equals its label: the first answer is {plain(outcomes.predicted[0])!r}, "
+            f"and its label {plain(outcomes.true[0])!r}. Case, spaces and type count.",
             stacklevel=2,
         )
 
