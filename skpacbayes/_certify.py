@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sized
 from contextlib import suppress
 from dataclasses import replace
-from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +21,23 @@ from ._leaks import Case, run_checks
 from ._leaks._seen_rows import seen_rows
 from ._streaming._blocks import hashes_of, is_large
 from ._streaming._certify import certify_streamed
-from ._wrapping._answers import FIXED_MODEL, MOST_CLASSES, for_digest, outcomes_of, targets_of
-from ._wrapping._given import given_outcomes, hint_if_never_right, read_columns
+from ._wrapping._answers import (
+    FIXED_MODEL,
+    MOST_CLASSES,
+    for_digest,
+    needs_intervals,
+    outcomes_of,
+    targets_of,
+)
+from ._wrapping._given import (
+    given_outcomes,
+    hint_if_never_right,
+    read_columns,
+    refuse_renamed_classes,
+)
 from ._wrapping._inspection import without_empty_rows
 from .risks import Risk
+from .risks._auc import is_reversed
 from .risks._base import needs_scores
 from .risks._names import named_risks
 from .risks._targets import Outcomes
@@ -64,6 +76,7 @@ def certify(
     risk : str, a risk, or a list or dict of them, default="error"
         What to bound: "error" (or "accuracy"), "balanced" (or "balanced_accuracy"), "recall",
         "precision", "f1", "roc_auc", or see `skpacbayes.risks`, which has those of a regressor too.
+        "coverage" is about the model's ``predict_interval``.
         For an AUC alone, a plain function gives scores: one a row for the positive class, or one a
         class.
     delta : float, default=0.05
@@ -132,7 +145,8 @@ def certify_predictions(
     y_pred : array-like, optional
         The model's answers, with none missing. Only an AUC can do without them.
     y_score : array-like of shape (n_samples,) or (n_samples, n_classes), optional
-        For an AUC: the score of the positive class, or of each class in sorted order.
+        For an AUC: the score of the positive class, or of each class in sorted order. That class is
+        the one in ``AUC(label)``; for "roc_auc" it is the last of the two, as in scikit-learn.
     risk, delta, groups, subgroups, time
         As for `certify`.
     baseline : array-like, optional
@@ -199,7 +213,7 @@ def certify_model(model: Any, X: Any, y: Any, request: Request, X_train: Any = N
     request.check()
     refuse_misaligned(X, y, **request.by_row)
     trained_on = None if X_train is None else _training_hashes(X_train, X)
-    if _is_streamed(X, request):
+    if _is_streamed(model, X, request):
         named, delta, recorded = request.risks, request.delta, request.recorded
         return certify_streamed(model, X, y, request.subgroups, named, delta, trained_on, recorded)
     X, y, *by_row = without_empty_rows(model, indexable_rows(X), y, *request.by_row.values())
@@ -267,11 +281,12 @@ def _is_model(baseline: Any) -> bool:
     return hasattr(baseline, "predict") or callable(baseline)
 
 
-def _is_streamed(X: Any, request: Request) -> bool:
+def _is_streamed(model: Any, X: Any, request: Request) -> bool:
     """Say whether X is to be read a block at a time. Refuse a Dask collection that cannot be."""
     causes = {
         "groups may span partitions": request.groups is not None,
         "An AUC compares rows across partitions": needs_scores(request.risks.values()),
+        "Intervals are not read in blocks": needs_intervals(model, request.risks.values()),
         "A baseline is compared row by row": request.baseline is not None,
         "A period is cut by the order of all its rows": request.time is not None,
     }
@@ -319,7 +334,9 @@ def _with_groups_and_time(outcomes: Outcomes, request: Request) -> Outcomes:
 
 def _bounded(outcomes: Outcomes, request: Request) -> Bounds:
     if outcomes.baseline is not None:
-        hint_if_never_right(outcomes.baseline, list(request.risks.values()))
+        risks = list(request.risks.values())
+        refuse_renamed_classes(outcomes.baseline, risks)
+        hint_if_never_right(outcomes.baseline, risks, "baseline")
         _refuse_reversed_scores(outcomes.baseline, request.risks)
     has_own_errors = outcomes.predicted is not None and outcomes.baseline is None
     by_class = has_own_errors and len(outcomes.classes) <= MOST_CLASSES
@@ -334,8 +351,7 @@ def _refuse_reversed_scores(baseline: Outcomes, risks: Mapping[str, Risk]) -> No
         return
     for risk in Task.on(baseline, risks, delta=1.0).risks.values():
         units = risk._units(baseline, np.arange(len(baseline)), baseline)
-        # That is over three standard errors of an AUC of one half.
-        if units and units.estimate and units.estimate - 0.5 > 1.3 / sqrt(len(units.losses)):
+        if units and units.estimate and is_reversed(1 - units.estimate, len(units.losses)):
             raise ValueError(
                 f"The baseline's {risk._wording()} is {1 - units.estimate:.2f}, so its scores seem "
                 "to be those of another class. Negate them, so that this class scores higher."

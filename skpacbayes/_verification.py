@@ -108,8 +108,7 @@ def _recertify(
     _check_arguments(stored, request.groups, request.subgroups)
     made_with = {"baseline": stored.baseline is not None, "time": stored.method == "period"}
     for name, expected in made_with.items():
-        if expected != (getattr(request, name) is not None):
-            raise _refusal(f"pass {name} exactly if it was made with one")
+        _check_given(name, getattr(request, name), expected=expected)
     from_answers = "given_answers" in stored.assumptions
     if from_answers and X is not None:
         raise _refusal(
@@ -236,10 +235,16 @@ def _refuse_breached(certificate: Certificate) -> None:
 
 
 def _check_arguments(stored: Certificate, groups: Any, subgroups: Any) -> None:
-    if (stored.unit == "groups") != (groups is not None):
-        raise _refusal(f"it is by {stored.unit}, so pass groups exactly if it was made with them")
-    if any(claim.subgroups for claim in vars(stored)["claims"].values()) != (subgroups is not None):
-        raise _refusal("pass subgroups exactly if it was made with them")
+    _check_given("groups", groups, expected=stored.unit == "groups")
+    claims = vars(stored)["claims"].values()
+    _check_given("subgroups", subgroups, expected=any(claim.subgroups for claim in claims))
+
+
+def _check_given(name: str, value: Any, *, expected: bool) -> None:
+    if expected and value is None:
+        raise _refusal(f"pass {name}, the same as it was made with")
+    if not expected and value is not None:
+        raise _refusal(f"it was made without {name}, so do not pass {name}")
 
 
 def _compare(stored: Certificate, fresh: Certificate) -> None:

@@ -371,8 +371,8 @@ def test_a_certificate_survives_storage_and_verifies(arguments):
         ({"y": np.roll(Y, 1)}, "the data has changed"),
         ({"subgroups": np.roll(SEX, 1)}, "the data has changed"),
         ({"subgroups": np.where(SEX == "f", "a", "b")}, "name"),
-        ({"subgroups": None}, "pass subgroups exactly"),
-        ({"groups": np.arange(400)}, "pass groups exactly"),
+        ({"subgroups": None}, "pass subgroups, the same"),
+        ({"groups": np.arange(400)}, "do not pass groups"),
         (
             {"model": LogisticRegression().fit(X_OLD[:40], NAMES[Y_OLD[:40]])},
             "answers have changed",

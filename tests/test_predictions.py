@@ -149,8 +149,27 @@ def test_an_answer_that_fills_a_gap_is_wrong_and_no_class(risk):
 
 def test_a_baseline_that_is_never_right_gets_a_hint():
     truth = [f"kind {k}" for k in range(300)]
-    with pytest.warns(UserWarning, match="No answer equals its label"):
+    with pytest.warns(UserWarning, match="No answer equals its label: the baseline's"):
         certify_predictions(truth, truth, baseline=[label.upper() for label in truth])
+
+
+@pytest.mark.filterwarnings("ignore:The labels")
+def test_a_baseline_with_its_own_name_for_a_class_is_refused():
+    names = np.array(["ok", "fraud"])
+    truth, answers = names[Y], names[ANSWERS]
+    for renamed in (["legit", "fraud"], ["ok", "Fraud"]):
+        with pytest.raises(ValueError, match="which is no label"):
+            certify_predictions(truth, answers, baseline=np.array(renamed)[ANSWERS])
+    with pytest.raises(ValueError, match="answers 2, which is no label"):
+        certify(NEW, X, Y, baseline=lambda X: NEW.predict(X) + 1)
+    # Answers that are missing in every class are simply wrong.
+    gaps = np.where(np.arange(600) % 3, answers, "none")
+    assert certify_predictions(truth, answers, baseline=gaps).informative
+
+
+def test_scores_of_the_other_class_are_pointed_out():
+    certificate = certify_predictions(Y, y_score=-SCORES, risk="roc_auc")
+    assert "those of another class" in text_of(certificate)
 
 
 @pytest.mark.parametrize("delta", [0.05, 0.3])

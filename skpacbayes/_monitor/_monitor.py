@@ -151,7 +151,7 @@ class RiskMonitor:
         y_pred : array-like
             The model's answers, given before it could learn those targets. For the coverage of a
             `HoldoutRegressor`, they are its intervals, of shape (n_samples, 2); any other risk
-            then reads the prediction off the middle of each.
+            then reads the prediction off the middle of each, so do not clip them.
         subgroups : array-like of shape (n_samples,), optional
             A category for each row, in every batch or in none. A monitor of a certificate takes
             them if the certificate has them. Any other holds each subgroup to the same limits.

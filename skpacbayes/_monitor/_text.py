@@ -47,7 +47,7 @@ def as_text(
         notes.append(f"The certificate's bounds on {trivial} are trivial, and are not watched.")
     if unwatched:
         notes.append(
-            f"{unwatched:,} rows are of subgroups that have no limit of their own, and count only "
+            f"Rows of subgroups that have no limit of their own: {unwatched:,}. They count only "
             "among all the rows."
         )
     alarms = (_alarm(watch, risks[watch.name]) for watch in rung)

@@ -3,6 +3,7 @@
 from math import inf
 
 from ..bounds import rows_needed
+from ..risks._auc import is_reversed
 from ._claims import Record, about, as_loss, figure
 
 # These methods bound a model that has learnt from the bound rows, and pay for that.
@@ -42,6 +43,11 @@ def advice(certificate: Record, claim: Record) -> str:
     if c["baseline"] is not None:
         return _against_baseline(c, claim)
     measured = figure(claim, claim["estimate"])
+    if claim["risk"]["kind"] == "auc" and is_reversed(claim["estimate"], claim["n"]):
+        return (
+            f"It measured {measured}, far below one half, so the scores seem to be those of "
+            "another class. Name the class that they score, as in AUC(label)."
+        )
     q, bound, goal = (as_loss(claim, claim[key]) for key in ("estimate", "bound", "constant"))
     if claim["constant"] is None:  # barely above the trivial bound is of no use
         goal = (q + 1) / 2

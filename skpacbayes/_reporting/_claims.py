@@ -118,7 +118,8 @@ def cap_note(claim: Record) -> str:
     if "at_cap" in details:
         sentences.append(f"Of the rows, {details['at_cap']:,} reached the cap.")
     if details.get("at_cap") and "uncapped" in details:
-        sentences.append(f"Without it, the model measured {rounded(details['uncapped'], None)}.")
+        capped, whole = figure(claim, claim["estimate"]), rounded(details["uncapped"], None)
+        sentences.append(f"The model measured {capped} with the cap, and {whole} with none.")
     return " ".join(sentences)
 
 

@@ -74,7 +74,10 @@ def _paragraphs(report: Report) -> Iterator[list[str]]:
     audit = _packed(report.record)
     if report.class_bounds:
         audit.append(f"{_CLASSES}: {'; '.join(map(' '.join, report.class_bounds))}")
-    audit += [f"Terms of {name} (costs in nats): {terms}" for name, terms in report.terms[:1]]
+    audit += [
+        f"Terms of {name} (losses scaled to [0, 1]; costs in nats): {terms}"
+        for name, terms in report.terms[:1]
+    ]
     yield [_AUDIT, *(_wrapped("  ", text) for text in audit)]
 
 

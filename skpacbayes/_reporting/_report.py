@@ -157,7 +157,7 @@ def _facts(c: Record) -> Iterator[tuple[str, str]]:
         return
     if copies := c["claims"][0]["details"].get("copies"):
         both = "one counts every test row, and the other leaves the copies out"
-        count = f"Of the test rows, {copies:,} are copies of other rows."
+        count = f"Test rows that are copies of other rows: {copies:,}."
         yield "Copies", f"{count} So each bound is the worse of two: {both}."
     if _is_of_period(c):
         meaning = "each row's risk, given all that came before it, averaged over those rows"

@@ -14,6 +14,7 @@ from .._core._fingerprint import as_array
 from .._core._nesting import unwrap
 from .._core._scores import by_class
 from ..risks._base import Detail, Risk, needs_scores
+from ..risks._regression import Coverage
 from ..risks._targets import Classes, Outcomes, Places, is_structured, plain
 from ._inspection import refuse_mixing
 
@@ -47,7 +48,16 @@ def outcomes_of(model: Any, X: Any, y: NDArray, risks: list[Risk]) -> Outcomes:
     if ranks := needs_scores(risks):
         scorer_of(model)  # or a function's scores would be refused as continuous answers
     codes, kind = read_targets(model, y, output, risks)
+    if needs_intervals(model, risks):
+        if ranks:
+            raise ValueError("Certify an AUC and a coverage in calls of their own.")
+        return Outcomes(codes, kind, output, answers_of(model.predict_interval, X))
     return Outcomes(codes, kind, output, scores_of(model, X, kind.classes) if ranks else None)
+
+
+def needs_intervals(model: Any, risks: Iterable[Risk]) -> bool:
+    """Say whether a coverage is asked of a model whose intervals come apart from its answers."""
+    return Coverage() in risks and hasattr(model, "predict_interval")
 
 
 def values_of(values: Any) -> NDArray:

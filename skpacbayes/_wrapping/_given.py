@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._core._arguments import hint_at_spellings
 from .._core._containers import computed_together
-from ..risks import Error, Risk
+from ..risks import Cost, Error, Risk
 from ..risks._base import OfClass, needs_scores
 from ..risks._targets import Classes, Outcomes, Unnamed, distinct, find, is_structured, plain
 from ._answers import read_scores, read_targets, values_of
@@ -18,6 +18,7 @@ _IF_MISSING = {
     "y_true": "Leave those rows out, if their targets are missing at random.",
     "y_score": "Give those rows the least score.",
 }
+_ENOUGH = 20  # rows, to tell a habit of the answers from chance
 _NO_ANSWER = (
     "Leaving those rows out would flatter the model, so fill in an answer that counts as wrong, "
     'such as "none".'
@@ -109,15 +110,41 @@ def _without_stray_classes(outcomes: Outcomes, risks: list[Risk]) -> Outcomes:
     return replace(outcomes, y=codes, kind=Classes(outcomes.classes[kept]))
 
 
-def hint_if_never_right(outcomes: Outcomes, risks: list[Risk]) -> None:
-    """Warn where labels are compared and no answer is right, as when their spelling differs."""
+def _compares_labels(outcomes: Outcomes, risks: list[Risk]) -> bool:
     compares = any(risk._needs.classes or risk == Error() for risk in risks)
-    if compares and outcomes.predicted is not None and len(outcomes) >= 20 and outcomes.wrong.all():
+    return compares and outcomes.predicted is not None
+
+
+def hint_if_never_right(outcomes: Outcomes, risks: list[Risk], whose: str = "model") -> None:
+    """Warn where labels are compared and no answer is right, as when their spelling differs."""
+    if _compares_labels(outcomes, risks) and len(outcomes) >= _ENOUGH and outcomes.wrong.all():
+        answer, label = plain(np.asarray(outcomes.predicted)[0]), plain(outcomes.true[0])
         warnings.warn(
-            f"No answer equals its label: the first answer is {plain(outcomes.predicted[0])!r}, "
-            f"and its label {plain(outcomes.true[0])!r}. Case, spaces and type count.",
+            f"No answer equals its label: the {whose}'s first answer is {answer!r}, and its label "
+            f"{label!r}. Case, spaces and type count.",
             stacklevel=2,
         )
+
+
+def refuse_renamed_classes(baseline: Outcomes, risks: list[Risk]) -> None:
+    """Stop a baseline that has a name of its own for a class, which any model would beat."""
+    is_priced = any(isinstance(risk, Cost) for risk in risks)  # it lists each answer that it takes
+    if is_priced or not (_compares_labels(baseline, risks) and len(baseline.classes)):
+        return
+    first, codes = distinct(answers := np.asarray(baseline.predicted))
+    sizes = np.bincount(baseline.y, minlength=len(baseline.classes))
+    for j in np.flatnonzero(np.bincount(codes) >= _ENOUGH):
+        answer = plain(answers[first[j]])
+        if find(answer, baseline.classes[sizes > 0]) is not None:
+            continue
+        labels = baseline.y[codes == j]
+        k = int(np.bincount(labels).argmax())
+        if 2 * (count := int(np.sum(labels == k))) > max(sizes[k], len(labels)):
+            raise ValueError(
+                f"The baseline answers {answer!r}, which is no label, on {count:,} of the "
+                f"{sizes[k]:,} rows of {plain(baseline.classes[k])!r}. If that is its name for a "
+                "class, rename those answers. If they are wrong, put a wrong label in their place."
+            )
 
 
 def _hint_at_types(answers: NDArray, classes: NDArray) -> None:

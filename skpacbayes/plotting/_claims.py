@@ -7,8 +7,8 @@ from .._reporting._claims import Record, confidence, figure, title_of
 from ._axes import FONT, NO_GUARANTEE, PLAIN_TEXT, axes_or_new, label, laid_out, small_text
 
 _SIDES = {
-    "upper": ("≤", "C1", "at most: shorter is better"),
-    "lower": ("≥", "C0", "at least: longer is better"),
+    "upper": ("≤", "C1", "at most: left is better"),
+    "lower": ("≥", "C0", "at least: right is better"),
 }
 _LINE = 0.2  # inches, in a new figure
 

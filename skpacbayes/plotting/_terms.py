@@ -173,8 +173,8 @@ class BoundTermsDisplay:
         certifier = evidence.certifier
         if not isinstance(certifier, GaussianCertifier):
             raise ValueError(
-                f"The certificate of {type(final).__name__} has no scale μ to vary. This plot is "
-                "for the kernel classifiers with a Gibbs bound, such as PriorSVC."
+                f"The bound of {type(final).__name__} has no such terms to draw. This plot is for "
+                "SVMs such as PriorSVC; ClaimsDisplay.from_certificate draws any certificate."
             )
         scopes = task.paying(**evidence.costs).scopes("gibbs_bound", task.first)
         terms, breached = vars(certificate)["terms"], bool(certificate.breaches)

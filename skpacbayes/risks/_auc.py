@@ -1,6 +1,7 @@
 """The area under the ROC curve, as the mean of independent losses."""
 
 from dataclasses import dataclass
+from math import sqrt
 from typing import Any, ClassVar
 from zlib import crc32
 
@@ -80,6 +81,11 @@ class AUC(OfClass):
         if len(positive) > len(negative):
             return negative, -scores[negative], -scores[positive]
         return positive, scores[positive], scores[negative]
+
+
+def is_reversed(auc: float, n: int) -> bool:
+    """Say whether an AUC is over three standard errors below ½, given the rarer side's size."""
+    return 0.5 - auc > 1.3 / sqrt(n)
 
 
 def _places(own: NDArray, rivals: NDArray) -> NDArray:

@@ -58,7 +58,7 @@ def _one(risk: Any) -> Risk:
     if not isinstance(found, Risk):
         names = ", ".join(f'"{name}"' for name in _BY_NAME)
         raise ValueError(
-            f"risk must be {names}, an object from skpacbayes.risks, or a list or dict of those; "
-            f"got {risk!r}."
+            f"risk must be {names}, an object from skpacbayes.risks such as MAE(cap), or a list or "
+            f"dict of those; got {risk!r}. The selector's scoring takes the same."
         )
     return found

@@ -49,7 +49,7 @@ def test_a_hold_out_gives_the_greater_of_two_binomial_tails(copies):
     left = wrong[~prior & ~np.isin(rows, rows[prior])].groupby(level=0).first()
     certificate = model.certificate_
     assert certificate.risk_bound == pytest.approx(max(tail(wrong[~prior]), tail(left)))
-    assert f"Of the test rows, {np.sum(~prior) - len(left)} are copies" in str(certificate)
+    assert f"copies of other rows: {np.sum(~prior) - len(left)}." in str(certificate)
     assert verify_certificate(model, X, y)
 
 
@@ -118,7 +118,7 @@ def test_streamed_rows_get_the_second_bound_too(risk):
     for name, terms in whole.terms.items():
         assert streamed.terms[name]["n"] == terms["n"]
         assert streamed.terms[name]["bound"] == pytest.approx(terms["bound"], rel=1e-3)
-    assert "200 are copies" in str(streamed)
+    assert "copies of other rows: 200." in str(streamed)
 
 
 def test_on_a_small_lattice_the_usual_bound_stands_alone():

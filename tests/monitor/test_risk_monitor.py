@@ -230,7 +230,7 @@ def test_a_certificate_is_watched_claim_by_claim():
     }
     assert sum(watch.delta for watch in monitor._watches) == pytest.approx(0.01)
     monitor.update(["no"] * 3, ["no"] * 3, subgroups=[0, 7, 8])
-    assert "2 rows are of subgroups that have no limit" in str(monitor)
+    assert "subgroups that have no limit of their own: 2." in str(monitor)
     with pytest.raises(ValueError, match="subgroup '0', but the monitor knows 0"):
         monitor.update(["no"], ["no"], subgroups=["0"])
     with pytest.raises(ValueError, match="label 'No', but the monitor knows 'no'"):
@@ -259,7 +259,7 @@ def test_certificates_that_cannot_be_watched_name_what_can():
         (certify_predictions(y, answers, groups=np.arange(200) // 2), "one row of each new group"),
         (certify_predictions(y, answers, risk="balanced"), "a Recall for each class"),
         (certify_predictions(y, y_score=answers, risk=AUC(1)), "a Recall and a Precision"),
-        (certify_predictions([0, 1], [0, 0], delta=0.001), "trivial"),
+        (certify_predictions([0, 1], [1, 0]), "trivial"),
         (amended(plain, breaches=("iid_rows",), checks=(breach,)), "Shuffle"),
         (certify_predictions(y, answers, baseline=0 * y), "without baseline="),
         (plain.to_dict(), "takes a Certificate"),

@@ -275,7 +275,7 @@ def test_other_rows_and_unfitted_models_are_refused(display, search, ax):
 def test_models_without_the_quantity_are_refused(ax):
     model = HoldoutClassifier(OutputCodeClassifier(GaussianNB(), random_state=0), random_state=0)
     model.fit(X, Y)
-    with pytest.raises(ValueError, match="no scale μ"):
+    with pytest.raises(ValueError, match="ClaimsDisplay"):
         BoundTermsDisplay.from_estimator(model, X, Y, ax=ax)
     with pytest.raises(ValueError, match="no decision_function"):
         MarginDisplay.from_estimator(model, X, Y, ax=ax)
@@ -303,7 +303,7 @@ def test_claims_are_drawn_where_the_certificate_puts_them(ax):
                 assert drawn is None if value is None else drawn == pytest.approx(value / end)
             assert text.replace("≤", "at most").replace("≥", "at least") in str(certificate)
     assert len(ax.patches) == 2 * 9
-    assert {"at least: longer is better", "at most: shorter is better"} <= set(texts)
+    assert {"at least: right is better", "at most: left is better"} <= set(texts)
     assert ax.patches[1].get_facecolor() != ax.patches[-1].get_facecolor()
     assert "All hold with probability ≥ 95%" in texts
 

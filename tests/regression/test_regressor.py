@@ -342,3 +342,13 @@ def test_to_onnx_refuses_it_with_the_cause():
     export = pytest.importorskip("skpacbayes.onnx")
     with pytest.raises(ValueError, match="it is a regressor"):
         export.to_onnx(regressor().fit(X, y), X)
+
+
+def test_certify_takes_the_coverage_from_predict_interval():
+    model, (X_new, y_new) = regressor().fit(X[:300], y[:300]), (X[300:], y[300:])
+    low, high = model.predict_interval(X_new).T
+    certificate = certify(model, X_new, y_new, risk=["coverage", MAE(1000)])
+    coverage, mae = (claim.estimate for claim in certificate.claims.values())
+    assert coverage == pytest.approx(np.mean((low <= y_new) & (y_new <= high)))
+    assert mae == pytest.approx(np.abs(model.predict(X_new) - y_new).mean())
+    assert verify_certificate(model, X_new, y_new, certificate=certificate)
