@@ -48,7 +48,7 @@ class Case(NamedTuple):
     y: Any
     groups: Any = None
 
-    def fit(self, model: Any) -> Any:
+    def train(self, model: Any) -> Any:
         """Fit a model to this case's data."""
         with warnings.catch_warnings():
             if isinstance(getattr(model, "estimator", None), FrozenEstimator):
@@ -168,7 +168,7 @@ def write(folder: Path) -> Checks:
     """Fit and store each model."""
 
     def store(name: str, case: Case) -> None:
-        model = case.fit(case.model)
+        model = case.train(case.model)
         record = {
             "answers": answers(model, case.X),
             "attributes": [a for a in vars(model) if not a.startswith("_")],
@@ -201,7 +201,7 @@ def read(folder: Path) -> Checks:
         for model in (pickled, skopsed, *stored_again(pickled)):
             compare(model, case, record)
         # A later release may fit a better model, so refits are compared only with each other.
-        cloned, refitted = case.fit(clone(skopsed)), case.fit(pickled)
+        cloned, refitted = case.train(clone(skopsed)), case.train(pickled)
         for model in (refitted, *stored_again(refitted)):
             assert model.certificate_ == cloned.certificate_
             case.verify(model)
