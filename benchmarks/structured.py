@@ -21,7 +21,7 @@ from protocol import RESULTS, Ledger, print_machine, print_table, spread
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
-from skpacbayes.bounds import betting_bound, kl_bound
+from skpacbayes.bounds import gaffke_bound, kl_bound
 from skpacbayes.structured import Chain, StructuredProbit
 
 N_TRAIN = 5500
@@ -88,7 +88,7 @@ def crf_half(X: list, X_test: list, y: list, y_test: list, seed: int) -> dict:
     inner = train_test_split(X, y, test_size=0.2, random_state=seed)
     c2 = min(CRF_PENALTIES, key=lambda c2: crf_losses(*inner, c2).mean())
     held, test = np.split(crf_losses(X, X_held + X_test, y, y_held + y_test, c2), [len(y_held)])
-    bound, seconds = betting_bound(held, DELTA), time.process_time() - start
+    bound, seconds = gaffke_bound(held, DELTA), time.process_time() - start
     return {"risk_bound": bound, "loss": test.mean(), "c2": c2, "seconds": seconds}
 
 
