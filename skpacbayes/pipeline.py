@@ -65,7 +65,7 @@ class Pipeline(plain.Pipeline):
         The steps. Those before the last are replaced by fitted clones, since each pipeline that
         shared one would fit it on other rows.
     transform_input : list of str, optional
-        As in scikit-learn, but refused before a certified estimator.
+        As in scikit-learn. Before a certified estimator, ``fit`` refuses the arguments that it names.
     memory : str or joblib.Memory, optional
         Caches the fitted steps.
     verbose : bool, default=False
@@ -207,11 +207,13 @@ class Pipeline(plain.Pipeline):
         for name, step in self.steps[:-1]:
             if not (step in ("passthrough", None) or _prepares_rows(step)):
                 raise TypeError(f"The step {name!r} is neither a transformer nor a sampler.")
-        if self.transform_input is not None:
-            raise ValueError("transform_input cannot be used before a certified estimator.")
 
     def _by_step(self, params: dict[str, Any]) -> dict[str, Any]:
         """Name routed parameters as ``step__parameter``, as they are without routing."""
+        if inputs := [k for k in params if k.split("__")[-1] in (self.transform_input or ())]:
+            raise ValueError(
+                f"transform_input cannot be used before a certified estimator; got {inputs}."
+            )
         if not get_config()["enable_metadata_routing"]:
             return params
         routed = process_routing(self, "fit", **params)

@@ -170,3 +170,12 @@ def test_a_failed_fit_leaves_no_certificate_behind():
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_transform_input_is_refused_only_where_it_would_act():
+    steps = [("scale", StandardScaler()), ("svm", make("prior"))]
+    assert not Pipeline(steps).fit(X, y).certificate_.breaches
+    model = Pipeline(steps, transform_input=["X_val"])
+    assert not model.fit(X, y).certificate_.breaches
+    with pytest.raises(ValueError, match="transform_input cannot"):
+        model.fit(X, y, svm__X_val=X)

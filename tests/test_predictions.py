@@ -29,7 +29,7 @@ NEW = LogisticRegression().fit(*draw(300, 1))
 OLD = DecisionTreeClassifier(max_depth=1).fit(*draw(300, 1))
 ANSWERS, SCORES, FORMER = NEW.predict(X), NEW.decision_function(X), OLD.predict(X)
 SITE = np.array(["north", "south"])[np.arange(600) % 2]
-DAYS = np.datetime64("2025-01-01") + np.arange(600) // 2
+DAYS = np.datetime64("2025-01-01") + (np.arange(600) // 2).astype("m8[D]")
 COST = Cost({(1, 0): 5, (0, 1): 1})
 RISKS = ["error", "balanced", "recall", "precision", "f1", "roc_auc", COST, Loss(np.not_equal)]
 
@@ -254,7 +254,7 @@ def test_a_period_is_named_and_cut_into_fifths(time):
     assert "iid_rows" not in certificate.assumptions
     assert verify_certificate(ANSWERS, None, Y, certificate=stored(certificate), time=DAYS)
     with pytest.raises(ValueError, match="data has changed"):
-        verify_certificate(ANSWERS, None, Y, certificate=certificate, time=DAYS + 1)
+        verify_certificate(ANSWERS, None, Y, certificate=certificate, time=DAYS[::-1])
 
 
 def test_a_period_does_not_depend_on_the_order_of_the_rows():

@@ -258,16 +258,16 @@ class Estimate(HeldOut):
         return Evidence(model.predict(rows.X) != rows.y, lambda q, n, d: max(q, 1 - d ** (1 / n)))
 
 
-SEEN = []
+SEEN = {}
 
 
 class Peeks(HeldOut):
     def fit(self, X, y):
-        SEEN[:] = X, y
+        SEEN["rows"] = X, y
         return super().fit(X, y)
 
     def train_prior(self, rows):
-        return LogisticRegression().fit(*SEEN)
+        return LogisticRegression().fit(*SEEN["rows"])
 
 
 class Unseeded(Occam):

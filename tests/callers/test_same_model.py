@@ -201,7 +201,7 @@ def test_a_last_step_can_be_stored_without_a_function_in_front():
 @pytest.mark.parametrize("refitted", [0, -1])
 @each(["ours", "selector"])
 def test_a_file_carries_the_verdict(name, refitted):
-    to_onnx = pytest.importorskip("skpacbayes.onnx").to_onnx
+    to_onnx = pytest.importorskip("skpacbayes.onnx", exc_type=ImportError).to_onnx
     model = MODELS[name]().fit(X, y)
     pipeline_of(model)[refitted].fit(*OTHER)
     with pytest.warns(CertificateWarning):

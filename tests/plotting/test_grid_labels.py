@@ -24,12 +24,12 @@ def test_near_numbers_get_more_digits():
 
 
 def test_long_texts_keep_the_words_in_which_they_differ():
-    inner = [LogisticRegression(), LogisticRegression(C=0.5), GaussianNB()]
+    inner = [LogisticRegression(), LogisticRegression(tol=0.5), GaussianNB()]
     models = [HoldoutClassifier(model, random_state=0) for model in inner]
     ticks = drawn(models, {}).ticks["estimator"]
     assert len(set(ticks)) == 3
     assert "GaussianNB" in ticks[2]
-    assert "C=0.5" in ticks[1]
+    assert "tol=0.5" in ticks[1]
 
 
 def test_the_colour_bar_tells_near_bounds_apart():

@@ -339,7 +339,7 @@ def test_a_monitor_watches_every_claim_from_the_intervals():
 
 
 def test_to_onnx_refuses_it_with_the_cause():
-    export = pytest.importorskip("skpacbayes.onnx")
+    export = pytest.importorskip("skpacbayes.onnx", exc_type=ImportError)
     with pytest.raises(ValueError, match="it is a regressor"):
         export.to_onnx(regressor().fit(X, y), X)
 
