@@ -218,6 +218,8 @@ def examples(folder: Path) -> Checks:
         with TemporaryDirectory() as empty, chdir(empty), redirect_stdout(StringIO()):
             runpy.run_path(str(script), run_name="__main__")
 
+    # The example of a raw table says that it gives this warning.
+    warnings.filterwarnings("ignore", "Column 'order' looks like an id")
     if not (scripts := sorted(folder.glob("*.py"))):
         sys.exit(f"No examples in {folder}.")
     for script in scripts:

@@ -65,7 +65,7 @@ class Pipeline(plain.Pipeline):
         The steps. Those before the last are replaced by fitted clones, since each pipeline that
         shared one would fit it on other rows.
     transform_input : list of str, optional
-        As in scikit-learn. Before a certified estimator, ``fit`` refuses the arguments that it names.
+        As in scikit-learn. Before a certified estimator, ``fit`` refuses what it names.
     memory : str or joblib.Memory, optional
         Caches the fitted steps.
     verbose : bool, default=False
