@@ -1,5 +1,6 @@
 """The one contract: every certified estimator, ours or a third party's, subclasses these."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -259,7 +260,13 @@ def _written_hooks(estimator: Any) -> set[str]:
     owners: dict[str, type] = {}
     for kind in reversed(type(estimator).__mro__):
         owners |= dict.fromkeys(vars(kind), kind)
-    return {name for name, kind in owners.items() if not kind.__module__.startswith("skpacbayes.")}
+    return {name for name, kind in owners.items() if not _is_ours(kind)}
+
+
+def _is_ours(kind: type) -> bool:
+    """Look a class up in its module, since one in a doctest only bears that module's name."""
+    module = sys.modules.get(kind.__module__) if kind.__module__.startswith("skpacbayes.") else None
+    return getattr(module, kind.__name__, None) is kind
 
 
 def refuse_own_answers(model: Any) -> None:
