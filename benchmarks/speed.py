@@ -228,7 +228,7 @@ def plot(found: dict[str, dict], path: Path) -> None:
         )
         colour, where = "0.35" if "GridSearchCV" in name else "C0", (1 / time_ratio, errors)
         ax.plot(*where, "o", color=colour)
-        below = "intelex" in name
+        below = "intelex" in name or "learned" in name
         ax.annotate(
             name,
             where,
