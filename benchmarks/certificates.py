@@ -14,13 +14,13 @@ from protocol import (
     print_machine,
     print_table,
     run,
+    scipy_bound,
     searched,
     short,
 )
 from rivals import cross_validated, svc_holdout, trees_holdout
 
 from skpacbayes import CompressionSVC, PriorSVC, ProbitClassifier
-from skpacbayes.bounds import binomial_tail_bound
 
 SHARES = {"1/2": 1 / 2, "2/3": 2 / 3, "4/5": 4 / 5}
 REFIT = {"refit": True}
@@ -81,7 +81,7 @@ def print_comparison(found: Found, args: Any) -> None:
 def print_strict(found: Found, sets: Sequence[str], methods: Sequence[str]) -> None:
     def holdout(name: str) -> float:
         counts = (found[name, "SVC 1/2"][f"held_out_{what}"] for what in ("errors", "rows"))
-        return binomial_tail_bound(*counts, STRICT_DELTA).mean()
+        return np.vectorize(scipy_bound)(*counts, STRICT_DELTA).mean()
 
     marks = {"gibbs_bound": ("JMLR 2012, best", JMLR)}
     if (sets[0], "SVC 1/2") in found:

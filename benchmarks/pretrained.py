@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 from images import TEST_ROWS, read_images
-from protocol import RESULTS, Ledger, measure, print_machine, print_table, short
+from protocol import RESULTS, Ledger, PlainHoldout, measure, print_machine, print_table, short
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from tqdm.auto import trange
 
-from skpacbayes import CompressionSVC, HoldoutClassifier, PriorSVC
+from skpacbayes import CompressionSVC, PriorSVC
 
 DELTA = 0.05 / 2  # two sizes were tried, 112 and 140 pixels, and each has half
 _BLOCK, _BATCH = 2000, 20
@@ -63,7 +63,7 @@ def logistic_holdout(share: float, seed: int) -> Any:
     validation = ShuffleSplit(1, test_size=0.2, random_state=seed)
     tuned = GridSearchCV(LogisticRegression(max_iter=300), {"C": [0.001, 0.01, 0.1]}, cv=validation)
     model = make_pipeline(StandardScaler(), tuned)
-    return HoldoutClassifier(model, prior_fraction=share, delta=DELTA, random_state=seed)
+    return PlainHoldout(model, share, seed, DELTA)
 
 
 # Nothing of ours is tuned: each has its default C and width.

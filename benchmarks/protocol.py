@@ -9,18 +9,21 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import sklearn
+from scipy.stats import binomtest
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from skpacbayes import PACBayesModelSelector
+from skpacbayes import HoldoutClassifier, PACBayesModelSelector
 from skpacbayes.datasets import load_uci
 
 SETS = ("digits", "waveform", "pima", "ringnorm", "spam")
@@ -55,6 +58,30 @@ class Ledger:
             with self.path.open("a", encoding="utf-8") as file:
                 file.write(f"\n{json.dumps([key, record])};")
         return record
+
+
+class PlainHoldout(ClassifierMixin, BaseEstimator):
+    """The habit: train on some rows, and take SciPy's interval on the rest. It checks nothing."""
+
+    def __init__(self, model: Any, share: float, seed: int, delta: float = 0.05) -> None:
+        self.model, self.share, self.seed, self.delta = model, share, seed, delta
+
+    def fit(self, X: Any, y: Any) -> Self:
+        # It is cut where our estimators cut, so that less of a comparison is luck.
+        cut = HoldoutClassifier(
+            DummyClassifier(), prior_fraction=self.share, random_state=self.seed
+        )
+        seen = cut.fit(X, y).prior_mask_
+        self.model_ = clone(self.model).fit(X[seen], y[seen])
+        self.wrong_ = self.predict(X[~seen]) != y[~seen]
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return self.model_.predict(X)
+
+
+def scipy_bound(errors: float, rows: float, delta: float) -> float:
+    return binomtest(int(errors), int(rows), alternative="less").proportion_ci(1 - delta).high
 
 
 def arguments(
@@ -145,19 +172,18 @@ def measure(model: Any, X: Any, X_test: Any, y: Any, y_test: Any) -> dict:
         certified = getattr(model, "certified_estimator_", model)
         error = 1 - certified.score(X_test, y_test)
         refitted = {"refit_error": 1 - model.score(X_test, y_test)} if _refits(model) else {}
-    final = certified[-1] if isinstance(certified, Pipeline) else certified
+    return {**_bounds(certified), "error": error, "seconds": seconds, **refitted}
+
+
+def _bounds(model: Any) -> dict:
+    if isinstance(model, PlainHoldout):
+        errors, rows = int(model.wrong_.sum()), len(model.wrong_)
+        bound = scipy_bound(errors, rows, model.delta)
+        # The counts give its bound at any other δ.
+        return {"risk_bound": bound, "held_out_errors": errors, "held_out_rows": rows}
+    final = model[-1] if isinstance(model, Pipeline) else model
     certificate = getattr(final, "certificate_", None)
-    terms = certificate.terms["risk_bound"] if certificate else {}
-    return {
-        "gibbs_bound": certificate and certificate.gibbs_bound,
-        "risk_bound": certificate and certificate.risk_bound,
-        # A hold-out's counts give its bound at any δ.
-        "held_out_errors": terms.get("errors"),
-        "held_out_rows": terms.get("n"),
-        "error": error,
-        "seconds": seconds,
-        **refitted,
-    }
+    return {name: getattr(certificate, name, None) for name in ("gibbs_bound", "risk_bound")}
 
 
 def _refits(model: Any) -> bool:

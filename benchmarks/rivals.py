@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from protocol import FACTORS, PENALTIES, Method, scaled
+from protocol import FACTORS, PENALTIES, Method, PlainHoldout, scaled
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.model_selection import GridSearchCV, ShuffleSplit, StratifiedKFold
 from sklearn.svm import SVC
-
-from skpacbayes import HoldoutClassifier
 
 _FIVE_FOLDS_UP_TO = 3000
 _ONE_FOLD_FROM = 8000  # a third of so many rows ranks the grid well enough
@@ -93,12 +91,8 @@ def cross_validated(*settings: Any) -> Method:
 
 
 def svc_holdout(share: float) -> Method:
-    return lambda name, seed: HoldoutClassifier(
-        scaled(name, TunedSVC()), prior_fraction=share, random_state=seed
-    )
+    return lambda name, seed: PlainHoldout(scaled(name, TunedSVC()), share, seed)
 
 
 def trees_holdout(share: float) -> Method:
-    return lambda name, seed: HoldoutClassifier(
-        tuned_trees(seed), prior_fraction=share, random_state=seed
-    )
+    return lambda name, seed: PlainHoldout(tuned_trees(seed), share, seed)
