@@ -1,27 +1,34 @@
 """Run a search's batches in threads, in processes or on a Dask cluster.
 
-joblib runs them, unless it is set to use Dask. Then they go straight to the cluster, for two
-reasons. joblib's Dask backend never hears of a task that the scheduler has given up, and waits for
-ever. And it would scatter the sample, which then dies with the worker that holds it. Here the
-sample is a worker plugin, which the scheduler hands to every worker, also to one that joins later.
+joblib's settings choose among those, and joblib runs the batches, with two exceptions. A kernel
+machine's go to plain threads, because joblib looks for results only every 10 ms, and a whole search
+may take 100. And under Dask they go straight to the cluster, for two reasons. joblib's Dask backend
+never hears of a task that the scheduler has given up, and waits for ever. And it would scatter the
+sample, which then dies with the worker that holds it. Here the sample is a worker plugin, which the
+scheduler hands to every worker, also to one that joins later.
 """
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from queue import SimpleQueue
+from threading import Event, Semaphore, Thread
 from time import monotonic
 from typing import Any
 from uuid import uuid4
 
 from joblib import parallel_config
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._core._cancellation import Cancellable
 from .._core._sample import Sample
 
+_HEAD_START = 0.1  # seconds until other threads join the caller's
 _RETRIES = 3
 _PATIENCE = 30.0  # seconds without any worker; a restart takes a few
 _ADVICE = "If memory ran out, lower cache_size or give the workers more."
@@ -92,10 +99,48 @@ def results_of(
         yield from _on_cluster(backend, work, calls)
         return
     prefer = "threads" if threads else None
-    lazy = get_active_backend(prefer=prefer)[0].supports_return_generator
+    backend, default = get_active_backend(prefer=prefer)
+    if threads and type(backend) is ThreadingBackend:
+        count = backend.effective_n_jobs(default if n_jobs is None else n_jobs)
+        if count > 1:
+            yield from _in_threads(count, work, calls)
+            return
+    lazy = backend.supports_return_generator
     parallel = Parallel(n_jobs, prefer=prefer, return_as="generator" if lazy else "list")
     with Cancellable() as cancellable:  # joblib cannot stop a thread
         yield from parallel(delayed(cancellable.run)(work, *arguments) for arguments in calls)
+
+
+def _in_threads(count: int, work: Callable, calls: Iterable[Sequence[Any]]) -> Iterator[Any]:
+    """Begin in this thread alone. Short batches are mostly Python, and are slower side by side."""
+    config, slots, ended = get_config(), Semaphore(count), Event()
+    waiting = deque((Future[Any](), arguments) for arguments in calls)
+    unclaimed: SimpleQueue = SimpleQueue()
+    for job in (*waiting, *[None] * count):
+        unclaimed.put(job)
+
+    def run(arguments: Sequence[Any]) -> Any:
+        with slots, config_context(**config):
+            return cancellable.run(work, *arguments)
+
+    def help_out() -> None:
+        ended.wait(_HEAD_START)
+        for future, arguments in iter(unclaimed.get, None):
+            if not ended.is_set() and future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(run(arguments))
+                except BaseException as error:
+                    future.set_exception(error)
+
+    with Cancellable() as cancellable:
+        try:
+            for _ in range(count):  # no executor, which refuses work once the main thread has ended
+                Thread(target=help_out, daemon=True).start()
+            while waiting:
+                future, arguments = waiting.popleft()
+                yield run(arguments) if future.cancel() else future.result()
+        finally:
+            ended.set()
 
 
 def _on_cluster(backend: Any, work: Callable, calls: Iterable[Sequence[Any]]) -> Iterator[Any]:

@@ -257,10 +257,10 @@ class CertifiedEstimator(RemembersSearches, DiesWithModel, Versioned, BaseEstima
 
 def _written_hooks(estimator: Any) -> set[str]:
     """Name the members that a subclass from outside the library has put in the place of ours."""
-    owners: dict[str, type] = {}
+    written: set[str] = set()
     for kind in reversed(type(estimator).__mro__):
-        owners |= dict.fromkeys(vars(kind), kind)
-    return {name for name, kind in owners.items() if not _is_ours(kind)}
+        written = written.difference(vars(kind)) if _is_ours(kind) else written.union(vars(kind))
+    return written
 
 
 def _is_ours(kind: type) -> bool:

@@ -180,7 +180,7 @@ def test_a_job_that_is_queued_without_its_thread_is_waited_for(monkeypatch):
 
 LATE_THREAD = """
 import threading
-from skpacbayes import PriorSVC
+from skpacbayes import PACBayesModelSelector, PriorSVC
 from skpacbayes.datasets import make_waveform
 
 X, y = make_waveform(20_000, random_state=0)
@@ -190,6 +190,7 @@ expected = model.predict(X)
 def late():
     threading.main_thread().join()
     same = (model.predict(X) == expected).all()
+    PACBayesModelSelector(model, n_jobs=2).fit(X[:200], y[:200])
     print(same, model.set_params(solver="cvxpy").fit(X[:100], y[:100]).solver_)
 
 threading.Thread(target=late).start()
