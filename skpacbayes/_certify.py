@@ -1,7 +1,6 @@
 """Certify a model that is already trained: by running it, or from the answers that it gave."""
 
 from collections.abc import Mapping, Sized
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from ._certificate import Certificate, withdraw_if_breached
 from ._certifiers._held_out import bound_outcomes
 from ._core._arguments import Targets, make_sample, read_groups, read_subgroups
 from ._core._certification import describe, issue_certificate
-from ._core._containers import count_rows, indexable_rows, is_lazy, refuse_misaligned
+from ._core._containers import column_names, count_rows, indexable_rows, is_lazy, refuse_misaligned
 from ._core._fingerprint import digest, spelled_out
 from ._core._parameters import FRACTION
 from ._core._task import Bounds, Task
@@ -32,6 +31,7 @@ from ._wrapping._answers import (
 from ._wrapping._given import (
     given_outcomes,
     hint_if_never_right,
+    loaded,
     read_columns,
     refuse_renamed_classes,
 )
@@ -257,7 +257,8 @@ def certify_answers(
     if y_true is None:
         raise ValueError("y_true must hold a value for each row; got None.")
     by_row = {**request.by_row, "baseline": request.baseline}
-    columns = read_columns(y_true=y_true, y_pred=y_pred, y_score=y_score, **by_row)
+    given = loaded({"y_true": y_true, "y_pred": y_pred, "y_score": y_score, **by_row})
+    request, columns = request._replace(**{k: given[k] for k in by_row}), read_columns(**given)
     y, risks = columns["y_true"], list(request.risks.values())
     outcomes = given_outcomes(y, columns.get("y_pred"), columns.get("y_score"), risks)
     hint_if_never_right(outcomes, risks)
@@ -376,12 +377,10 @@ def _training_hashes(X_train: Any, X: Any) -> NDArray:
         sized = isinstance(X_train, Sized) and not isinstance(X_train, str)
         if not (sized and count_rows(X_train)):
             raise ValueError(f"X_train must hold rows, as X does; got {X_train!r}.")
-    for read in (lambda rows: list(rows.columns), lambda rows: rows.shape[1:]):
-        with suppress(AttributeError):  # a list has no shape, and an array no names
-            if read(X_train) != read(X):
-                raise ValueError(
-                    f"X_train must have the same columns as X; got {read(X_train)} and {read(X)}."
-                )
+    for read in (column_names, lambda rows: rows.shape[1:] if hasattr(rows, "shape") else None):
+        theirs, own = read(X_train), read(X)  # a list has no shape, and an array no names
+        if None not in (theirs, own) and theirs != own:
+            raise ValueError(f"X_train must have the same columns as X; got {theirs} and {own}.")
     return hashes_of(X_train)
 
 

@@ -135,11 +135,15 @@ class Pipeline(plain.Pipeline):
         check_is_fitted(self)
         if unwrap(self).is_refitted:
             raise AttributeError(NO_CERTIFICATE_AFTER_REFIT)
-        if (certificate := self._current_certificate()) is None:
-            raise AttributeError("The last step has no certificate_, so the pipeline has none.")
+        if (certificate := unwrap(self).certificate) is None:
+            raise AttributeError(
+                "The last step is frozen or has no certificate_, so this has none."
+            )
         return certificate
 
     def _current_certificate(self) -> Any:
+        if leading_steps(self) and not self._fits_on_prior_rows:
+            return None  # a frozen model was not certified behind these steps
         held = unwrap(last_step(self), certified=True).certificate
         own = vars(self).get("_certificate_")  # a slice has none
         return held if held is None or own is None or held == own else as_changed(held)
@@ -235,7 +239,16 @@ class Pipeline(plain.Pipeline):
         data = data.addressed(candidates)
         seed = settled(searched.random_state)
         sample = split_in_memory(data, candidates, seed)
-        steps = fit_leading_steps(self, sample).steps or self.steps[:-1]
+        fitted = fit_leading_steps(self, sample)
+        steps = fitted.steps or self.steps[:-1]
+        if fitted.X is not None and any(
+            key.endswith("__cv") for key in plain.Pipeline(steps).get_params()
+        ):
+            raise ValueError(
+                "A step that cross-fits, such as TargetEncoder, cannot stand before a search, "
+                "which would train on features that hold the rows' own labels. Search over the "
+                "pipeline."
+            )
         by_row = {key: getattr(data, key) for key in BY_ROW if getattr(data, key) is not None}
         leading = tuple(f"{step}__" for step, _ in steps)
         others = {k: v for k, v in (data.fit_params or {}).items() if not k.startswith(leading)}

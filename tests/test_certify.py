@@ -7,6 +7,7 @@ from math import log
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from samples import blobs
 from scipy import sparse
@@ -28,6 +29,7 @@ from skpacbayes import (
     CertificateWarning,
     HoldoutClassifier,
     certify,
+    transfer_certificate,
     verify_certificate,
 )
 from skpacbayes.risks import Cost, Loss, Precision, Recall
@@ -414,3 +416,21 @@ def test_verifying_a_loss_needs_its_function():
         verify_certificate(*data, certificate=certificate)
     with pytest.raises(ValueError, match="does not verify"):
         verify_certificate(*data, certificate=certificate, risk=Loss(lambda y, _: 0 * y, 4))
+
+
+def test_the_training_rows_may_be_a_pyarrow_table():
+    def rule(rows):
+        return NAMES[(np.asarray(rows["a"]) > 0).astype(int)]
+
+    new, old = (pa.table({"a": rows[:, 0], "b": rows[:, 1]}) for rows in (X, X_OLD))
+    assert not certify(rule, new, Y, X_train=old).breaches
+    assert certify(rule, new, Y, X_train=new).breaches == ("unseen_rows",)
+    with pytest.raises(ValueError, match="the same columns"):
+        certify(rule, new, Y, X_train=old.rename_columns(["b", "a"]))
+
+
+def test_a_transferred_report_says_whose_rows_it_counts():
+    certified = HoldoutClassifier(LogisticRegression(), random_state=0).fit(X, Y)
+    text = " ".join(str(transfer_certificate(certified, MODEL, blobs(1000, seed=2)[0])).split())
+    assert "Data 1,000 rows without labels" in text
+    assert "Its certificate, and the checks below, rest on 400 rows" in text

@@ -12,6 +12,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -179,3 +180,20 @@ def test_transform_input_is_refused_only_where_it_would_act():
     assert not model.fit(X, y).certificate_.breaches
     with pytest.raises(ValueError, match="transform_input cannot"):
         model.fit(X, y, svm__X_val=X)
+
+
+def test_it_vouches_only_for_the_steps_that_its_model_was_certified_behind():
+    fitted = make_pipeline(StandardScaler(), make("holdout")).fit(X, y)
+    assert not fitted[:].certificate_.breaches
+    other = Pipeline([("other", StandardScaler().fit(X + 5)), fitted.steps[-1]])
+    assert other.certificate_.breaches == ("same_model",)
+    for model in (fitted[-1], make("holdout").fit(X, y)):
+        frozen = make_pipeline(StandardScaler(), FrozenEstimator(model)).fit(X + 5, y)
+        assert not hasattr(frozen, "certificate_")
+
+
+def test_a_step_that_cross_fits_is_refused_before_a_search():
+    codes = np.random.default_rng(0).integers(40, size=(len(y), 1))
+    model = make_pipeline(TargetEncoder(), PACBayesModelSelector(make("prior"), {"C": [1, 10]}))
+    with pytest.raises(ValueError, match="Search over the pipeline"):
+        model.fit(codes, y)

@@ -3,6 +3,7 @@
 import json
 from functools import partial
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -318,3 +319,20 @@ def test_a_difference_with_a_tenth_of_its_margin_is_caught(name, monkeypatch):
 
     monkeypatch.setattr("skpacbayes._certifiers._held_out.tallied_gaffke_bound", careless)
     assert redrawn(name).too_often.all()
+
+
+def test_the_columns_of_a_merged_dask_frame_stay_together():
+    left = pd.DataFrame({"id": range(600), "y": Y, "site": SITE})
+    right = pd.DataFrame({"id": range(600), "answer": np.where(SITE == "north", 1 - Y, Y)})
+    log = dd.from_pandas(left, 4).merge(dd.from_pandas(right.iloc[::-1], 4, sort=False), on="id")
+    for _ in range(5):  # its rows come in another order each time
+        sites = only(certify_predictions(log.y, log.answer, subgroups=log.site)).subgroups
+        assert (sites["north"].estimate, sites["south"].estimate) == (1, 0)
+    with pytest.raises(ValueError, match="y_true and subgroups do not come from one evaluation"):
+        certify_predictions(Y, ANSWERS, subgroups=log.site)
+
+
+def test_a_difference_is_not_set_beside_one_models_uncapped_error():
+    certificate = certify_predictions(SCORES, 0 * SCORES, baseline=-SCORES, risk=MAE(1))
+    assert only(certificate).details["at_cap"] == np.sum(np.abs(SCORES) >= 1)
+    assert "with none" not in text_of(certificate)

@@ -1,4 +1,4 @@
-"""Find the estimators whose ``fit`` has led to this one. Only this file reads the call stack.
+"""Find the estimators whose ``fit`` has led to this one. Only this file judges the call stack.
 
 A caller is harmless if its exact type is listed, or if it is no search and hands on the values
 that it was given, unchanged. A subclass is not its parent, and that goes for ours too.
@@ -54,6 +54,7 @@ class Callers:
     """What is known of those who are fitting an estimator. By default, that there are none."""
 
     pipelines: tuple[Upstream, ...] = ()  # from the outside in
+    tables: tuple[Any, ...] = ()  # the X that each pipeline was given, be it one of ours
     scaler: Any = None  # the last of their steps, if it is to be fitted again on the prior rows
     searches: Searches = field(default_factory=Searches)
     strangers: tuple[str, ...] = ()  # the types of the callers that are not known to be harmless
@@ -107,6 +108,7 @@ def find_callers() -> Callers:
             splits.append(by_group or isinstance(settings["cv"], TimeSeriesSplit))
     return Callers(
         tuple(pipelines),
+        tuple(call.X for call in calls if exact_type(call.caller) in PIPELINES),
         scaler,
         Searches.under_way(counts, inputs),
         tuple(strangers),

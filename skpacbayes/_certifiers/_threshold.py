@@ -123,10 +123,16 @@ class RecallCertifier(ThresholdCertifier):
         held_out = HeldOutCertifier(self.predicted).bound(scope)
         if self.y[scope.rows[0]] != self.scored.above[0]:
             return held_out
-        # Its rank among that class's scores was fixed beforehand; the count of errors was not.
-        allowed = allowed_misses(scope.n, self.limit, self.delta)
-        value = binomial_tail_bound(allowed, scope.n, scope.delta)
+        allowed, value = self._misses(scope.n, scope.delta)
         return Bound(value, held_out.estimate, {"allowed_errors": allowed})
+
+    def _misses(self, n: int, delta: float) -> tuple[int, float]:
+        """Give the misses that the threshold allows among n rows, and a bound on their rate.
+
+        Its rank among that class's scores was fixed beforehand; the count of errors was not.
+        """
+        allowed = allowed_misses(n, self.limit, self.delta)
+        return allowed, binomial_tail_bound(allowed, n, delta)
 
     def details(self, scope: Scope) -> dict[str, Any]:
         """Give a floor on the precision, which holds by itself at the claim's δ."""
@@ -141,8 +147,7 @@ class RecallCertifier(ThresholdCertifier):
             counted = is_original(scope.originals)
         others = counted & (self.y != self.scored.above)
         n_others, delta = int(others.sum()), scope.delta / 3
-        allowed = allowed_misses(scope.n, self.limit, self.delta)
-        recall = 1 - binomial_tail_bound(allowed, scope.n, delta)
+        recall = 1 - self._misses(scope.n, delta)[1]
         rest = binomial_tail_bound(n_others, scope.n + n_others, delta)
         alarms = int(np.sum(self.scored.score[others] >= self.threshold))
         alarm_rate = binomial_tail_bound(alarms, n_others, delta) if n_others else 1.0

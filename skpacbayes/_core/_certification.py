@@ -16,6 +16,7 @@ from .._certificate import Certificate, Claim
 from .._version import __version__
 from ..risks import Risk
 from ..risks._targets import Outcomes, distinct, is_original, plain
+from ._containers import column_names
 from ._scope import unit_shares
 from ._task import Bounds, Task
 from ._time import span
@@ -61,7 +62,7 @@ def issue_certificate(
     assumed += assumptions
     if tested.subgroup_names and (tested.groups is not None or tested.time is not None):
         assumed.append("known_subgroups")
-    classes, by_class = tested.kind.names, bounds.class_bounds
+    classes, by_class, columns = tested.kind.names, bounds.class_bounds, column_names(X)
     return Certificate(
         claims=claims,
         risk_bound=bounds.risk_bound,
@@ -83,7 +84,7 @@ def issue_certificate(
         confusion=_confusion(tested),
         model=model,
         baseline=baseline,
-        columns=_column_names(X),
+        columns=None if columns is None else tuple(map(str, columns)),
         period=period if tested.time is None else span(tested.time),
         version=__version__,
         date=date.today().isoformat(),
@@ -102,11 +103,6 @@ def _confusion(outcomes: Outcomes) -> tuple[tuple[Any, Any, int], ...] | None:
     classes, answers = outcomes.kind.names, [plain(answer) for answer in predicted[first]]
     pairs = (divmod(cell, len(first)) for cell in np.flatnonzero(counts))
     return tuple((classes[k], answers[j], int(counts[k * len(first) + j])) for k, j in pairs)
-
-
-def _column_names(X: Any) -> tuple[str, ...] | None:
-    names = getattr(X, "column_names", getattr(X, "columns", None))  # pyarrow's columns are arrays
-    return None if names is None else tuple(map(str, names))
 
 
 def _count_units(outcomes: Outcomes) -> int:

@@ -54,6 +54,12 @@ def with_column_of(X: Any, other: Any, position: int) -> Any:
     return X
 
 
+def column_names(X: Any) -> list[Any] | None:
+    """Give a table's names, if it has any."""
+    names = getattr(X, "column_names", getattr(X, "columns", None))  # pyarrow's columns are arrays
+    return None if names is None else list(names)
+
+
 def count_rows(X: Any) -> int:
     """Count rows; a sparse matrix has no ``len``."""
     return X.shape[0] if hasattr(X, "shape") else len(X)
@@ -111,9 +117,7 @@ _SHUFFLES = ("diskshuffle", "p2pshuffle", "shuffle_p2p", "hashjoinp2p", "hash-jo
 
 def refuse_misaligned(X: Any, y: Any, **by_row: Any) -> None:
     """Refuse values that would be dealt to other rows than their own, since position counts."""
-    for name, values in {"y": y, **by_row}.items():
-        if values is not None and (is_lazy(X) or is_lazy(values)):
-            _refuse_other_shuffles(X, values, name)
+    refuse_other_shuffles(X=X, y=y, **by_row)
     # A pipeline's step may have made an array of X, and left y its index.
     owner, rows = ("X", X) if hasattr(X, "iloc") else ("y", y)
     for name, values in by_row.items():
@@ -128,14 +132,17 @@ def refuse_misaligned(X: Any, y: Any, **by_row: Any) -> None:
                 )
 
 
-def _refuse_other_shuffles(X: Any, values: Any, name: str) -> None:
-    is_sorted = all(is_lazy(own) and getattr(own, "known_divisions", False) for own in (X, values))
-    if not is_sorted and _shuffles(X) != _shuffles(values):
-        raise ValueError(
-            f"X and {name} do not come from one evaluation of a merged or shuffled Dask frame, "
-            "whose rows have another order each time. Pass columns of that one frame, not arrays; "
-            "or call persist() on it before you take them."
-        )
+def refuse_other_shuffles(**by_row: Any) -> None:
+    """Refuse Dask collections whose rows would not come in the order of the first argument's."""
+    (first, rows), *others = by_row.items()
+    for name, values in ((name, values) for name, values in others if values is not None):
+        is_sorted = all(is_lazy(v) and getattr(v, "known_divisions", False) for v in (rows, values))
+        if not is_sorted and _shuffles(rows) != _shuffles(values):
+            raise ValueError(
+                f"{first} and {name} do not come from one evaluation of a merged or shuffled Dask "
+                "frame, whose rows have another order each time. Pass columns of that one frame, "
+                "not arrays; or call persist() on it before you take them."
+            )
 
 
 def _shuffles(values: Any) -> set[str]:

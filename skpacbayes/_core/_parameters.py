@@ -41,6 +41,7 @@ POSITIVE = number("a positive finite number", lambda v: 0 < v < inf)
 NON_NEGATIVE = number("a finite number of at least 0", lambda v: 0 <= v < inf)
 FRACTION = number("a number strictly between 0 and 1", lambda v: 0 < v < 1)
 COUNT = number("a positive integer", lambda v: v > 0, Integral)
+COUNT_FROM_ZERO = number("an integer of at least 0", lambda v: v >= 0, Integral)
 BOOLEAN = Rule("a boolean", lambda v: isinstance(v, bool | np.bool_))
 CALLABLE = Rule("a callable", callable)
 
@@ -48,7 +49,7 @@ SHARED_RULES = {
     "delta": FRACTION,
     "prior_fraction": FRACTION,
     "class_weight": one_of(None, "balanced") | Rule("a dict of weights ≥ 0", _is_weight_table),
-    "verbose": BOOLEAN | number("an integer of at least 0", lambda v: v >= 0, Integral),
+    "verbose": BOOLEAN | COUNT_FROM_ZERO,
 }
 
 

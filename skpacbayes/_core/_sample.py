@@ -70,7 +70,7 @@ class SampleRows:
     y: Any  # as the sample's `kind` encodes them: for a classifier, positions among the classes
     weight: NDArray  # steers training only
     groups: NDArray | None
-    index: NDArray  # positions in the user's X
+    index: NDArray  # positions in the user's X, without any rows that were skipped
     subgroups: NDArray | None = None  # positions in the list of subgroups
     params: FitParams = field(default_factory=FitParams)
 

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from math import sqrt
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+NEVER = -1e30  # the score of a class that a model has not been trained on
+
+
+def is_ordinary(values: ArrayLike) -> NDArray:
+    """Mark the scores, or differences of scores, that are finite and owe nothing to `NEVER`."""
+    return np.abs(values) < -1e-10 * NEVER
 
 
 def leads(scores: NDArray, y: NDArray) -> NDArray:

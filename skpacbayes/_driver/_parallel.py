@@ -120,17 +120,24 @@ def _in_threads(count: int, work: Callable, calls: Iterable[Sequence[Any]]) -> I
         unclaimed.put(job)
 
     def run(arguments: Sequence[Any]) -> Any:
-        with slots, config_context(**config):
+        with config_context(**config):
             return cancellable.run(work, *arguments)
 
     def help_out() -> None:
         ended.wait(_HEAD_START)
         for future, arguments in iter(unclaimed.get, None):
-            if not ended.is_set() and future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(run(arguments))
-                except BaseException as error:
-                    future.set_exception(error)
+            with slots:
+                if not ended.is_set() and future.set_running_or_notify_cancel():
+                    try:
+                        future.set_result(run(arguments))
+                    except BaseException as error:
+                        future.set_exception(error)
+
+    def run_here(arguments: Sequence[Any]) -> Any:
+        slots.acquire()
+        result = run(arguments)
+        slots.release()  # after an error, not until the work is called off
+        return result
 
     with Cancellable() as cancellable:
         try:
@@ -138,9 +145,10 @@ def _in_threads(count: int, work: Callable, calls: Iterable[Sequence[Any]]) -> I
                 Thread(target=help_out, daemon=True).start()
             while waiting:
                 future, arguments = waiting.popleft()
-                yield run(arguments) if future.cancel() else future.result()
+                yield run_here(arguments) if future.cancel() else future.result()
         finally:
             ended.set()
+            slots.release()
 
 
 def _on_cluster(backend: Any, work: Callable, calls: Iterable[Sequence[Any]]) -> Iterator[Any]:

@@ -34,7 +34,7 @@ def train_on_all_rows(
 def fit_without_holding_out(
     model: Any, X: Any, y: Any, **params: Any
 ) -> tuple[Any, Sequence[Warning]]:
-    """Fit any model. One of ours, also in a pipeline or as a search's winner, gets all the rows."""
+    """Fit any model. One of ours gets all the rows, unless a search is a pipeline's last step."""
     if _holds_rows_out(model):
         estimator, candidates = last_step(model), [Candidate(model)]
         estimator._check_parameters()

@@ -1,9 +1,8 @@
 """Pick-to-learn around the SVM."""
 
-from numbers import Integral
 from typing import Any, ClassVar
 
-from .._core._parameters import FRACTION, POSITIVE, number, one_of
+from .._core._parameters import COUNT_FROM_ZERO, FRACTION, POSITIVE, one_of
 from .._kernel_machines._compression import PickToLearn
 from .._kernel_machines._docs import documented
 from .._kernel_machines._mixin import KernelMixin
@@ -60,7 +59,7 @@ class CompressionSVC(KernelMixin, CertifiedClassifier):
         **KernelMixin._rules,
         "pick_weight": POSITIVE,
         "prior_fraction": one_of(None) | FRACTION,
-        "max_picks": one_of(None) | number("an integer of at least 0", lambda v: v >= 0, Integral),
+        "max_picks": one_of(None) | COUNT_FROM_ZERO,
     }
     _has_posterior: ClassVar = False
 

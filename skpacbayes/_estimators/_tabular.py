@@ -181,12 +181,6 @@ class TabularClassifier(CertifiedClassifier):
 
         return checked_columns(self.estimator_, X)
 
-    def _id_columns(self) -> list[Any]:
-        """Name the columns that the model left out as ids."""
-        from .._tabular._stack import id_columns
-
-        return id_columns(self.estimator_)
-
     def _read_targets(self, y: Any) -> Targets:
         from .._tabular._frames import refuse_two_spellings
 

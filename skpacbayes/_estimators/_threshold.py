@@ -101,6 +101,7 @@ class ThresholdClassifier(WrapperMixin, CertifiedClassifier):
     """
 
     _rules: ClassVar = {**SHARED_RULES, "target": FRACTION, "abstain": _LABEL}
+    _sets_threshold = True
 
     def __init__(
         self,

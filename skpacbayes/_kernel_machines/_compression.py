@@ -14,7 +14,7 @@ from .._certifiers._compression import CompressionCertifier
 from .._certifiers._held_out import HeldOutCertifier, HeldOutProof
 from .._core._method import Proof
 from .._core._sample import Sample, SampleRows, stream
-from .._core._scores import by_class, leads, winners
+from .._core._scores import NEVER, by_class, leads, winners
 from .._core._task import Task
 from .._strategies import ChooseOne, Strategy
 from ..risks._base import Detail
@@ -29,7 +29,6 @@ from ._space import Space, width_costs
 _GROWTH = 16  # a batch is one row, plus one for every so many picks before it
 _HASTY_GROWTH = 2  # the same, once a solve has been very slow
 _NUDGE = 1e-13
-_NEVER = -1e30  # the score of a class that no training row has
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,7 @@ class Model:
         """Write the same classifier with the usual columns, and its vectors in row order."""
         w, known = self.weights, self.known
         spread = np.zeros((w.dual.shape[1], n_classes))
-        offsets = np.full(n_classes, _NEVER)
+        offsets = np.full(n_classes, NEVER)
         offsets[known] = 0
         if len(known) == 2:
             spread[0, known] = -0.5, 0.5

@@ -1,5 +1,6 @@
 """What a check may look at, and what it may say."""
 
+from collections.abc import Sized
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from .._callers import Callers
+from .._core._containers import count_rows, indexable_rows, is_outside_memory
 from .._core._fingerprint import row_hashes
 from .._core._sample import Sample
 from ._columns import (
@@ -51,6 +53,16 @@ class Case:
     def labels(self) -> NDArray:
         """The number of each row's class. Where there are no classes, it is 0 for all."""
         return self.sample.kind.strata(self.sample.rows.y)
+
+    @cached_property
+    def upstream(self) -> "Case | None":
+        """The same rows before an enclosing pipeline's steps, which may drop an id or a date."""
+        sample = self.sample
+        tables = (X for X in self.callers.tables if not is_outside_memory(X))
+        whole = (X for X in tables if isinstance(X, Sized) and count_rows(X) == len(sample.rows))
+        if (X := next(whole, sample.rows.X)) is sample.rows.X:
+            return None
+        return Case(None, sample.with_features(indexable_rows(X)))
 
     @cached_property
     def parses_columns(self) -> bool:
@@ -132,7 +144,7 @@ class Case:
         """
         columns = [values[~np.isnat(values)].astype("M8[s]") for _, values in self.dates]
         if not columns:
-            return None
+            return None if self.upstream is None else self.upstream.period
         chosen = min(columns, key=lambda own: (not runs_with_rows(own), own.max() - own.min()))
         return str(chosen.min().astype("M8[D]")), str(chosen.max().astype("M8[D]"))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import date
 from inspect import ismethod
 from typing import Any, NamedTuple
 
@@ -107,7 +108,9 @@ def _cells_and_names(X: Any) -> tuple[Any, list[Any] | None]:
     if hasattr(X, "columns"):
         frame = nw.from_native(X, pass_through=True)
         if isinstance(frame, nw.DataFrame):
-            return [column.to_numpy() for column in frame.iter_columns()], frame.columns
+            columns = (column.to_numpy() for column in frame.iter_columns())
+            # A column of records or of arrays comes as a table.
+            return [v if v.ndim == 1 else np.fromiter(v, object) for v in columns], frame.columns
     table = as_array(X)
     if table.ndim == 1 and table.dtype == object and not isinstance(table[0], str | int | float):
         return [], None  # each row is a structure
@@ -116,7 +119,9 @@ def _cells_and_names(X: Any) -> tuple[Any, list[Any] | None]:
 
 def _read_column(column: Any) -> tuple[NDArray | None, Text | None]:
     """Give a column's numbers or dates, if it has any, and its text, if it is stored so."""
-    if column.dtype.kind == "M" and not isinstance(column.dtype, np.dtype):  # with a time zone
+    kind = column.dtype
+    # Times with a zone, or Arrow's. Its plain dates are read as objects.
+    if kind.kind == "M" and not isinstance(kind, np.dtype) and kind.type is not date:
         return column.to_numpy("M8[us]"), None
     values = np.asarray(column)
     if values.dtype.kind in "biufmM":

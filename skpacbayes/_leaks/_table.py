@@ -73,4 +73,13 @@ def run_checks(
     A bound that does not assume `independent` rows needs none of the checks that guard that.
     """
     needed = (check for check in checks if independent or CHECKS[check].code != "iid_rows")
-    return [record_of(check, found) for check in needed if (found := check(case)) is not None]
+    findings = ((check, _run(check, case)) for check in needed)
+    return [record_of(check, found) for check, found in findings if found is not None]
+
+
+def _run(check: Callable[[Case], Finding | None], case: Case) -> Finding | None:
+    """Look for dates and ids in an enclosing pipeline's X too."""
+    found = check(case)
+    if check not in (drifting_labels, ids_in_blocks) or (found and found.cause):
+        return found
+    return found if case.upstream is None else check(case.upstream) or found

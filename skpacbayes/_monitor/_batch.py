@@ -44,7 +44,7 @@ def read_batch(
     *,
     two_classes: bool,
 ) -> Batch | None:
-    """Check a batch and measure it; None if it has no rows. `classes` are those known so far."""
+    """Check a batch and measure it; None if it has no rows. `classes` are the certificate's."""
     if _is_empty(y_true) and _is_empty(y_pred):
         return None
     if y_true is None or y_pred is None:

@@ -5,7 +5,7 @@ from textwrap import fill
 from typing import Any
 
 from .._reporting._claims import figure, limit, rounded, subject_of, title_of
-from .._reporting._layout import printable
+from .._reporting._layout import in_columns, printable
 from ..risks import Risk
 from ._watch import Mark, Watch, figure_between
 
@@ -79,9 +79,7 @@ def _table(watches: Sequence[Watch], risks: Mapping[str, Risk]) -> Iterator[str]
                 "" if watch.alarm_at is None else "broken",
             )
         )
-    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for name, *cells in rows:
-        yield "  ".join([name.ljust(first), *map(str.rjust, cells, others)]).rstrip()
+    yield from map(str.rstrip, in_columns(rows))
 
 
 def _wrapped(text: str) -> str:

@@ -1,6 +1,6 @@
 """Set a report as text or as HTML. Every text passes through `printable` on its way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 from textwrap import fill
 
@@ -68,7 +68,7 @@ def _paragraphs(report: Report) -> Iterator[list[str]]:
         yield [_ADVICE, *(_wrapped("  - ", text) for text in report.advice)]
     yield [*_aligned(report.columns, report.claims), _wrapped("  ", report.legend)]
     for table in report.tables:
-        yield [table.heading, *_in_columns([[f"  {head}", *cells] for head, *cells in table.rows])]
+        yield [table.heading, *in_columns([[f"  {head}", *cells] for head, *cells in table.rows])]
     for heading, items in report.conditions:
         yield [heading, *(_wrapped("  - ", " ".join(item)) for item in items)]
     audit = _packed(report.record)
@@ -110,7 +110,7 @@ def _aligned(columns: Line, claims: list[Line]) -> Iterator[str]:
         [indent + line.statement, *line.figures]
         for indent, line in zip(indents, lines, strict=True)
     ]
-    for line, indent, text in zip(lines, indents, _in_columns(rows), strict=True):
+    for line, indent, text in zip(lines, indents, in_columns(rows), strict=True):
         yield text
         if line.meaning:
             yield _wrapped("    ", f"({line.meaning})")
@@ -118,7 +118,7 @@ def _aligned(columns: Line, claims: list[Line]) -> Iterator[str]:
             yield _wrapped(f"{indent}  ", " ".join(line.notes))
 
 
-def _in_columns(rows: list[list[str]]) -> list[str]:
+def in_columns(rows: Sequence[Sequence[str]]) -> list[str]:
     """Set the first column flush left, and the figures flush right."""
     rows = [[printable(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))

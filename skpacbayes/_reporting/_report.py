@@ -146,7 +146,13 @@ def _facts(c: Record) -> Iterator[tuple[str, str]]:
         split = f": {trained:,} to train the model, and {tested:,} {use} it."
     else:
         split = f", used {use} the model."
-    yield "Data", f"{tested + trained:,} {unit}{split}"
+    data = f"{tested + trained:,} {unit}{split}"
+    if c["method"] == "transfer":
+        rows = int(c["terms"]["risk_bound"]["n"])
+        yield "Data", f"{rows:,} rows without labels, to compare it with a certified model."
+        yield "That model", f"Its certificate, and the checks below, rest on {data}"
+    else:
+        yield "Data", data
     if c["columns"]:
         more = len(c["columns"]) - _MOST_COLUMNS
         names = ", ".join(c["columns"][:_MOST_COLUMNS])

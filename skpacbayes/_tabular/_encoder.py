@@ -31,7 +31,6 @@ class Encoding(TypedDict):
     centres: NDArray  # of all features, to subtract before they are rounded to single precision
     units: NDArray  # to divide by then
     rounds_first: bool  # whether differences are taken in single precision, as in format 3
-    ids: list[Any]  # the columns that were left out as such
     gapless: list[Any]  # the columns that had no gap
 
 
@@ -62,7 +61,6 @@ def learn_encoding(columns: Columns, target: Target) -> tuple[Encoding, NDArray]
         "centres": centres,
         "units": units,
         "rounds_first": False,
-        "ids": ids,
         "gapless": [name for name, own in readings.items() if not _gaps(columns[name], own).any()],
     }
     return encoding, _rounded(exact, encoding)
@@ -226,8 +224,8 @@ def _warn_of_mixed_marks(columns: Columns, readings: dict[Any, Reading]) -> None
         fractions = values[values % 1 > 0]
         if len(fractions) and may_be_thousands(fractions).all() and np.abs(values).max() < 1000:
             warn(
-                f"Column {name!r} has {fractions[0]}, though {commas[0]!r} has decimal commas. If "
-                "its dot marks thousands, give read_csv decimal=',' and thousands='.'."
+                f"Column {name!r} has {fractions[0]}, though {commas[0]!r} is written like "
+                f"{COMMA}. If its dot marks thousands, give read_csv decimal=',' and thousands='.'."
             )
 
 

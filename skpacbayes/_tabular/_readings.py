@@ -90,6 +90,8 @@ def _number_reading(texts: Sequence[str], gaps: Sequence[str]) -> Reading:
     units = common_units(texts)
     read = {style: [t for t in texts if not isnan(number(t, style, units))] for style in STYLES}
     style = max(read, key=lambda style: len(read[style]))
+    if read[COMMA] == read[style] and _have_dots_for_thousands(read[COMMA]):
+        style = COMMA
     has_marks = any(re.search(r"\d[.,]\d", text) for text in read[style])
     names = [before for before, _ in units if re.fullmatch(r"([^\W\d]+|#)\.? ?", before)]
     return {
@@ -100,6 +102,12 @@ def _number_reading(texts: Sequence[str], gaps: Sequence[str]) -> Reading:
         "dots_group": style == COMMA and any(re.search(r"\d\.\d", text) for text in read[style]),
         "coded": bool(names) and not has_marks,
     }
+
+
+def _have_dots_for_thousands(texts: Sequence[str]) -> bool:
+    """Spot "2.500 €" beside "950 €". A bare 2.500 stays what ``read_csv`` makes of it."""
+    dotted = [text for text in texts if re.search(r"\d\.\d", text)]
+    return 0 < len(dotted) < len(texts) and all(isnan(plain_number(text)) for text in dotted)
 
 
 def _date_orders(column: Column) -> list[str]:

@@ -118,11 +118,6 @@ def checked_columns(model: Any, X: Any) -> pd.DataFrame:
     return parsed(model._columns_of(X), model.encoding_, len(X))
 
 
-def id_columns(model: Any) -> list[Any]:
-    """Name the columns that a stack left out as ids."""
-    return list(model.encoding_["ids"]) if isinstance(model, Stack) else []
-
-
 def _train(
     X: NDArray, levels: NDArray, target: Target, progress: tqdm
 ) -> tuple[dict[str, Any], list[NDArray]]:

@@ -33,7 +33,6 @@ def current_stack(record: Record) -> Record:
         "centres": np.zeros(n_features),
         "units": np.ones(n_features),
         "rounds_first": True,
-        "ids": [],
         "gapless": [],
     }
     record["had_names_"] = isinstance(record["columns_"][0], str)

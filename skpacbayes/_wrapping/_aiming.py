@@ -18,7 +18,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.utils.validation import has_fit_parameter
 
 from .._core._aims import class_weights, decision_costs
-from .._core._nesting import grid_of, is_search, unwrap
+from .._core._nesting import grid_of, is_sampler, is_search, unwrap
 from .._core._sample import SampleRows
 from .._core._task import Task
 from ..risks._base import Risk, needs_scores
@@ -37,14 +37,16 @@ def weighs_classes(estimator: Any) -> bool:
     settings = list(_settings(estimator))
     swapped_in = (value for name, value in settings if name is None)
     resamples = any(
-        hasattr(value, "fit_resample") or str(name).endswith("sampling_strategy")
-        for name, value in settings
+        is_sampler(value) or str(name).endswith("sampling_strategy") for name, value in settings
     )
     return (
         not _gives_probabilities(last)
         and not resamples
         and not _has_class_weights(settings)
-        and all(has_fit_parameter(model, "sample_weight") for model in (last, *swapped_in))
+        and all(
+            has_fit_parameter(model, "sample_weight") and not _has_threshold(model)
+            for model in (last, *swapped_in)
+        )
     )
 
 
@@ -61,9 +63,7 @@ def deciding(
 ) -> TrainedModel:
     """Have a model answer by least expected cost, if it can and has no rule of the user's."""
     last = unwrap(trained.model).final
-    own_rule = isinstance(last, FixedThresholdClassifier | TunedThresholdClassifierCV)
-    own_rule |= hasattr(last, "certificate_") and hasattr(last, "threshold_")
-    if own_rule or _has_class_weights(_settings(last)):
+    if _has_threshold(last) or _has_class_weights(_settings(last)):
         return trained
     if needs_scores([risk]) or not _gives_probabilities(last):
         return trained
@@ -126,6 +126,11 @@ def _settings(estimator: Any) -> Iterator[tuple[str | None, Any]]:
 
 def _has_class_weights(settings: Any) -> bool:
     return any(str(name).endswith("class_weight") and v is not None for name, v in settings)
+
+
+def _has_threshold(model: Any) -> bool:
+    theirs = isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV)
+    return theirs or getattr(model, "_sets_threshold", False)
 
 
 def _gives_probabilities(model: Any) -> bool:

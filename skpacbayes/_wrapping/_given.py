@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core._arguments import hint_at_spellings
-from .._core._containers import computed_together
+from .._core._containers import computed_together, refuse_other_shuffles
 from ..risks import Cost, Error, Risk
 from ..risks._base import OfClass, needs_scores
 from ..risks._targets import Classes, Outcomes, Unnamed, distinct, find, is_structured, plain
@@ -20,15 +20,21 @@ _IF_MISSING = {
 }
 _ENOUGH = 20  # rows, to tell a habit of the answers from chance
 _NO_ANSWER = (
-    "Leaving those rows out would flatter the model, so fill in an answer that counts as wrong, "
-    'such as "none".'
+    "Leaving those rows out would flatter the model, so fill in an answer that counts as wrong: "
+    'a wrong label, or "none" if the labels are text.'
 )
+
+
+def loaded(columns: dict[str, Any]) -> dict[str, Any]:
+    """Load any Dask collections among these, so that their rows still belong together."""
+    refuse_other_shuffles(**columns)
+    return dict(zip(columns, computed_together(*columns.values()), strict=True))
 
 
 def read_columns(**columns: Any) -> dict[str, NDArray]:
     """Make arrays of values that belong together row by row. Those that are None are left out."""
     given = {name: values for name, values in columns.items() if values is not None}
-    given = dict(zip(given, computed_together(*given.values()), strict=True))
+    given = loaded(given)
     arrays = {name: _as_column(values, name) for name, values in given.items()}
     (first, n), *others = ((name, len(values)) for name, values in arrays.items())
     for name, length in others:

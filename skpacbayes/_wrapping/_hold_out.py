@@ -136,25 +136,22 @@ def train_on(
     params = _fit_params(estimator, weighted(rows, classes, aim) if aim and weighs else rows)
 
     def fitted(targets: NDArray, labels: NDArray | None = None) -> TrainedModel:
+        """Train on a copy of X, since the model may work in place."""
         if aim is None:
-            model, notes = fit(clone(estimator), X, targets, **params)
+            model, notes = fit(clone(estimator), deepcopy(X), targets, **params)
             return TrainedModel(model, columns, labels, notes=tuple(notes))
         trained = TrainedModel(clone(estimator), columns, labels)
         with searching_by(aim, trained.model, known, labels, decides=not weighs):
-            trained.model.fit(deepcopy(X), targets, **params)  # it may work in place
+            trained.model.fit(deepcopy(X), targets, **params)
         return trained if weighs else deciding(trained, aim, deepcopy(X), y, rows.weight)
 
     try:
         return fitted(y)
     except ValueError as error:
         # XGBoost takes only the labels 0, 1, …, and the split may have left a gap in those.
-        codes = np.searchsorted(known, y)
-        if y.dtype.kind not in "iuf" or np.array_equal(y, codes):
+        if y.dtype.kind not in "iuf" or "Invalid classes inferred" not in str(error):
             raise
-        try:
-            return fitted(codes, known)
-        except ValueError:
-            raise error from None
+    return fitted(np.searchsorted(known, y), known)
 
 
 def _may_weigh(estimator: Any) -> bool:

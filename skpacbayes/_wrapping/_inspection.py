@@ -14,6 +14,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from .._core._containers import indexable_rows, is_outside_memory, take
+from .._core._fingerprint import as_array
 from .._core._nesting import unwrap
 from .._core._probe import MIXING_FIX, mixes_rows
 
@@ -141,6 +142,7 @@ class WrapperMixin(MetaEstimatorMixin):
         X = indexable_rows(X)
         if not reset and table_reader(self.estimator) is not None:
             return X  # it finds its columns by name, in whatever order they come
-        if getattr(X, "ndim", 2) == 2:  # else they are texts, or for the estimator to refuse
+        table = as_array(X) if isinstance(X, list | tuple) else X
+        if getattr(table, "ndim", 2) == 2:  # else they are texts or lists of tokens, or the like
             validate_data(self, X, reset=reset, skip_check_array=True)
         return X

@@ -15,9 +15,8 @@ from sklearn.utils.validation import check_array
 from .._core._containers import unseen_categories
 from .._core._method import Fitted
 from .._core._sample import Sample, SampleRows
+from .._core._scores import NEVER
 from ._answers import scores_of
-
-NEVER = -1e30  # the score of a class that the model does not know
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +100,7 @@ class TrainedModel(Fitted):
         with unseen_categories():
             if self.costs is None:
                 return scores_of(self.model, self.columns(X), classes, self.labels)
-            # With costs the wrapper shows these two, and not the model's own decision_function.
+            # With costs, rows are ranked by what an answer saves, and not by the model's score.
             shown = SimpleNamespace(
                 classes_=classes,
                 decision_function=partial(self.decision_function, classes=classes),

@@ -1,7 +1,6 @@
 """The scikit-learn estimator for probabilistic networks."""
 
 from collections.abc import Callable, Sequence
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from .._core._parameters import (
     BOOLEAN,
     CALLABLE,
     COUNT,
+    COUNT_FROM_ZERO,
     FRACTION,
     NON_NEGATIVE,
     POSITIVE,
@@ -33,8 +33,6 @@ from ._training import OBJECTIVES, Objective
 # What the network's parameters may be.
 
 
-_EPOCHS = number("an integer of at least 0", lambda v: v >= 0, Integral)
-
 RULES = {
     **SHARED_RULES,
     "module": one_of(None)
@@ -47,10 +45,10 @@ RULES = {
     "objective": one_of(*OBJECTIVES) | CALLABLE,
     "prior": one_of("learned", "random"),
     "prior_std": one_of("auto") | POSITIVE,
-    "prior_epochs": _EPOCHS,
+    "prior_epochs": COUNT_FROM_ZERO,
     "prior_learning_rate": POSITIVE,
     "augment": one_of(None) | CALLABLE,
-    "epochs": _EPOCHS,
+    "epochs": COUNT_FROM_ZERO,
     "learning_rate": POSITIVE,
     "batch_size": COUNT,
     "p_min": one_of("auto") | FRACTION,

@@ -153,11 +153,11 @@ def onnx_type(dtype: np.dtype, shape: tuple[int | None, ...]) -> Any:
     return kinds[dtype.name]([None, *shape])
 
 
-def described(name: str, kind: Any, title: str = "X") -> Tensor:
+def described(name: str, kind: Any) -> Tensor:
     """Read an ONNX type."""
     tensor = kind.tensor_type
     shape = tuple(size.dim_value or None for size in tensor.shape.dim[1:])
-    return Tensor(name, helper.tensor_dtype_to_np_dtype(tensor.elem_type), shape, title)
+    return Tensor(name, helper.tensor_dtype_to_np_dtype(tensor.elem_type), shape, "X")
 
 
 def _converted(

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._certifiers._threshold import TINY, noise
 from .._core._nesting import unwrap, working_steps
+from .._core._scores import NEVER
 from .._estimators._compression import CompressionSVC
 from .._estimators._eta_prior_svc import EtaPriorSVC
 from .._estimators._holdout import HoldoutClassifier
@@ -23,7 +24,7 @@ from .._estimators._svc import PACBayesSVC
 from .._estimators._threshold import ThresholdClassifier
 from .._selection._pairwise import OnPriorColumns, PriorCenterer
 from .._wrapping._thresholding import Thresholded
-from .._wrapping._trained import NEVER, TrainedModel
+from .._wrapping._trained import TrainedModel
 from ..base import CertifiedEstimator
 from ..risks import Recall
 from ._ensembles import ENSEMBLES, FORESTS, ensemble_answers, forest_answers
@@ -191,6 +192,11 @@ def transform(graph: Graph, model: Any, rows: list[Tensor]) -> list[Tensor]:
             rows = [scaled(graph, step, rows)]
         elif type(step) is SimpleImputer and all(part.dtype != object for part in rows):
             rows = [imputed(graph, step, rows)]
+        elif type(step) is SimpleImputer and not isinstance(step.missing_values, str):
+            raise ValueError(
+                "Cannot export SimpleImputer on text, since ONNX has no NaN among texts. Fill the "
+                'gaps with a text such as "?" before the model, and set missing_values to it.'
+            )
         elif type(step) in (ColumnTransformer, FeatureUnion):
             rows = _branches(graph, step, rows)
         elif type(step) is not FunctionTransformer or step.func is not None:

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from .._certifiers._gaussian import GaussianCertifier, gibbs_length
 from .._certifiers._margins import expected_loss
-from .._core._scores import leads
+from .._core._scores import is_ordinary, leads
+from .._wrapping._trained import TrainedModel
 from ._axes import LEGEND, NO_GUARANTEE, PLAIN_TEXT, axes_or_new, label, make_room, small_text
 from ._training import audited
 
@@ -29,7 +30,7 @@ class MarginDisplay:
     mu : float, optional
         The scale of a Gaussian posterior. With it, `margins` are divided by ‖w‖ and ‖φ(x)‖, and
         the loss Φ(−μ · margin) is drawn too. Without it, they come from ``decision_function``,
-        or else from ``predict_proba``.
+        or else from ``predict_proba``, weighed by any costs by which the model answers.
     breached : bool, default=False
         Whether the certificate has ``breaches``, which the title then says.
 
@@ -78,17 +79,24 @@ class MarginDisplay:
         MarginDisplay
             The display, already drawn.
         """
-        certificate, final, sample, _, evidence = audited(estimator, X, y, groups, subgroups)
+        certificate, winner = audited(estimator, X, y, groups, subgroups)
+        final, fitted, sample = winner.estimator, winner.fitted, winner.sample
         rows, mu = sample.bound, None
-        if isinstance(evidence.certifier, GaussianCertifier):
-            margins = evidence.certifier.geometry.margins
+        places = (
+            rows.index if sample.counted is None else np.flatnonzero(sample.counted)[rows.index]
+        )
+        if isinstance(certifier := winner.proof.certifier, GaussianCertifier):
+            margins = certifier.geometry.margins
             mu = gibbs_length(vars(certificate)["terms"])
         elif hasattr(final, "decision_function"):
-            scores = np.asarray(estimator.decision_function(X))[rows.index]
+            scores = np.asarray(estimator.decision_function(X))[places]
+            margins = leads(scores.reshape(len(rows), -1), rows.y)
+        elif isinstance(fitted, TrainedModel) and fitted.costs is not None:
+            scores = fitted.decision_function(rows.X, sample.classes)
             margins = leads(scores.reshape(len(rows), -1), rows.y)
         elif hasattr(final, "predict_proba"):
             # Undo the scaling that `leads` gives a difference of scores.
-            margins = np.sqrt(2) * leads(np.asarray(estimator.predict_proba(X))[rows.index], rows.y)
+            margins = np.sqrt(2) * leads(np.asarray(estimator.predict_proba(X))[places], rows.y)
         else:
             raise ValueError(
                 "This model has no decision_function and no predict_proba, so it has no margins."
@@ -145,8 +153,7 @@ class MarginDisplay:
 
 def _edges(margins: NDArray) -> NDArray:
     """Give even bins with an edge at zero, so that no bar mixes errors with correct rows."""
-    # A hold-out scores a class that it never saw at about −1e30, which would flatten the rest.
-    finite = margins[np.abs(margins) < 1e20]
+    finite = margins[is_ordinary(margins)]
     low, high = finite.min(initial=0), finite.max(initial=0)
     width = (high - low) / _BINS or 1.0
     return width * np.arange(np.floor(low / width) - 1, np.ceil(high / width) + 2)

@@ -169,14 +169,14 @@ class BoundTermsDisplay:
         """
         if kind not in ("steps", "curves"):
             raise ValueError(f'kind must be "steps" or "curves"; got {kind!r}.')
-        certificate, final, _, task, evidence = audited(estimator, X, y, groups, subgroups)
-        certifier = evidence.certifier
+        certificate, winner = audited(estimator, X, y, groups, subgroups)
+        final, task, certifier = winner.estimator, winner.task, winner.proof.certifier
         if not isinstance(certifier, GaussianCertifier):
             raise ValueError(
                 f"The bound of {type(final).__name__} has no such terms to draw. This plot is for "
                 "SVMs such as PriorSVC; ClaimsDisplay.from_certificate draws any certificate."
             )
-        scopes = task.paying(**evidence.costs).scopes("gibbs_bound", task.first)
+        scopes = task.paying(**winner.proof.costs).scopes("gibbs_bound", task.first)
         terms, breached = vars(certificate)["terms"], bool(certificate.breaches)
         steps = paid_steps(certificate, certifier, task) if kind == "steps" else None
         chosen = gibbs_length(terms)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._certifiers._threshold import ThresholdCertifier
+from .._core._scores import is_ordinary
 from ._axes import NO_GUARANTEE, PLAIN_TEXT, axes_or_new
 from ._training import audited
 
@@ -82,8 +83,8 @@ class ThresholdDisplay:
         ThresholdDisplay
             The display, already drawn.
         """
-        certificate, _, _, _, evidence = audited(estimator, X, y, groups, subgroups)
-        certifier = evidence.certifier
+        certificate, winner = audited(estimator, X, y, groups, subgroups)
+        certifier = winner.proof.certifier
         if not isinstance(certifier, ThresholdCertifier):
             raise ValueError("This model has no threshold to show; fit a ThresholdClassifier.")
         (claim,) = vars(certificate)["claims"].values()
@@ -111,8 +112,7 @@ class ThresholdDisplay:
             This display.
         """
         ax = axes_or_new(ax)
-        # A class that the model never saw scores about −1e30, which would flatten the rest.
-        shown = np.abs(self.thresholds) < 1e20
+        shown = is_ordinary(self.thresholds)
         style = {"drawstyle": "steps-pre", "marker": "." if shown.sum() < 30 else ""}
         lines = [
             ax.plot(self.thresholds[shown], rates[shown], label=name, **style)[0]
@@ -121,7 +121,7 @@ class ThresholdDisplay:
         if self.target is not None:
             name = f"target {self.target:.6g}"
             ax.axhline(self.target, color=lines[0].get_color(), linestyle=":", label=name)
-        if abs(self.threshold) < 1e20:
+        if is_ordinary(self.threshold):
             name = f"threshold {self.threshold:.3g}"
             ax.axvline(self.threshold, color="black", linestyle="--", linewidth=1, label=name)
         # Above the axes, since the curves may run anywhere inside.

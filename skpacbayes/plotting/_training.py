@@ -1,26 +1,14 @@
 """Recover the rows on which a model was certified."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._certificate import Certificate, warn_if_void
-from .._core._method import Proof
-from .._core._sample import Sample
-from .._core._task import Task
+from .._driver._candidate import Winner
 from .._verification import recompute
 
 
-class Audit(NamedTuple):
-    """A certificate that has been recomputed, and what it was recomputed from."""
-
-    certificate: Certificate
-    estimator: Any
-    sample: Sample
-    task: Task
-    proof: Proof
-
-
-def audited(model: Any, X: Any, y: Any, groups: Any, subgroups: Any) -> Audit:
+def audited(model: Any, X: Any, y: Any, groups: Any, subgroups: Any) -> tuple[Certificate, Winner]:
     """Measure a model on its training rows. Others would picture a bound that nobody proved."""
     try:
         certificate, winner, _ = recompute(model, X, y, groups, subgroups)
@@ -33,5 +21,4 @@ def audited(model: Any, X: Any, y: Any, groups: Any, subgroups: Any) -> Audit:
             "terms to show."
         )
     warn_if_void(certificate)
-    task = replace(winner.task, recorded=None)
-    return Audit(certificate, winner.estimator, winner.sample, task, winner.proof)
+    return certificate, replace(winner, task=replace(winner.task, recorded=None))

@@ -68,6 +68,7 @@ class Difference(Risk):
 
     def _details(self, outcomes: Outcomes, rows: NDArray) -> dict[str, Any]:
         details = self.risk._details(outcomes, rows)
+        details.pop("uncapped", None)  # it is one model's figure, and the claim's is a difference
         if self.risk._units(outcomes, rows, outcomes) is None:  # else no row has a loss of its own
             own, other = (np.asarray(losses, float)[rows] for losses in self._both(outcomes))
             details |= {"worse": int(np.sum(own > other)), "better": int(np.sum(own < other))}

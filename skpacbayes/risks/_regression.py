@@ -61,14 +61,11 @@ class _Capped(_OfErrors):
     def _details(self, outcomes: Outcomes, rows: NDArray) -> dict[str, Any]:
         """Show what the cap hides."""
         own = outcomes.take(rows)
-        if not len(own):
-            return {}
         errors = self._errors(own)
-        counts = np.ones(len(own), int) if own.counts is None else own.counts
-        weights = counts if own.groups is None else 1 / np.bincount(own.groups)[own.groups]
+        weights = None if own.groups is None else 1 / np.bincount(own.groups)[own.groups]
         with np.errstate(over="ignore"):
             uncapped = float(np.average(errors**self._power, weights=weights)) ** (1 / self._power)
-        at_cap = {"at_cap": int(counts[errors >= self.cap].sum())}
+        at_cap = {"at_cap": int(np.sum(errors >= self.cap))}
         return {**at_cap, "uncapped": uncapped} if isfinite(uncapped) else at_cap
 
 
@@ -230,9 +227,7 @@ class Coverage(Risk):
 
     def _details(self, outcomes: Outcomes, rows: NDArray) -> dict[str, Any]:
         """Show what the coverage costs."""
-        if not len(own := outcomes.take(rows)):
-            return {}
-        low, high = self._intervals(own).T
+        low, high = self._intervals(outcomes.take(rows)).T
         with np.errstate(over="ignore", invalid="ignore"):
             width = float(np.median(high - low))
         return {"median_width": width} if isfinite(width) else {}

@@ -1,6 +1,5 @@
 """The scikit-learn estimator for structured prediction."""
 
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length
 
 from .._core._arguments import Targets
-from .._core._parameters import COUNT, POSITIVE, SHARED_RULES, Rule, number, one_of
+from .._core._parameters import COUNT, COUNT_FROM_ZERO, POSITIVE, SHARED_RULES, Rule, one_of
 from .._core._sample import draw_seed, stream
 from ..base import CertifiedEstimator
 from ._chain import Chain, ChainExamples
@@ -94,7 +93,7 @@ class StructuredProbit(CertifiedEstimator):
         "prior": one_of("learned", "origin"),
         "lam": one_of("auto") | POSITIVE,
         "hinge_epochs": COUNT,
-        "epochs": number("an integer of at least 0", lambda value: value >= 0, Integral),
+        "epochs": COUNT_FROM_ZERO,
         "n_draws": COUNT,
     }
 

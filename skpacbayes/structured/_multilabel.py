@@ -35,11 +35,15 @@ class Multilabel(HammingByDefault):
 
     def features(self, x: Any, y: Any) -> NDArray:
         """Give a block for each label: the row and a 1, at length 1, or zeros if y lacks it."""
-        return np.outer(y, _unit_rows(np.atleast_2d(x))).ravel()
+        return np.outer(y, _unit_rows(_as_table(x))).ravel()
 
     def decode(self, x: Any, weights: NDArray) -> NDArray:
         """Give the labels whose score is positive, as a 0-1 vector."""
-        return MultilabelExamples(self, np.atleast_2d(x), None, None).decode(weights)[0]
+        return MultilabelExamples(self, _as_table(x), None, None).decode(weights)[0]
+
+
+def _as_table(x: Any) -> NDArray:
+    return np.atleast_2d(x.toarray() if sparse.issparse(x) else x)
 
 
 class MultilabelExamples(Examples):

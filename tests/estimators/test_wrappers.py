@@ -15,6 +15,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.feature_selection import RFECV
 from sklearn.frozen import FrozenEstimator
@@ -326,3 +327,28 @@ def test_xgboost_fits_where_the_split_hides_a_class(hidden):
         np.testing.assert_array_equal(loaded.predict_proba(rows).argmax(1), loaded.predict(rows))
         assert loaded.certificate_.class_bounds[hidden] == 1
         assert verify_certificate(loaded, rows, labels)
+
+
+def test_rows_may_be_lists_of_tokens():
+    rows = [["yes" if label else "no"] + ["very"] * (i % 7) for i, label in enumerate(y)]
+    model = holdout(make_pipeline(FeatureHasher(64, input_type="string"), LogisticRegression()))
+    np.testing.assert_array_equal(model.fit(rows, y).predict(rows[1:4]), y[1:4])
+    assert holdout(LogisticRegression()).fit(X.tolist(), y).n_features_in_ == X.shape[1]
+
+
+def test_a_models_own_error_about_its_labels_is_passed_on():
+    with pytest.raises(ValueError, match="class_weight"):
+        holdout(LogisticRegression(class_weight={0: 1, 1: 50})).fit(X, y + 1)
+
+
+def test_a_model_that_works_in_place_does_not_spoil_the_next_candidates_rows():
+    def bounds(copy):
+        model = holdout(make_pipeline(StandardScaler(copy=copy), LogisticRegression()))
+        grid = {"estimator__logisticregression__C": [1, 10]}
+        return (
+            PACBayesModelSelector(model, grid, certify_all=True)
+            .fit(X + 5, y)
+            .results_["risk_bound"]
+        )
+
+    np.testing.assert_array_equal(bounds(False), bounds(True))

@@ -2,10 +2,21 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from sklearn import pipeline as plain
+from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import GridSearchCV
 
-from skpacbayes import HoldoutClassifier, TabularClassifier, certify
+from skpacbayes import (
+    HoldoutClassifier,
+    PACBayesModelSelector,
+    TabularClassifier,
+    certify,
+    verify_certificate,
+)
+from skpacbayes.pipeline import make_pipeline
 from skpacbayes.risks import MAE
 
 N = 1500
@@ -116,3 +127,45 @@ def test_raw_tables_are_checked_as_they_are_parsed():
     assert found(FRAME.assign(patient=CODES), OWN_LABEL, wrapped) == ("iid_rows",)
     ignoring = HoldoutClassifier(DummyClassifier(), random_state=0)
     assert found(DATED["text"], DRIFTS["months"], ignoring) == ("iid_rows",)
+
+
+def behind_a_step_that_keeps_x(form):
+    step, last = (
+        make_column_transformer(("passthrough", ["x"])),
+        HoldoutClassifier(DummyClassifier(), random_state=0),
+    )
+    grid = {"estimator__strategy": ["prior", "most_frequent"]}
+    return {
+        "ours": make_pipeline(step, last),
+        "plain": plain.make_pipeline(step, last),
+        "selector": make_pipeline(step, PACBayesModelSelector(last, grid)),
+        "grid": make_pipeline(step, GridSearchCV(last, grid, cv=2)),
+    }[form]
+
+
+@pytest.mark.parametrize("form", ["ours", "plain", "selector", "grid"])
+def test_a_date_or_an_id_that_a_step_drops_is_seen(form):
+    def certificate(X, y):
+        model.fit(X, y)
+        return (model[-1] if form == "plain" else model).certificate_
+
+    model, visits = behind_a_step_that_keeps_x(form), [f"P{i // 6:04}" for i in range(N)]
+    assert certificate(DATED["dates"], DRIFTS["months"]).breaches == ("iid_rows",)
+    assert certificate(FRAME.assign(id=visits), COINS < 0.5).breaches == ("iid_rows",)
+    steady = certificate(DATED["dates"], COINS < 0.5)
+    assert (steady.breaches, steady.period[0]) == ((), "2024-01-01")
+    assert verify_certificate(model, DATED["dates"], COINS < 0.5)
+
+
+def test_arrows_dates_with_a_gap_are_read():
+    days = pd.Series([None, *DATES.date[1:]], dtype="date32[pyarrow]")
+    assert "change with the date" in breaches(FRAME.assign(day=days), DRIFTS["months"])
+
+
+def test_a_column_of_records_or_arrays_is_one_column():
+    pairs = np.column_stack([COINS, FEATURE])
+    table = pl.DataFrame(
+        {"x": FEATURE, "record": [{"p": p, "q": q} for p, q in pairs], "array": pairs, "day": DATES}
+    )
+    assert "in column 'day'" in breaches(table, DRIFTS["months"])
+    assert not breaches(table, COINS < 0.5)

@@ -149,3 +149,20 @@ def test_polars():
     model = searched(SimpleImputer(), StandardScaler()).fit(frame, y)
     label, _ = export(model, frame).run(None, {"a": X[:, :1], "b": X[:, 1:]})
     assert label.tolist() == model.predict(frame).tolist()
+
+
+def test_an_imputer_of_text_needs_a_text_for_its_gaps():
+    def fitted(gap):
+        steps = SimpleImputer(missing_values=gap, strategy="most_frequent"), OneHotEncoder()
+        columns = make_column_transformer(
+            (make_pipeline(*steps), ["kind"]), remainder="passthrough"
+        )
+        return searched(columns).fit(table, y)
+
+    X, y = blobs()
+    table = pd.DataFrame(
+        {"x": X[:, 0], "kind": np.array(["a", "b", "?"], object)[np.arange(len(y)) % 3]}
+    )
+    with pytest.raises(ValueError, match="set missing_values"):
+        export(fitted(np.nan), table)
+    assert_serves(fitted("?"), table, tolerance=1e-5)

@@ -31,6 +31,7 @@ from skpacbayes import (
     ParzenClassifier,
     PriorSVC,
     ProbitClassifier,
+    TabularClassifier,
     certify,
 )
 from skpacbayes.datasets import make_waveform
@@ -409,3 +410,13 @@ def test_matplotlib_is_needed_only_to_draw():
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.stdout.strip() == "imported"
     assert 'pip install ".[plot]"' in result.stderr
+
+
+@pytest.mark.parametrize("risk", ["error", COST])
+def test_a_tables_margins_follow_predict_past_an_empty_row(risk, ax):
+    table, y = pd.DataFrame(X[:, :8], columns=list("abcdefgh")), pd.Series(Y, dtype=object)
+    table.iloc[3], y[3] = np.nan, None
+    model = TabularClassifier(risk=risk, random_state=0).fit(table, y)
+    held = ~model.prior_mask_ & y.notna()
+    margins = MarginDisplay.from_estimator(model, table, y, ax=ax).margins
+    np.testing.assert_array_equal(margins <= 0, model.predict(table[held]) != y[held])

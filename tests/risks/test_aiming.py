@@ -14,9 +14,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skpacbayes import HoldoutClassifier, verify_certificate
+from skpacbayes import HoldoutClassifier, ThresholdClassifier, verify_certificate
 from skpacbayes._core._aims import class_weights
-from skpacbayes.risks import Cost
+from skpacbayes.risks import Cost, Recall
 
 COST = Cost({(1, 0): 10, (0, 1): 1})
 
@@ -92,6 +92,7 @@ def test_the_answer_has_the_least_expected_cost():
     [
         make_pipeline(LogisticRegression(class_weight={0: 1, 1: 2})),
         FixedThresholdClassifier(LogisticRegression(), threshold=0.4),
+        ThresholdClassifier(KNeighborsClassifier(15), Recall(1), 0.5, random_state=0),
     ],
 )
 def test_the_users_own_weights_or_threshold_stand(own):

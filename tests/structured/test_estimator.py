@@ -185,7 +185,9 @@ def test_a_subclass_keeps_its_own_methods():
             return super().decode(x, weights) | np.array([1, 0, 0])
 
     X, y = label_sets(20)
-    assert all(row[0] for row in quick(AtLeastOne(), epochs=0, n_draws=1).fit(X, y).predict(X))
+    for rows in (X, sparse.csr_matrix(X)):
+        model = quick(AtLeastOne(), epochs=0, n_draws=1).fit(rows, y)
+        assert all(row[0] for row in model.predict(rows))
 
 
 @pytest.mark.parametrize("prior", PRIORS)

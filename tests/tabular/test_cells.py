@@ -29,6 +29,11 @@ def values(texts):
         (["1,234.5", "-7", "(2.50)", "1e3"], [1234.5, -7, -2.5, 1e3]),
         (["12%", "€ 3", "−.5"], [0.12, 3, -0.5]),
         (["1.234,5", "0,25", "1 000", "12.500"], [1234.5, 0.25, 1000, 12_500]),
+        (["950 €", "2.500 €", "120.000 €"], [950, 2500, 120_000]),
+        (["950 km", "2.500 km", "120.000 km"], [950, 2500, 120_000]),
+        (["2 kg", "2.125 kg", "1.25 kg"], [2, 2.125, 1.25]),
+        (["2.000 kg", "2.125 kg", "1.250 kg"], [2, 2.125, 1.25]),
+        (["2", "2.125", "1.250"], [2, 2.125, 1.25]),
         (["１２", "3"], [12, 3]),
         (["1.5-", "2 -", "3-", "4", "\N{EN DASH}5"], [-1.5, -2, -3, 4, -5]),
         (["1,5 m²", "2 m²", "30 m²"], [1.5, 2, 30]),
@@ -200,7 +205,7 @@ def test_thousands_that_read_csv_took_for_fractions_are_named():
     encoding, _ = learn(column([700, 1400, 2100]))
     with pytest.warns(UserWarning, match=r"no decimal point in training.*1\.4"):
         read(encoding, column([700, 1.4]))
-    with pytest.warns(UserWarning, match=r"Column 'c' has 1\.4, though 'price' has decimal commas"):
+    with pytest.warns(UserWarning, match=r"Column 'c' has 1\.4, though 'price' is written like"):
         learn(column([700, 1.4, 2.1]).assign(price=["1,5", "2,25", "3"]))
 
 

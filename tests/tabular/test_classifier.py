@@ -119,7 +119,6 @@ def test_the_checks_get_the_columns_as_the_model_parses_them():
     table = through_csv(X.assign(wait=pd.to_timedelta(X["items"], "h")), na_rep="?")
     with pytest.warns(UserWarning, match="looks like an id"):
         model = fit(table.reset_index())
-    assert model._id_columns() == ["index"]
     found = model._checked_columns(table.reset_index())
     assert set(found) == set(table)
     assert_array_equal(found["placed"], X["placed"])
