@@ -264,6 +264,8 @@ def _opened(model: Any) -> tuple[list[Steps], Any, Certificate]:
             f"{type(nesting.final).__name__} is no estimator of skpacbayes, so it holds no "
             "certificate. For one from certify, pass certificate= too."
         )
+    if nesting.has_steps_before_frozen:
+        raise _refusal("a frozen model's is not about the steps before it; verify that model alone")
     if nesting.is_refitted or nesting.certificate is None:
         raise _refusal("a refitted model has none; verify the certified_estimator_")
     return nesting.stages, nesting.final, nesting.certificate

@@ -11,6 +11,7 @@ from sklearn import get_config
 from sklearn import pipeline as plain
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -142,8 +143,6 @@ class Pipeline(plain.Pipeline):
         return certificate
 
     def _current_certificate(self) -> Any:
-        if leading_steps(self) and not self._fits_on_prior_rows:
-            return None  # a frozen model was not certified behind these steps
         held = unwrap(last_step(self), certified=True).certificate
         own = vars(self).get("_certificate_")  # a slice has none
         return held if held is None or own is None or held == own else as_changed(held)
@@ -232,6 +231,12 @@ class Pipeline(plain.Pipeline):
         """Split as the searched estimator would, fit the steps, and hand the search that split."""
         if any(is_sampler(step) for _, step in self.steps):
             raise ValueError("A sampler cannot stand before a search. Search over the pipeline.")
+        parts = plain.Pipeline(self.steps[:-1]).get_params().values()
+        if any(isinstance(part, TargetEncoder) for part in parts):
+            raise ValueError(
+                "A TargetEncoder cannot stand before a search, which would train on features that "
+                "hold the rows' own labels. Search over the pipeline."
+            )
         name, search = self.steps[-1]
         searched = final_step(listed(search.estimator)[0])[1]
         searched._check_parameters()
@@ -239,16 +244,7 @@ class Pipeline(plain.Pipeline):
         data = data.addressed(candidates)
         seed = settled(searched.random_state)
         sample = split_in_memory(data, candidates, seed)
-        fitted = fit_leading_steps(self, sample)
-        steps = fitted.steps or self.steps[:-1]
-        if fitted.X is not None and any(
-            key.endswith("__cv") for key in plain.Pipeline(steps).get_params()
-        ):
-            raise ValueError(
-                "A step that cross-fits, such as TargetEncoder, cannot stand before a search, "
-                "which would train on features that hold the rows' own labels. Search over the "
-                "pipeline."
-            )
+        steps = fit_leading_steps(self, sample).steps or self.steps[:-1]
         by_row = {key: getattr(data, key) for key in BY_ROW if getattr(data, key) is not None}
         leading = tuple(f"{step}__" for step, _ in steps)
         others = {k: v for k, v in (data.fit_params or {}).items() if not k.startswith(leading)}

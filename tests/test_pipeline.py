@@ -19,7 +19,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skpacbayes import PACBayesModelSelector, PriorSVC, verify_certificate
+from skpacbayes import PACBayesModelSelector, PriorSVC, transfer_certificate, verify_certificate
 from skpacbayes.pipeline import Pipeline, make_pipeline
 
 X, y = blobs(160)
@@ -190,9 +190,14 @@ def test_it_vouches_only_for_the_steps_that_its_model_was_certified_behind():
     for model in (fitted[-1], make("holdout").fit(X, y)):
         frozen = make_pipeline(StandardScaler(), FrozenEstimator(model)).fit(X + 5, y)
         assert not hasattr(frozen, "certificate_")
+        theirs = pipeline.Pipeline(frozen.steps)
+        with pytest.raises(ValueError, match="has a certificate_"):
+            transfer_certificate(theirs, theirs.predict, X)
+        with pytest.raises(ValueError, match="frozen"):
+            verify_certificate(theirs, X + 5, y)
 
 
-def test_a_step_that_cross_fits_is_refused_before_a_search():
+def test_a_target_encoder_is_refused_before_a_search():
     codes = np.random.default_rng(0).integers(40, size=(len(y), 1))
     model = make_pipeline(TargetEncoder(), PACBayesModelSelector(make("prior"), {"C": [1, 10]}))
     with pytest.raises(ValueError, match="Search over the pipeline"):

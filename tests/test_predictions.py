@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, recall_score, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
-from skpacbayes import Certificate, certify, certify_predictions, verify_certificate
+from skpacbayes import Certificate, RiskMonitor, certify, certify_predictions, verify_certificate
 from skpacbayes.bounds import gaffke_bound
 from skpacbayes.risks import AUC, F1, MAE, RMSE, Cost, Loss, Precision, Recall, Within
 
@@ -328,6 +328,9 @@ def test_the_columns_of_a_merged_dask_frame_stay_together():
     for _ in range(5):  # its rows come in another order each time
         sites = only(certify_predictions(log.y, log.answer, subgroups=log.site)).subgroups
         assert (sites["north"].estimate, sites["south"].estimate) == (1, 0)
+    monitor = RiskMonitor(0.1)
+    monitor.update(log.y, log.answer)
+    assert monitor.alarm_at == 600
     with pytest.raises(ValueError, match="y_true and subgroups do not come from one evaluation"):
         certify_predictions(Y, ANSWERS, subgroups=log.site)
 

@@ -41,11 +41,19 @@ class Nesting(NamedTuple):
         return any(own["certified_estimator_"] is not own["best_estimator_"] for own in selectors)
 
     @property
+    def has_steps_before_frozen(self) -> bool:
+        """Whether rows pass steps on their way to a frozen model, which was trained elsewhere."""
+        frozen = [i for i, layer in enumerate(self.layers) if isinstance(layer, FrozenEstimator)]
+        return bool(frozen and Nesting(self.layers[: frozen[-1]]).stages)
+
+    @property
     def certificate(self) -> Any:
         """The certificate on the innermost model's answers, or None.
 
         Our pipeline and our selector know of more that can void it, so the outermost one is asked.
         """
+        if self.has_steps_before_frozen:
+            return None
         holders = [own for own in self.layers if hasattr(type(own), "_current_certificate")]
         if holders:
             held = holders[0]._current_certificate()

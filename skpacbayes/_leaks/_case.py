@@ -1,6 +1,6 @@
 """What a check may look at, and what it may say."""
 
-from collections.abc import Sized
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from .._callers import Callers
-from .._core._containers import count_rows, indexable_rows, is_outside_memory
+from .._core._containers import indexable_rows, is_outside_memory
 from .._core._fingerprint import row_hashes
 from .._core._sample import Sample
 from ._columns import (
@@ -56,13 +56,16 @@ class Case:
 
     @cached_property
     def upstream(self) -> "Case | None":
-        """The same rows before an enclosing pipeline's steps, which may drop an id or a date."""
+        """The same table before an enclosing pipeline's steps, which may drop an id or a date."""
         sample = self.sample
-        tables = (X for X in self.callers.tables if not is_outside_memory(X))
-        whole = (X for X in tables if isinstance(X, Sized) and count_rows(X) == len(sample.rows))
+        tables = (X for X in self.callers.tables if len(getattr(X, "shape", ())) == 2)
+        whole = (X for X in tables if not is_outside_memory(X) and X.shape[0] == len(sample.rows))
         if (X := next(whole, sample.rows.X)) is sample.rows.X:
             return None
-        return Case(None, sample.with_features(indexable_rows(X)))
+        with suppress(Exception):  # only the steps need to be able to read it
+            case = Case(None, sample.with_features(indexable_rows(X)))
+            return case if any(case.table) or case.dates else None
+        return None
 
     @cached_property
     def parses_columns(self) -> bool:

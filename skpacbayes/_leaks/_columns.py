@@ -80,7 +80,10 @@ def read_table(X: Any) -> Table:
         return Table(_usable(cells.T, np.arange(len(cells))), {}, {}, names)
     numbers, dates, texts = {}, {}, {}
     for position, column in enumerate(cells):
-        values, text = _read_column(column)
+        try:
+            values, text = _read_column(column)
+        except (TypeError, ValueError):  # such as bytes, which the model may well drop
+            continue
         if text is not None:
             texts[position] = text
         if values is not None and values.dtype.kind == "M":
@@ -108,13 +111,18 @@ def _cells_and_names(X: Any) -> tuple[Any, list[Any] | None]:
     if hasattr(X, "columns"):
         frame = nw.from_native(X, pass_through=True)
         if isinstance(frame, nw.DataFrame):
-            columns = (column.to_numpy() for column in frame.iter_columns())
-            # A column of records or of arrays comes as a table.
-            return [v if v.ndim == 1 else np.fromiter(v, object) for v in columns], frame.columns
+            return [_cells_of(column) for column in frame.iter_columns()], frame.columns
     table = as_array(X)
     if table.ndim == 1 and table.dtype == object and not isinstance(table[0], str | int | float):
         return [], None  # each row is a structure
     return table.reshape(len(table), -1).T, None
+
+
+def _cells_of(column: nw.Series) -> NDArray:
+    """Give one cell a row. For some types ``to_numpy`` gives a table, or fails."""
+    if column.dtype.is_nested() or column.dtype in (nw.Int128, nw.UInt128, nw.Time):
+        return np.fromiter(column.to_list(), object)
+    return column.to_numpy()
 
 
 def _read_column(column: Any) -> tuple[NDArray | None, Text | None]:

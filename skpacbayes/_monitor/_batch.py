@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core._arguments import read_subgroups
+from .._core._containers import is_lazy
 from .._core._fingerprint import is_numeric
 from .._wrapping._answers import read_targets
 from .._wrapping._given import given_outcomes, read_columns
@@ -71,7 +72,7 @@ def read_batch(
 
 def _is_empty(values: Any) -> bool:
     shape = (len(values),) if isinstance(values, list | tuple) else getattr(values, "shape", ())
-    return shape[:1] == (0,)
+    return not is_lazy(values) and shape[:1] == (0,)
 
 
 def _outcomes(y: NDArray, answers: NDArray, risks: list[Risk], named: list[Any]) -> Outcomes:

@@ -107,7 +107,10 @@ def _number_reading(texts: Sequence[str], gaps: Sequence[str]) -> Reading:
 def _have_dots_for_thousands(texts: Sequence[str]) -> bool:
     """Spot "2.500 €" beside "950 €". A bare 2.500 stays what ``read_csv`` makes of it."""
     dotted = [text for text in texts if re.search(r"\d\.\d", text)]
-    return 0 < len(dotted) < len(texts) and all(isnan(plain_number(text)) for text in dotted)
+    are_amounts = all(isnan(plain_number(text)) and "%" not in text for text in dotted)
+    # Beside "$3", "$3.459" has decimals.
+    has_hundreds = any(re.fullmatch(r"\D*[1-9]\d\d\D*", text) for text in texts)
+    return bool(dotted) and are_amounts and has_hundreds
 
 
 def _date_orders(column: Column) -> list[str]:

@@ -169,3 +169,13 @@ def test_a_column_of_records_or_arrays_is_one_column():
     )
     assert "in column 'day'" in breaches(table, DRIFTS["months"])
     assert not breaches(table, COINS < 0.5)
+
+
+@pytest.mark.parametrize("form", ["ours", "plain"])
+def test_a_column_that_no_check_can_read_hides_no_other(form):
+    raw = [np.random.default_rng(i).bytes(16) for i in range(N)]
+    table = DATED["dates"].assign(raw=raw)
+    wide = {"wide": pl.Series(range(N), dtype=pl.Int128)} if form == "plain" else {}
+    for rows in (table, pl.from_pandas(table).with_columns(**wide)):
+        model = behind_a_step_that_keeps_x(form).fit(rows, DRIFTS["months"])
+        assert model[-1].certificate_.breaches == ("iid_rows",)
