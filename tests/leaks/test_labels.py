@@ -131,7 +131,7 @@ def test_raw_tables_are_checked_as_they_are_parsed():
 
 def behind_a_step_that_keeps_x(form):
     step, last = (
-        make_column_transformer(("passthrough", ["x"])),
+        make_column_transformer(("passthrough", [0])),
         HoldoutClassifier(DummyClassifier(), random_state=0),
     )
     grid = {"estimator__strategy": ["prior", "most_frequent"]}
