@@ -5,9 +5,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn import pipeline as plain
-from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import FunctionTransformer
 
 from skpacbayes import (
     HoldoutClassifier,
@@ -131,7 +131,7 @@ def test_raw_tables_are_checked_as_they_are_parsed():
 
 def behind_a_step_that_keeps_x(form):
     step, last = (
-        make_column_transformer(("passthrough", [0])),
+        FunctionTransformer(lambda table: np.asarray(table["x"])[:, None]),
         HoldoutClassifier(DummyClassifier(), random_state=0),
     )
     grid = {"estimator__strategy": ["prior", "most_frequent"]}
