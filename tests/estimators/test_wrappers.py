@@ -344,7 +344,7 @@ def test_a_models_own_error_about_its_labels_is_passed_on():
 def test_a_model_that_works_in_place_does_not_spoil_the_next_candidates_rows():
     def bounds(copy):
         model = holdout(make_pipeline(StandardScaler(copy=copy), LogisticRegression()))
-        grid = {"estimator__logisticregression__C": [1, 10]}
+        grid = {"estimator__logisticregression__tol": [1e-3, 1e-4]}
         return (
             PACBayesModelSelector(model, grid, certify_all=True)
             .fit(X + 5, y)
